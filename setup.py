@@ -1,0 +1,32 @@
+"""Packages and dependencies. The rest of the metadata is in pyproject.toml; tested versions are in constraints.txt."""
+
+import os
+
+from setuptools import find_packages, setup
+
+# With TFRL_MPI=system at install time, mpi4py uses the cluster's own MPI library instead of the wheel's.
+BUNDLED_MPI = [] if os.environ.get("TFRL_MPI") == "system" else ["mpich>=4.3"]
+
+setup(
+    packages=[*find_packages(include=["tfrl*", "mpi_launch*"]), "tfrl.presets"],
+    package_dir={"tfrl.presets": "configs"},
+    package_data={"tfrl": ["py.typed"], "tfrl.presets": ["*.yaml"]},
+    install_requires=[
+        "dm-control>=1.0.54",
+        "gymnasium>=1.4",
+        "mpi4py>=4.1",
+        "mujoco>=4.2",
+        "numba>=0.68",
+        "numpy>=2",
+        "opencv-python-headless>=4.12",
+        "pyyaml>=6",
+        "tensorboard>=2.22",
+        "tensorflow>=2.22",
+        "tensorflow-probability[tf]>=0.25",
+        "tqdm>=4.66",
+        *BUNDLED_MPI,
+    ],
+    extras_require={
+        "dev": ["build", "hypothesis", "import-linter", "mypy", "pytest", "ruff", "scipy", "types-PyYAML"],
+    },
+)

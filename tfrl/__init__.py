@@ -1,0 +1,28 @@
+"""Reinforcement learning on TensorFlow 2 and MPI.
+
+Names are imported on first use, so that the environments and `--help` load neither TensorFlow nor MPI.
+"""
+
+import importlib
+from typing import Any
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "InputError": "tfrl.errors",
+    "PPO": "tfrl.agent",
+    "load": "tfrl.agent",
+    "make_env": "tfrl.envs",
+    "make_vec_env": "tfrl.envs",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'tfrl' has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,115 @@
+"""How a setting is declared, and how a dataclass of settings is filled in.
+
+A run has *traits*: words such as "dmc", "atari", "gym", "pixels", "state", "ppo" or "db". A *condition* names traits,
+with a space for "and" and a bar for "or": "dmc pixels|atari". Conditions say where a setting applies and which
+default it has there.
+"""
+
+import dataclasses
+import functools
+import typing
+from collections.abc import Iterable, Mapping, Set
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Self
+
+from tfrl.config.values import convert
+from tfrl.errors import InputError, suggest
+
+
+def holds(condition: str, traits: Set[str]) -> bool:
+    """Whether a run with these traits meets the condition. The empty condition always holds."""
+    return any(set(alternative.split()) <= traits for alternative in condition.split("|"))
+
+
+@dataclass(frozen=True)
+class Setting:
+    """One name in the flat namespace."""
+
+    name: str
+    type: Any
+    default: Any
+    help: str
+    only: str = ""  # the condition under which it applies
+    when: Mapping[str, Any] = field(default_factory=dict)  # defaults by condition; the first that holds wins
+    choices: tuple[str, ...] = ()
+    minimum: float | None = None
+    above: float | None = None
+    maximum: float | None = None
+
+    def default_for(self, traits: Set[str]) -> Any:
+        return next((value for condition, value in self.when.items() if holds(condition, traits)), self.default)
+
+    def parse(self, raw: Any) -> Any:
+        """Turns text from a flag or a file, or a Python value, into a checked value of this setting's type."""
+        try:
+            value = convert(raw, self.type)
+        except ValueError as expected:
+            raise InputError(f"{self.name} must be {expected}, not {raw!r}") from None
+        if value is None:
+            return None
+        if self.choices and value not in self.choices:
+            choices = ", ".join(self.choices)
+            raise InputError(f"{self.name} must be one of {choices}, not {raw!r}{suggest(value, self.choices)}")
+        for number in value if isinstance(value, tuple) else [value]:
+            if self.minimum is not None and number < self.minimum:
+                raise InputError(f"{self.name} must be at least {self.minimum}, not {number}")
+            if self.above is not None and number <= self.above:
+                raise InputError(f"{self.name} must be above {self.above}, not {number}")
+            if self.maximum is not None and number > self.maximum:
+                raise InputError(f"{self.name} must be at most {self.maximum}, not {number}")
+        return value
+
+
+def setting(default: Any, help: str, **rules: Any) -> Any:
+    """Declares a field of a `Section`. The rules are the optional fields of `Setting`."""
+    return field(default=default, metadata={"help": help, **rules})
+
+
+@dataclass(frozen=True)
+class Section:
+    """The settings of one part of the program."""
+
+    title: ClassVar[str]
+    only: ClassVar[str] = ""  # the condition under which the section applies at all
+
+    @classmethod
+    @functools.cache
+    def declared(cls) -> dict[str, Setting]:
+        types = typing.get_type_hints(cls)
+        return {f.name: Setting(f.name, types[f.name], f.default, **f.metadata) for f in dataclasses.fields(cls)}
+
+    @classmethod
+    def applicable(cls, traits: Set[str]) -> list[str]:
+        """The names of the settings that a run with these traits reads."""
+        if not holds(cls.only, traits):
+            return []
+        return [name for name, declared in cls.declared().items() if holds(declared.only, traits)]
+
+    @classmethod
+    def build(cls, values: Mapping[str, Any], traits: Set[str]) -> Self:
+        """Takes the settings that apply from `values`, which may hold others too. The rest get their defaults."""
+        declared = cls.declared()
+        chosen = {name: declared[name].default_for(traits) for name in cls.applicable(traits)}
+        given = {name: declared[name].parse(values[name]) for name in chosen if name in values}
+        return cls(**chosen | given)
+
+
+def refuse_unknown(names: Iterable[str], known: Iterable[str]) -> None:
+    known = list(known)
+    for name in names:
+        if name not in known:
+            raise InputError(f"unknown setting {name}{suggest(name, known)}")
+
+
+def refuse_ignored(names: Iterable[str], sections: Iterable[type[Section]], traits: Set[str]) -> None:
+    """Raises for a setting that a run with these traits would not read, saying where it does apply."""
+    owners = {name: section for section in sections for name in section.declared()}
+    for name in names:
+        section = owners[name]
+        if name not in section.applicable(traits):
+            needed = section.declared()[name].only if holds(section.only, traits) else section.only
+            alike = suggest(name, (other for each in set(owners.values()) for other in each.applicable(traits)))
+            raise InputError(
+                f"{name} would be ignored: it applies to {needed.replace('|', ' or ')} runs, "
+                f"and this one is {', '.join(sorted(traits))}{alike}"
+            )

@@ -1,0 +1,71 @@
+"""Reading values the way people write them: `1e6` for a count, `yes` for true, `64,64` for a list."""
+
+import decimal
+import math
+import numbers
+import os
+import re
+import types
+import typing
+from typing import Any
+
+_BOOLEANS = {"1": True, "true": True, "yes": True, "on": True, "0": False, "false": False, "no": False, "off": False}
+_NOTHING = ("", "none", "null", "~")
+_LARGEST_COUNT = 2**63 - 1
+
+
+def convert(raw: Any, kind: Any) -> Any:
+    """Converts text or a Python value to `kind`. The `ValueError` says what was expected, such as "a number"."""
+    arguments = typing.get_args(kind)
+    if isinstance(kind, types.UnionType):  # X | None
+        is_nothing = raw is None or (isinstance(raw, str) and raw.strip().lower() in _NOTHING)
+        return None if is_nothing else convert(raw, arguments[0])
+    if typing.get_origin(kind) is tuple:
+        return tuple(convert(item, arguments[0]) for item in _items(raw, arguments[0]))
+    return {bool: _boolean, int: _count, float: _number, str: _text}[kind](raw)
+
+
+def _items(raw: Any, kind: type) -> list[Any]:
+    items = list(raw) if isinstance(raw, list | tuple) else [] if raw is None or raw == "" else [raw]
+    if kind is str:  # file names may hold commas and spaces
+        return items
+    return [
+        part for item in items for part in (re.findall(r"[^\s,()\[\]]+", item) if isinstance(item, str) else [item])
+    ]
+
+
+def _boolean(raw: Any) -> bool:
+    try:
+        return _BOOLEANS[str(raw).strip().lower()]
+    except KeyError:
+        raise ValueError("true or false (1 or 0, yes or no)") from None
+
+
+def _decimal(raw: Any) -> decimal.Decimal:
+    """The exact value, or NaN for anything that is not a number."""
+    if isinstance(raw, bool) or not isinstance(raw, str | numbers.Real):
+        return decimal.Decimal("NaN")
+    try:
+        return decimal.Decimal(str(raw))
+    except decimal.InvalidOperation:
+        return decimal.Decimal("NaN")
+
+
+def _count(raw: Any) -> int:
+    value = _decimal(raw)
+    if not value.is_finite() or not -_LARGEST_COUNT <= value <= _LARGEST_COUNT or value != value.to_integral_value():
+        raise ValueError("a whole number such as 64, 1e6 or 1_000_000")
+    return int(value)
+
+
+def _number(raw: Any) -> float:
+    value = _decimal(raw)
+    if not value.is_finite() or not math.isfinite(float(value)):
+        raise ValueError("a finite number such as 0.5 or 1e-4")
+    return float(value)
+
+
+def _text(raw: Any) -> str:
+    if isinstance(raw, str | os.PathLike):
+        return os.fspath(raw)
+    raise ValueError("text")
