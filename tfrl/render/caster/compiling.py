@@ -1,0 +1,68 @@
+"""How the kernels are compiled, and how the machine code is kept on disk."""
+
+import contextlib
+import fcntl
+import functools
+import hashlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+from numba.extending import register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Kernels allocate nothing, so they go without reference counts. NaN keeps its meaning, so that a diverged simulation
+# gives a wrong picture rather than undefined behaviour.
+_OPTIONS = {"fastmath": {"contract", "arcp", "afn", "nsz", "reassoc"}, "error_model": "numpy", "_nrt": False}
+
+
+def inline(function: Function) -> Function:
+    """Marks arithmetic on one lane, which has to be inlined for the loop around it to be vectorised."""
+    return register_jitable(forceinline=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+
+
+def kernel(function: Function) -> Function:
+    """Marks a function that only other compiled functions call."""
+    return register_jitable(no_cfunc_wrapper=True, **_OPTIONS)(function)
+
+
+def expand(function: Function) -> Function:
+    """Marks a function that only directs kernels. It is pasted into its caller, since numba would otherwise optimise
+    those kernels once more for every level of calls above them."""
+    return numba.njit(inline="always", **_OPTIONS)(function)
+
+
+def entry_point(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Marks a function that Python calls. It is compiled at its first call, unless the disk cache holds it."""
+    # numba checks a cached function against its own file only, so the other files' digest goes into its cache name.
+    function.__qualname__ += f"_{_source_digest()}"
+    try:
+        compiled = numba.njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    except RuntimeError:  # Neither the package's folder nor the user's cache folder is writable.
+        return numba.njit(no_cfunc_wrapper=True, **_OPTIONS)(function)
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Any:
+        if compiled.overloads:
+            return compiled(*arguments)
+        with _exclusive(Path(compiled.stats.cache_path) / "compile.lock"):
+            return compiled(*arguments)
+
+    return call
+
+
+@functools.cache
+def _source_digest() -> str:
+    sources = sorted(Path(__file__).parent.glob("*.py"))
+    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:12]
+
+
+@contextlib.contextmanager
+def _exclusive(lock: Path) -> Iterator[None]:
+    """Lets one process compile while the other ranks sleep and then load its work. Without locks, each compiles."""
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(OSError):
+            fcntl.flock(stack.enter_context(lock.open("a")), fcntl.LOCK_EX)
+        yield

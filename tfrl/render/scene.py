@@ -1,0 +1,114 @@
+"""MuJoCo's own list of what there is to draw, as NumPy records.
+
+Both renderers start from `mjv_updateScene`, so they agree on which geoms, sites and tendons are visible, on their
+colours, on the sag of a slack tendon, and on the camera and its headlight.
+"""
+
+import ctypes
+import functools
+from typing import Any
+
+import mujoco
+import numpy as np
+from mujoco.introspect.structs import STRUCTS
+from numpy.typing import NDArray
+
+from tfrl.errors import InputError, suggest
+
+FREE_CAMERA = -1
+_C_TYPES = {"int": "i4", "float": "f4", "char": "i1", "mjtByte": "u1", "mjtBool": "u1", "mjtNum": "f8"}
+_DECORATIONS_PER_OBJECT = 2  # A site may carry a range finder's ray.
+
+
+class Scene:
+    """The shapes, lights and camera of one simulation at a time. The arrays are views of MuJoCo's own memory."""
+
+    def __init__(self, model: mujoco.MjModel, camera_id: int, scenery: str) -> None:
+        tendon_pieces = 2 * model.nwrap + model.ntendon * model.vis.quality.numslices
+        objects = model.ngeom + model.nsite + model.nsensor + model.nskin + model.nflex
+        self.native = mujoco.MjvScene(model, maxgeom=_DECORATIONS_PER_OBJECT * objects + tendon_pieces + 1)
+        self.geoms = _records("mjvGeom", _first_geom(self.native), self.native.maxgeom)
+        self.lights = _records("mjvLight", self.native.lights[0], len(self.native.lights))
+        self.eyes = _records("mjvGLCamera", self.native.camera[0], len(self.native.camera))
+        self.replaced = replaced_geoms(model, scenery)
+        self._option = mujoco.MjvOption()
+        self._camera = mujoco.MjvCamera()
+        self._camera.fixedcamid = camera_id
+        self._is_free = camera_id == FREE_CAMERA
+        if not self._is_free:
+            self._camera.type = mujoco.mjtCamera.mjCAMERA_FIXED
+        self._categories = int(mujoco.mjtCatBit.mjCAT_ALL)
+
+    def update(self, model: mujoco.MjModel, data: mujoco.MjData) -> int:
+        """Reads the current poses and colours, and returns how many entries of `geoms` are in use."""
+        if self._is_free:
+            mujoco.mjv_defaultFreeCamera(model, self._camera)
+        mujoco.mjv_updateScene(model, data, self._option, None, self._camera, self._categories, self.native)
+        return self.native.ngeom
+
+
+def replaced_geoms(model: mujoco.MjModel, scenery: str) -> NDArray[np.bool_]:
+    """Returns [ngeom]: whether a geom gives way to the background.
+
+    The floor is every level plane, with the planes that share its material (the manipulator's ramps). A plane named
+    "background" stands in for the sky in the manipulator and stacker domains.
+    """
+    is_plane = model.geom_type == int(mujoco.mjtGeom.mjGEOM_PLANE)
+    is_sky = is_plane & np.array([model.geom(index).name == "background" for index in range(model.ngeom)], bool)
+    is_level = is_plane & (np.abs(model.geom_quat[:, 1:3]).max(axis=1) < 1e-6)
+    floor_materials = model.geom_matid[is_level & (model.geom_matid >= 0)]
+    is_floor = is_level | (is_plane & np.isin(model.geom_matid, floor_materials))
+    return {"all": np.zeros_like(is_plane), "floor": is_sky, "none": is_sky | is_floor}[scenery]
+
+
+def find_camera(model: mujoco.MjModel, camera_id: int | str) -> int:
+    """Returns the index of a camera given by index or name."""
+    names = [model.camera(index).name for index in range(model.ncam)]
+    if isinstance(camera_id, str):
+        if camera_id in names:
+            return names.index(camera_id)
+    elif FREE_CAMERA <= camera_id < model.ncam:
+        return int(camera_id)
+    choices = ", ".join(f"{index} ({name or 'unnamed'})" for index, name in enumerate(["free", *names], FREE_CAMERA))
+    hint = suggest(camera_id, names) if isinstance(camera_id, str) else ""
+    raise InputError(f"this task has no camera_id {camera_id!r}; choose from {choices}{hint}")
+
+
+def undrawable(model: mujoco.MjModel, camera_id: int) -> str | None:
+    """Names what the ray caster cannot draw in this model, or returns None if it can draw everything."""
+    visible_types = model.geom_type[mujoco.MjvOption().geomgroup[model.geom_group.clip(0, mujoco.mjNGROUP - 1)] > 0]
+    kind = mujoco.mjtGeom
+    is_orthographic = model.vis.global_.orthographic if camera_id == FREE_CAMERA else model.cam_projection[camera_id]
+    obstacles = {
+        "meshes": np.isin(visible_types, [int(kind.mjGEOM_MESH), int(kind.mjGEOM_SDF)]).any(),
+        "height field": int(kind.mjGEOM_HFIELD) in visible_types,
+        "skin": model.nskin,
+        "deformable bodies": model.nflex,
+        "orthographic camera": is_orthographic,
+    }
+    return " and ".join(name for name, is_present in obstacles.items() if is_present) or None
+
+
+def _first_geom(scene: mujoco.MjvScene) -> mujoco.MjvGeom:
+    scene.ngeom = 1
+    return scene.geoms[0]
+
+
+@functools.cache
+def _layout(struct: str) -> np.dtype:
+    """Returns the layout of a C struct, from the description that MuJoCo ships, so that it follows the version."""
+    fields = []
+    for field in STRUCTS[struct].fields:
+        declared: Any = field
+        element = getattr(declared.type, "inner_type", declared.type).name
+        is_enum = element.startswith("mjt") and element not in _C_TYPES
+        fields.append((declared.name, "i4" if is_enum else _C_TYPES[element], getattr(declared.type, "extents", ())))
+    return np.dtype(fields, align=True)
+
+
+def _records(struct: str, first: Any, count: int) -> NDArray[np.void]:
+    """Views a C array of structs, which the bindings offer only as one slow Python object per element."""
+    layout = _layout(struct)
+    assert layout.fields is not None
+    address = first.pos.ctypes.data - layout.fields["pos"][1]
+    return np.frombuffer((ctypes.c_char * (count * layout.itemsize)).from_address(address), layout)
