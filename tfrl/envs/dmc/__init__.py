@@ -1,0 +1,1 @@
+"""The DeepMind Control suite, from states or pixels."""

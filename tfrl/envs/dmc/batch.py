@@ -1,0 +1,146 @@
+"""Many simulations of one task in one process, rendered together."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+
+import gymnasium
+import numpy as np
+
+from tfrl.config.environment import EnvSettings
+from tfrl.data import State, Step
+from tfrl.envs.batch import EpisodeSeeds
+from tfrl.envs.dmc.ids import split_id
+from tfrl.envs.dmc.simulation import load_simulations
+from tfrl.envs.dmc.view import View
+from tfrl.envs.frames import describe_observation, push_frame, start_stack, to_grey
+from tfrl.errors import InputError, RunError
+from tfrl.randomness import stream
+
+
+class DmcBatch:
+    """An `EnvBatch`. Its `step` is `advance`, then `restart`; Gymnasium's interfaces call the two apart."""
+
+    def __init__(self, settings: EnvSettings, indices: Sequence[int], seed: int, evaluation: bool = False) -> None:
+        domain, name = split_id(settings.env)
+        self._settings, self._indices, self._evaluation = settings, list(indices), evaluation
+        self._pixels = settings.obs == "pixels"
+        self._size = settings.image_size or 0
+        if self._pixels and not self._size:
+            raise InputError(f"image_size must be a number for {settings.env}")
+        self.num_envs = len(indices)
+        model_seed = int(stream(seed, "model").integers(2**31))
+        recolored = settings.distraction != "none"
+        self.simulations = load_simulations(domain, name, self.num_envs, model_seed, own_models=recolored)
+        self._view = View(settings, domain, [each.physics for each in self.simulations], evaluation)
+
+        first = self.simulations[0]
+        self.action_space: gymnasium.Space = gymnasium.spaces.Box(-1, 1, (first.physics.model.nu,), np.float32)
+        if self._pixels:
+            shape = (self._size, self._size, settings.frame_stack * (1 if settings.grayscale else 3))
+            space = gymnasium.spaces.Box(0, 255, shape, np.uint8)
+        else:
+            space = gymnasium.spaces.Box(-np.inf, np.inf, first.observe().shape, np.float32)
+        self.observation_space: gymnasium.Space = space
+        self.description = f"dmc/{domain}-{name}: {describe_observation(settings, space.shape)}"
+        if self._pixels:
+            self.description += f", {self._view.describe(self._size)}"
+        self.files = self._view.background.files if self._view.background else []
+        self.exact = True
+
+        # Callers own the arrays that they get, and may write to them; this one is never handed out.
+        self._observations = np.zeros((self.num_envs, *space.shape), space.dtype)
+        self._step_limit = (settings.max_episode_steps or math.inf) * settings.frame_skip
+        self.seeds = [EpisodeSeeds(seed, index, evaluation) for index in indices]
+
+    def reseed(self, index: int, seed: int) -> None:
+        self.seeds[index] = EpisodeSeeds(seed, self._indices[index], self._evaluation)
+
+    def observations(self) -> np.ndarray:
+        return self._observations.copy()
+
+    def reset(self) -> np.ndarray:
+        return self.restart(range(self.num_envs))
+
+    def restart(self, indices: Sequence[int]) -> np.ndarray:
+        """Starts new episodes in some environments and returns the observations of all."""
+        for index in indices:
+            seed = self.seeds[index].next()
+            self.simulations[index].reset(seed)
+            self._view.start_episode(index, seed, steps_taken=0)
+        if len(indices):
+            seen = self._sense(indices)
+            self._observations[indices] = start_stack(seen, self._settings.frame_stack) if self._pixels else seen
+        return self.observations()
+
+    def advance(self, actions: np.ndarray, indices: Sequence[int]) -> Step:
+        """Steps some environments and resets none. Actions and results have a row for every environment."""
+        controls = self.simulations[0].controls(self._checked(actions))
+        reward, frames = np.zeros(self.num_envs), np.zeros(self.num_envs, np.int64)
+        terminated, truncated = np.zeros((2, self.num_envs), bool)
+        for index in indices:
+            simulation = self.simulations[index]
+            reward[index], frames[index], over = simulation.advance(controls[index], self._settings.frame_skip)
+            terminated[index] = over
+            truncated[index] = not over and (simulation.out_of_time or simulation.control_steps >= self._step_limit)
+            self._view.advance(index)
+        if len(indices):
+            rows = slice(None) if len(indices) == self.num_envs else indices
+            seen = self._sense(indices)
+            self._observations[rows] = push_frame(self._observations[rows], seen) if self._pixels else seen
+        return Step(self.observations(), reward, terminated, truncated, frames)
+
+    def step(self, actions: np.ndarray) -> Step:
+        step = self.advance(actions, range(self.num_envs))
+        ended = np.flatnonzero(step.ended).tolist()
+        if not ended:
+            return step
+        last_observations = {index: step.observation[index].copy() for index in ended}
+        return dataclasses.replace(step, observation=self.restart(ended), last_observations=last_observations)
+
+    def picture(self, index: int, size: int) -> np.ndarray:
+        self._require_reset()
+        return self._view.render([index], size)[0]
+
+    def state(self) -> list[State | None]:
+        return [
+            None
+            if seeds.current is None
+            else {"seeds": seeds.state(), "simulation": simulation.state(), "observation": observation.copy()}
+            for seeds, simulation, observation in zip(self.seeds, self.simulations, self._observations, strict=True)
+        ]
+
+    def load_state(self, states: Sequence[State | None]) -> np.ndarray:
+        for index, (simulation, state) in enumerate(zip(self.simulations, states, strict=True)):
+            if state is not None:
+                seed = self.seeds[index].load_state(state["seeds"])
+                simulation.reset(seed)
+                simulation.load_state(state["simulation"])
+                self._view.start_episode(index, seed, simulation.control_steps // self._settings.frame_skip)
+                self._observations[index] = state["observation"]
+        lost = [index for index, state in enumerate(states) if state is None]
+        self.exact = not lost
+        return self.restart(lost)
+
+    def close(self) -> None:
+        self._view.close()
+
+    def _sense(self, indices: Sequence[int]) -> np.ndarray:
+        """The newest frames, or the state vectors."""
+        if not self._pixels:
+            return np.array([self.simulations[index].observe() for index in indices])
+        frames = self._view.render(indices, self._size)
+        return to_grey(frames) if self._settings.grayscale else frames
+
+    def _checked(self, actions: np.ndarray) -> np.ndarray:
+        self._require_reset()
+        actions, shape = np.asarray(actions, np.float64), (self.num_envs, *(self.action_space.shape or ()))
+        if actions.shape != shape:
+            raise InputError(f"expected {shape[0]} actions of shape {shape[1:]}, not an array of {actions.shape}")
+        if not np.isfinite(actions).all():
+            raise RunError("an action is not finite")
+        return actions
+
+    def _require_reset(self) -> None:
+        if self.seeds[0].current is None:
+            raise gymnasium.error.ResetNeeded("call reset() first")

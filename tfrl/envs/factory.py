@@ -1,0 +1,38 @@
+"""Choosing the batch that settings ask for."""
+
+from collections.abc import Sequence
+
+from tfrl.config.environment import EnvSettings
+from tfrl.envs.batch import EnvBatch, EpisodeSeeds
+from tfrl.envs.dmc.ids import is_dmc
+from tfrl.envs.gym.batch import GymBatch
+from tfrl.envs.gym.making import Source, from_id, from_source, is_factory
+from tfrl.errors import InputError
+
+
+def make_batch(
+    settings: EnvSettings,
+    indices: Sequence[int],
+    seed: int,
+    *,
+    evaluation: bool = False,
+    source: Source | None = None,
+    pictures: bool = False,
+) -> EnvBatch:
+    """The environments with these global indices. Each behaves the same in whichever batch or process it lives.
+
+    `evaluation` gives other episodes, and the held-out backgrounds. `source` is used in place of `settings.env`.
+    `pictures` prepares for calls of `picture`, which Gymnasium's environments must know of when they are made.
+    """
+    if len(indices) == 0:
+        raise InputError("a batch needs at least one environment")
+    if source is None and is_dmc(settings.env):
+        from tfrl.envs.dmc.batch import DmcBatch  # loads MuJoCo and numba, which other environments need not pay for
+
+        return DmcBatch(settings, indices, seed, evaluation)
+    seeds = [EpisodeSeeds(seed, index, evaluation) for index in indices]
+    if source is None:
+        return GymBatch(settings, [from_id(settings, pictures) for _ in indices], seeds)
+    # Evaluation gets copies of an instance, because it would cut into the episode that training has under way.
+    borrowed = not is_factory(source) and not evaluation
+    return GymBatch(settings, from_source(source, settings, len(indices), borrowed), seeds, borrowed)

@@ -1,0 +1,58 @@
+"""Resizing, greying and stacking uint8 frames whose channels come last."""
+
+import cv2
+import numpy as np
+
+from tfrl.config.environment import EnvSettings
+
+
+def resize(frame: np.ndarray, height: int, width: int) -> np.ndarray:
+    """Averages when shrinking, so that thin lines fade instead of flickering."""
+    if frame.shape[:2] == (height, width):
+        return frame
+    method = cv2.INTER_AREA if height <= frame.shape[0] or width <= frame.shape[1] else cv2.INTER_LINEAR
+    if frame.shape[2] > 4:  # more than OpenCV's averaging takes at once
+        return np.dstack([resize(plane, height, width) for plane in np.dsplit(frame, frame.shape[2])])
+    return cv2.resize(frame, (width, height), interpolation=method).reshape(height, width, -1)
+
+
+def fit(frame: np.ndarray, size: int) -> np.ndarray:
+    """Scales a frame, keeping its shape, so that the longer side has `size` pixels."""
+    height, width = (max(1, round(side * size / max(frame.shape[:2]))) for side in frame.shape[:2])
+    return resize(frame, height, width)
+
+
+def to_grey(frames: np.ndarray) -> np.ndarray:
+    """[..., W, 3] to [..., W, 1]. Grey frames pass through."""
+    if frames.shape[-1] == 1:
+        return frames
+    rows = frames.reshape(-1, *frames.shape[-2:])
+    return cv2.cvtColor(rows, cv2.COLOR_RGB2GRAY).reshape(*frames.shape[:-1], 1)
+
+
+def to_color(frames: np.ndarray) -> np.ndarray:
+    """[..., 1] to [..., 3]. Colour frames pass through."""
+    return np.repeat(frames, 3, axis=-1) if frames.shape[-1] == 1 else frames
+
+
+def start_stack(frames: np.ndarray, depth: int) -> np.ndarray:
+    """The first observation of an episode: its first frame, `depth` times."""
+    return np.tile(frames, depth)
+
+
+def push_frame(stacks: np.ndarray, frames: np.ndarray) -> np.ndarray:
+    """New stacks in which `frames` are the last channels and the oldest frames are gone."""
+    channels = frames.shape[-1]
+    pushed = np.empty(stacks.shape, np.uint8)
+    # Shifting the whole buffer, then writing each pixel as one item, is several times faster than slicing channels.
+    pushed.reshape(-1)[:-channels] = stacks.reshape(-1)[channels:]
+    pixel = np.dtype((np.void, channels))
+    pushed.view(pixel)[..., -1:] = np.ascontiguousarray(frames).view(pixel)
+    return pushed
+
+
+def describe_observation(settings: EnvSettings, shape: tuple[int, ...] | None) -> str:
+    """Such as "84×84×9 pixels, frame skip 8"."""
+    size = "×".join(map(str, shape or ()))
+    seen = f"{size} pixels" if settings.obs == "pixels" else f"state of {size}" if size else "state"
+    return f"{seen}, frame skip {settings.frame_skip}"

@@ -1,0 +1,79 @@
+"""Gymnasium environments stepped one after another in this process."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tfrl.config.environment import EnvSettings
+from tfrl.data import State, Step
+from tfrl.envs.batch import EpisodeSeeds
+from tfrl.envs.frames import describe_observation, fit, to_color
+from tfrl.envs.gym.atari import EPISODE_METRICS
+from tfrl.envs.gym.episodes import Episodes
+from tfrl.envs.gym.pipeline import FRAMES, Pipeline, name_of, rendered
+from tfrl.envs.spaces import check_spaces
+
+
+class GymBatch:
+    """An `EnvBatch`. With `borrowed`, the first environment is the user's, and stays open."""
+
+    def __init__(
+        self, settings: EnvSettings, envs: Sequence[Pipeline], seeds: Sequence[EpisodeSeeds], borrowed: bool = False
+    ) -> None:
+        self.num_envs = len(envs)
+        self.observation_space, self.action_space = envs[0].observation_space, envs[0].action_space
+        check_spaces(self.observation_space, self.action_space)
+        extras = [name for name in ("stickyAtari", "pixelNoise", "randomBoxNoise") if getattr(settings, name)]
+        seen = describe_observation(settings, self.observation_space.shape)
+        self.description = f"{name_of(envs[0])}: {', '.join([seen, *extras])}"
+        self.files: list[str] = []
+        self.exact = True
+        self._settings = settings
+        self._members = [Episodes(env, each) for env, each in zip(envs, seeds, strict=True)]
+        self._owned = list(envs[1:] if borrowed else envs)
+
+    def reset(self) -> np.ndarray:
+        return np.stack([member.start() for member in self._members])
+
+    def step(self, actions: np.ndarray) -> Step:
+        actions = np.asarray(actions, self.action_space.dtype).reshape(self.num_envs, *(self.action_space.shape or ()))
+        rows, last_observations, episode_metrics = [], {}, {}
+        for index, member in enumerate(self._members):
+            observation, reward, terminated, truncated, info = member.step(actions[index])
+            if terminated or truncated:
+                last_observations[index], observation = observation, member.start()
+                if metrics := _episode_metrics(info):
+                    episode_metrics[index] = metrics
+            rows.append((observation, reward, terminated, truncated and not terminated, info[FRAMES]))
+        observations, rewards, terminations, truncations, frames = map(np.array, zip(*rows, strict=True))
+        return Step(observations, rewards, terminations, truncations, frames, last_observations, episode_metrics)
+
+    def picture(self, index: int, size: int) -> np.ndarray:
+        env = self._members[index].env
+        if env.render_mode is None and self._settings.obs == "pixels":
+            stack = env.observation()
+            channels = stack.shape[2] // self._settings.frame_stack
+            picture = stack[..., -3:] if channels % 3 == 0 else stack[..., -1:]
+        else:
+            picture = rendered(env)[..., :3]
+        return to_color(fit(np.ascontiguousarray(picture), size))
+
+    def state(self) -> list[State | None]:
+        return [member.state() for member in self._members]
+
+    def load_state(self, states: Sequence[State | None]) -> np.ndarray:
+        observations, self.exact = [], True
+        for member, state in zip(self._members, states, strict=True):
+            observation = None if state is None else member.load_state(state)
+            self.exact &= observation is not None
+            observations.append(member.start() if observation is None else observation)
+        return np.stack(observations)
+
+    def close(self) -> None:
+        while self._owned:
+            self._owned.pop().close()
+
+
+def _episode_metrics(info: dict) -> dict[str, float]:
+    success = {"success": float(info["is_success"])} if "is_success" in info else {}
+    return success | info.get(EPISODE_METRICS, {})

@@ -1,0 +1,66 @@
+"""Looking up Gymnasium ids."""
+
+import contextlib
+import importlib
+import importlib.util
+import re
+import warnings
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_id, parse_env_id
+
+from tfrl.envs.dmc.ids import task_ids
+from tfrl.errors import InputError, suggest
+
+INSTALL_ATARI = "Atari games need ale-py: pip install 'tfrl[atari]'"
+_ATARI_ID = re.compile(r"^ALE/|NoFrameskip-v\d+$")
+
+
+def find_spec(env_id: str) -> EnvSpec:
+    """The registration of `Id` or `module:Id`. Without a version, the latest."""
+    module, _, name = env_id.rpartition(":")
+    if module:
+        _import_registering_module(module, env_id)
+    has_atari = importlib.util.find_spec("ale_py") is not None
+    if name not in gymnasium.registry and has_atari:
+        _register_atari()
+    with contextlib.suppress(gymnasium.error.Error):
+        namespace, title, version = parse_env_id(name)
+        version = find_highest_version(namespace, title) if version is None else version
+        name = get_env_id(namespace, title, version)
+    if name in gymnasium.registry:
+        return gymnasium.registry[name]
+    if _ATARI_ID.search(name) and not has_atari:
+        raise InputError(f"cannot make {env_id}: {INSTALL_ATARI}")
+    hint = suggest(name, [*gymnasium.registry, *task_ids()]) or "; if a package registers it, write package:Id"
+    raise InputError(f"unknown env {env_id}{hint}")
+
+
+def is_atari(spec: EnvSpec) -> bool:
+    return str(spec.entry_point).startswith("ale_py")
+
+
+def make_registered(spec: EnvSpec, **arguments: Any) -> gymnasium.Env:
+    """`gymnasium.make` without its checker and its advice, and with one line for what is not installed."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return gymnasium.make(spec, disable_env_checker=True, **arguments)
+    except (gymnasium.error.Error, ImportError) as error:
+        raise InputError(f"cannot make {spec.id}: {' '.join(str(error).split())}") from None
+
+
+def _import_registering_module(module: str, env_id: str) -> None:
+    try:
+        importlib.import_module(module)
+    except (ImportError, ValueError, TypeError) as error:
+        local = Path(f"{module}.py").exists() and getattr(error, "name", None) == module
+        hint = "; set PYTHONPATH=. to import from the working directory" if local else ""
+        raise InputError(f"cannot import the module of {env_id}: {error}{hint}") from None
+
+
+def _register_atari() -> None:
+    import ale_py
+
+    ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)  # or each game prints a banner

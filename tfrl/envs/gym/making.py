@@ -1,0 +1,71 @@
+"""From an id, a factory or an instance to a preprocessed environment."""
+
+import copy
+import logging
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium
+from gymnasium.envs.registration import EnvSpec
+
+from tfrl.config.environment import EnvSettings
+from tfrl.envs.gym.atari import AtariEnv
+from tfrl.envs.gym.ids import find_spec, is_atari, make_registered
+from tfrl.envs.gym.legacy import modernize
+from tfrl.envs.gym.pipeline import STICKINESS, Pipeline
+from tfrl.envs.spaces import is_image
+from tfrl.errors import InputError
+
+Source = Callable[[], Any] | gymnasium.Env | gymnasium.vector.VectorEnv
+"""A user's own environment, or a function or class that makes one. Objects with the old `gym` interface count too."""
+
+log = logging.getLogger("tfrl")
+
+
+def is_factory(source: Any) -> bool:
+    return isinstance(source, type) or (callable(source) and not hasattr(source, "step"))
+
+
+def from_id(settings: EnvSettings, pictures: bool) -> Pipeline:
+    spec = find_spec(settings.env)
+    if is_atari(spec):
+        return AtariEnv(spec, settings)
+    # The pipeline's limit replaces the registered one, which may be shorter.
+    limit = {"max_episode_steps": -1} if settings.max_episode_steps else {}
+    env = _drawing(spec, limit) if pictures else make_registered(spec, **limit)
+    if settings.obs == "pixels" and not pictures and not is_image(env.observation_space):
+        env.close()
+        env = _drawing(spec, limit)
+    return preprocess(env, settings)
+
+
+def from_source(source: Any, settings: EnvSettings, count: int, borrow: bool) -> list[Pipeline]:
+    """With `borrow`, the first of the environments is a given instance itself. The rest are copies of it."""
+    if is_factory(source):
+        made = [source() for _ in range(count)]
+        if len({id(env) for env in made}) < count:
+            raise InputError("the env factory returned the same object twice; it must make a new one on each call")
+        return [preprocess(env, settings) for env in made]
+    if count > 1:
+        log.info("stepping %d copies of the env instance; pass a factory to make each one yourself", count)
+    return [preprocess(source if borrow and place == 0 else _copy(source), settings) for place in range(count)]
+
+
+def preprocess(env: Any, settings: EnvSettings) -> Pipeline:
+    return Pipeline(modernize(env), settings, STICKINESS if settings.stickyAtari else 0.0)
+
+
+def _drawing(spec: EnvSpec, arguments: dict[str, Any]) -> gymnasium.Env:
+    try:
+        return make_registered(spec, render_mode="rgb_array", **arguments)
+    except TypeError as error:
+        if "render_mode" not in str(error):
+            raise
+        raise InputError(f"{spec.id} cannot render: it takes no render_mode") from None
+
+
+def _copy(env: Any) -> Any:
+    try:
+        return copy.deepcopy(env)
+    except Exception as error:
+        raise InputError(f"the env instance cannot be copied ({error}); pass a function that makes it") from None

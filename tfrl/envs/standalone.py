@@ -1,0 +1,93 @@
+"""The environments as plain Gymnasium ones, for use with any library."""
+
+import functools
+import secrets
+from typing import Any
+
+import gymnasium
+from gymnasium.vector import AutoresetMode
+
+from tfrl.config.environment import EnvSettings
+from tfrl.config.fields import Setting, refuse_ignored, refuse_unknown
+from tfrl.envs.dmc.ids import is_dmc
+from tfrl.envs.gym.making import from_id
+from tfrl.envs.traits import env_traits
+from tfrl.errors import InputError
+
+_SEED = Setting("seed", int | None, None, "seeds the first reset", minimum=0)
+_RENDER_MODE = Setting("render_mode", str | None, None, "what render() returns", choices=("rgb_array",))
+_NUM_ENVS = Setting("num_envs", int, 1, "environments in the vector", minimum=1)
+
+
+def make_env(
+    id: str, *, seed: int | None = None, render_mode: str | None = None, evaluation: bool = False, **settings: Any
+) -> gymnasium.Env:
+    """One environment, with the settings of a run as keywords. `evaluation` shows the held-out backgrounds.
+
+    Unlike in a run, `img_source` defaults to none, or to video if there are `resource_files`.
+    """
+    chosen, seed, render_mode = _build(id, settings), _SEED.parse(seed), _RENDER_MODE.parse(render_mode)
+    if is_dmc(chosen.env):
+        from tfrl.envs.dmc.gymnasium_envs import DmcEnv
+
+        env: gymnasium.Env = DmcEnv(chosen, _or_random(seed), render_mode, evaluation)
+    else:
+        env = from_id(chosen, pictures=render_mode is not None)
+        env = env if seed is None else _SeededOnce(env, seed)
+    env.action_space.seed(seed)
+    return env
+
+
+def make_vec_env(
+    id: str,
+    num_envs: int,
+    *,
+    seed: int | None = None,
+    render_mode: str | None = None,
+    evaluation: bool = False,
+    autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+    **settings: Any,
+) -> gymnasium.vector.VectorEnv:
+    """`num_envs` environments, of which number i behaves as `make_env` with seed + i."""
+    chosen, seed, render_mode = _build(id, settings), _SEED.parse(seed), _RENDER_MODE.parse(render_mode)
+    count = _NUM_ENVS.parse(num_envs)
+    try:
+        mode = AutoresetMode(autoreset_mode)
+    except ValueError:
+        modes = ", ".join(each.value for each in AutoresetMode)
+        raise InputError(f"autoreset_mode must be one of {modes}, not {autoreset_mode!r}") from None
+    if is_dmc(chosen.env):
+        from tfrl.envs.dmc.gymnasium_envs import DmcVectorEnv
+
+        envs: gymnasium.vector.VectorEnv = DmcVectorEnv(chosen, count, _or_random(seed), render_mode, evaluation, mode)
+    else:
+        make = functools.partial(make_env, id, render_mode=render_mode, **settings)
+        makers = [functools.partial(make, seed=None if seed is None else seed + index) for index in range(count)]
+        envs = gymnasium.vector.SyncVectorEnv(makers, autoreset_mode=mode)
+    envs.action_space.seed(seed)
+    return envs
+
+
+def _build(env_id: str, given: dict[str, Any]) -> EnvSettings:
+    refuse_unknown(given, EnvSettings.declared().keys() - {"env", "env_workers"})
+    values = given | {"env": env_id}
+    traits = env_traits(values)
+    refuse_ignored(given, [EnvSettings], traits)
+    has_files = given.get("resource_files") or given.get("eval_resource_files")
+    return EnvSettings.build({"img_source": "video" if has_files else "none"} | values, traits)
+
+
+def _or_random(seed: int | None) -> int:
+    return secrets.randbits(63) if seed is None else seed
+
+
+class _SeededOnce(gymnasium.Wrapper):
+    """Gives the first `reset` a seed, unless it brings its own."""
+
+    def __init__(self, env: gymnasium.Env, seed: int) -> None:
+        super().__init__(env)
+        self._first_seed: int | None = seed
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        seed, self._first_seed = self._first_seed if seed is None else seed, None
+        return self.env.reset(seed=seed, options=options)
