@@ -1,6 +1,5 @@
 """Draws a frame tile by tile, in the passes of MuJoCo's GL renderer: reflection, opaque shapes, transparent shapes."""
 
-
 import numpy as np
 
 from tfrl.render.caster.compiling import entry_point, expand, kernel
@@ -71,7 +70,7 @@ def draw_picture(
                     _shade(index, layer, stage, views, lights, shapes, shadow_rays[0], surface)
                     if shape.texture != NOTHING:
                         texture = textures[shape.texture]
-                        map_surface(shape, texture.is_cube, stage, views[layer], surface, lookup)
+                        map_surface(shape, stage, views[layer], surface, lookup)
                         sample(texture, texels, lookup)
                         tint(lookup, surface)
                     _paint(shape, surface, tile)

@@ -181,7 +181,13 @@ def _dress_shape(geom: Record, eye: Vector, shape: Record) -> None:
     shape.texture = geom.texid
     for axis in range(3):
         shape.texture_scale[axis] = shape.size[axis] if geom.texuniform or geom.size[axis] <= 0 else ONE
-    shape.texture_repeat[0], shape.texture_repeat[1] = geom.texrepeat[0], geom.texrepeat[1]
+        shape.texture_shift[axis] = ZERO
+    if shape.kind == PLANE:
+        # A flat texture starts at a plane's top left corner, or is centred on an endless one. Its rows run down y.
+        for axis in range(2):
+            half_repeats = HALF * geom.texrepeat[axis] * shape.texture_scale[axis]
+            shape.texture_scale[axis] = -half_repeats if axis == 1 else half_repeats
+            shape.texture_shift[axis] = half_repeats if geom.size[axis] > 0 else HALF
 
 
 @kernel

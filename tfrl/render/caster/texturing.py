@@ -31,15 +31,12 @@ _PER_BYTE = np.float32(1 / 255)
 
 
 @kernel
-def map_surface(shape: Record, is_cube: bool, stage: Record, view: Record, surface: Record, lookup: Record) -> None:
+def map_surface(shape: Record, stage: Record, view: Record, surface: Record, lookup: Record) -> None:
     """Finds each pixel's texture coordinates, which are linear in the unit shape's, and their steps between pixels.
 
     When a ray d turns by δ, its point at depth t on a surface with normal n moves by t (δ − d (n·δ) / (n·d)).
     """
-    factors, shift = vector(shape.texture_scale), (ZERO, ZERO, ZERO)
-    if not is_cube:
-        factors = multiply(factors, (HALF * shape.texture_repeat[0], -HALF * shape.texture_repeat[1], ZERO))
-        shift = (HALF, HALF, ZERO)
+    factors, shift = vector(shape.texture_scale), vector(shape.texture_shift)
     to_unit, centre, eye, axes = matrix(shape.to_unit), vector(shape.centre), vector(view.origin), matrix(view.axes)
     mapping = (scale(to_unit[0], factors[0]), scale(to_unit[1], factors[1]), scale(to_unit[2], factors[2]))
     right, down = scale(axes[0], stage.pixel[0]), scale(axes[1], -stage.pixel[1])
@@ -47,7 +44,7 @@ def map_surface(shape: Record, is_cube: bool, stage: Record, view: Record, surfa
         point, normal = load(surface.point, lane), load(surface.normal, lane)
         ray = subtract(point, eye)
         depth, slant = dot(ray, axes[2]), -ONE / dot(normal, ray)
-        store(lookup.coordinates, lane, subtract(transform(mapping, subtract(point, centre)), shift))
+        store(lookup.coordinates, lane, advance(shift, transform(mapping, subtract(point, centre)), ONE))
         store(
             lookup.step_right, lane, scale(transform(mapping, advance(right, ray, slant * dot(normal, right))), depth)
         )
