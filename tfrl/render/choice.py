@@ -27,7 +27,8 @@ def make_renderer(
         scenery: what stays of the stock scenery: "all", only the "floor", or "none". Backgrounds replace the rest.
     """
     # Imported here because `load_suite` must be the first to import MuJoCo, and because state tasks need no numba.
-    from tfrl.render.scene import find_camera, undrawable
+    from tfrl.render.limits import undrawable
+    from tfrl.render.scene import find_camera
 
     _check_option("renderer", choice, CHOICES)
     _check_option("scenery", scenery, SCENERIES)

@@ -17,7 +17,6 @@ from tfrl.errors import InputError, suggest
 
 FREE_CAMERA = -1
 _C_TYPES = {"int": "i4", "float": "f4", "char": "i1", "mjtByte": "u1", "mjtBool": "u1", "mjtNum": "f8"}
-_DECORATIONS_PER_OBJECT = 2  # A site may carry a range finder's ray.
 
 
 class Scene:
@@ -25,13 +24,14 @@ class Scene:
 
     def __init__(self, model: mujoco.MjModel, camera_id: int, scenery: str) -> None:
         tendon_pieces = 2 * model.nwrap + model.ntendon * model.vis.quality.numslices
-        objects = model.ngeom + model.nsite + model.nsensor + model.nskin + model.nflex
-        self.native = mujoco.MjvScene(model, maxgeom=_DECORATIONS_PER_OBJECT * objects + tendon_pieces + 1)
+        objects = model.ngeom + model.nsite + model.nskin + model.nflex
+        self.native = mujoco.MjvScene(model, maxgeom=objects + tendon_pieces + 1)
         self.geoms = _records("mjvGeom", _first_geom(self.native), self.native.maxgeom)
         self.lights = _records("mjvLight", self.native.lights[0], len(self.native.lights))
         self.eyes = _records("mjvGLCamera", self.native.camera[0], len(self.native.camera))
         self.replaced = replaced_geoms(model, scenery)
         self._option = mujoco.MjvOption()
+        self._option.flags[int(mujoco.mjtVisFlag.mjVIS_RANGEFINDER)] = False  # As in dm_control.
         self._camera = mujoco.MjvCamera()
         self._camera.fixedcamid = camera_id
         self._is_free = camera_id == FREE_CAMERA
@@ -72,21 +72,6 @@ def find_camera(model: mujoco.MjModel, camera_id: int | str) -> int:
     choices = ", ".join(f"{index} ({name or 'unnamed'})" for index, name in enumerate(["free", *names], FREE_CAMERA))
     hint = suggest(camera_id, names) if isinstance(camera_id, str) else ""
     raise InputError(f"this task has no camera_id {camera_id!r}; choose from {choices}{hint}")
-
-
-def undrawable(model: mujoco.MjModel, camera_id: int) -> str | None:
-    """Names what the ray caster cannot draw in this model, or returns None if it can draw everything."""
-    visible_types = model.geom_type[mujoco.MjvOption().geomgroup[model.geom_group.clip(0, mujoco.mjNGROUP - 1)] > 0]
-    kind = mujoco.mjtGeom
-    is_orthographic = model.vis.global_.orthographic if camera_id == FREE_CAMERA else model.cam_projection[camera_id]
-    obstacles = {
-        "meshes": np.isin(visible_types, [int(kind.mjGEOM_MESH), int(kind.mjGEOM_SDF)]).any(),
-        "height field": int(kind.mjGEOM_HFIELD) in visible_types,
-        "skin": model.nskin,
-        "deformable bodies": model.nflex,
-        "orthographic camera": is_orthographic,
-    }
-    return " and ".join(name for name, is_present in obstacles.items() if is_present) or None
 
 
 def _first_geom(scene: mujoco.MjvScene) -> mujoco.MjvGeom:

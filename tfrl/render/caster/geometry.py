@@ -12,6 +12,7 @@ from tfrl.render.caster.maths import (
     ONE,
     TINY,
     ZERO,
+    Matrix,
     Real,
     Vector,
     advance,
@@ -24,7 +25,6 @@ from tfrl.render.caster.maths import (
     load,
     matrix,
     normalise,
-    store,
     subtract,
     transform,
     vector,
@@ -60,21 +60,14 @@ def intersect(shape: Record, rays: Record) -> None:
         rays.hit[lane] = hit if (hit > rays.near[lane]) & (hit < rays.far[lane]) else MISS
 
 
-@kernel
-def add_hits(shape: Record, rays: Record, surface: Record) -> None:
-    """Adds the point and the normal of each of `rays.hit` to the surface's sums."""
-    kind, centre, to_unit, stretch = shape.kind, vector(shape.centre), matrix(shape.to_unit), shape.stretch
-    for lane in range(LANES):
-        is_hit = rays.hit[lane] < MISS
-        distance, weight = rays.hit[lane] if is_hit else ZERO, ONE if is_hit else ZERO
-        point = advance(load(rays.origin, lane), load(rays.direction, lane), distance)
-        normal = normalise(combine(to_unit, _unit_normal(kind, transform(to_unit, subtract(point, centre)), stretch)))
-        store(surface.point, lane, advance(load(surface.point, lane), point, weight))
-        store(surface.normal, lane, advance(load(surface.normal, lane), normal, weight))
+@inline
+def normal_at(kind: int, to_unit: Matrix, stretch: Real, offset: Vector) -> Vector:
+    """Returns the outward unit normal of a solid, at an offset from its centre."""
+    return normalise(combine(to_unit, _unit_normal(kind, transform(to_unit, offset), stretch)))
 
 
 @inline
-def _unit_ray(rays: Record, lane: int, centre: Vector, to_unit: tuple[Vector, Vector, Vector]) -> tuple[Vector, Vector]:
+def _unit_ray(rays: Record, lane: int, centre: Vector, to_unit: Matrix) -> tuple[Vector, Vector]:
     return transform(to_unit, subtract(load(rays.origin, lane), centre)), transform(to_unit, load(rays.direction, lane))
 
 

@@ -1,10 +1,13 @@
-"""OpenGL's fixed-function lighting, and shadows."""
+"""OpenGL's fixed-function lighting, which is evaluated at vertices and interpolated between them.
+
+A solid has so many vertices that each pixel's own point can stand in for them. A plane may have as few as nine, and
+looks quite different if it is lit per pixel, so the vertices of its grid that surround the tile are lit instead.
+"""
 
 import numpy as np
 
-from tfrl.render.caster.compiling import inline, kernel
+from tfrl.render.caster.compiling import expand, inline, kernel
 from tfrl.render.caster.maths import (
-    MISS,
     ONE,
     TINY,
     ZERO,
@@ -21,15 +24,42 @@ from tfrl.render.caster.maths import (
     multiply,
     normalise,
     power,
+    saturate,
     scale,
     store,
     subtract,
     transform,
     vector,
 )
-from tfrl.render.caster.records import LANES, PLANE, Record
+from tfrl.render.caster.records import DIRECT, LANES, MIRRORED, NOTHING, PLANE, Record, Scratch, Staged
+from tfrl.render.caster.shadows import cast_shadows
 
-_SHADOW_BIAS = np.float32(0.9995)  # Keeps surfaces that coincide from shadowing each other.
+# One SIMD register's worth. A tile that spans more vertices shows cells of a few pixels, and is lit per pixel.
+_GRID_VERTICES = 16
+_FAR_CELL = 10**6
+
+
+@expand
+def illuminate(staged: Staged, index: int, view: int, scratch: Scratch) -> None:
+    """Sets `surface.colour` for one shape.
+
+    As in GL, one round adds the lights that cast no shadow, and each other light has a round of its own, which is
+    clamped to 1 on its own. Reflections and transparent shapes receive no shadows, so one round takes all their lights.
+    """
+    stage, shape, lights, surface = staged.stage[0], staged.shapes[index], staged.lights, scratch.surface[0]
+    colour = scale(vector(shape.colour), stage.reflectance if view == MIRRORED else ONE)
+    takes_shadows = view == DIRECT and shape.is_opaque
+    _place_vertices(shape, surface)
+    for shadowing in range(NOTHING, stage.light_count if takes_shadows else 0):
+        if shadowing != NOTHING:
+            if not lights[shadowing].casts_shadow:
+                continue
+            cast_shadows(staged, shadowing, index, scratch)
+        fill(surface.glow, scale(colour, shape.emission + stage.ambient if shadowing == NOTHING else ZERO))
+        for light in range(stage.light_count):
+            if shadowing == (light if takes_shadows and lights[light].casts_shadow else NOTHING):
+                _add_light(lights[light], shape, colour, vector(staged.views[view].origin), surface)
+        _add_glow(surface)
 
 
 @kernel
@@ -40,46 +70,56 @@ def fill(lanes: np.ndarray, value: Vector) -> None:
 
 
 @kernel
-def place_vertices(shape: Record, corner: int, surface: Record) -> None:
-    """Chooses where each pixel's light is evaluated, and the weight of that place.
-
-    GL lights vertices and interpolates between them. A solid has so many that the pixel's own point will do. A plane
-    may have only nine, so its pixels take light from each `corner` (0, 1, 2) of their triangle in turn.
-    """
+def _place_vertices(shape: Record, surface: Record) -> None:
+    """Chooses the points to be lit, and starts the surface off black and free of shadows."""
+    for lane in range(LANES):
+        store(surface.vertex, lane, load(surface.point, lane))
+        store(surface.colour, lane, (ZERO, ZERO, ZERO))
+        surface.lit[lane] = ONE
+    surface.vertex_count, surface.grid_count = LANES, 0
     if shape.kind != PLANE:
-        for lane in range(LANES):
-            store(surface.vertex, lane, load(surface.point, lane))
-            surface.weight[lane] = ONE
         return
-    centre, axes, size, cell = (
-        vector(shape.centre),
-        matrix(shape.axes),
-        vector(shape.size),
-        (shape.cell[0], shape.cell[1]),
-    )
+
+    centre, axes, size = vector(shape.centre), matrix(shape.axes), vector(shape.size)
+    width, height = shape.cell[0], shape.cell[1]
     for lane in range(LANES):
         x, y, _ = transform(axes, subtract(load(surface.point, lane), centre))
-        left, right, across = _find_cell(x, cell[0], size[0])
-        bottom, top, along = _find_cell(y, cell[1], size[1])
-        # The diagonal from (right, bottom) to (left, top) divides a cell into two triangles.
-        excess = across + along - ONE
-        x = right if (corner == 0) | ((corner == 2) & (excess > ZERO)) else left
-        y = top if (corner == 1) | ((corner == 2) & (excess > ZERO)) else bottom
-        on_diagonal = (across if corner == 0 else along) - greatest(excess, ZERO)
-        store(surface.vertex, lane, advance(centre, combine(axes, (x, y, ZERO)), ONE))
-        surface.weight[lane] = abs(excess) if corner == 2 else on_diagonal
+        surface.on_grid[0, lane] = _grid_coordinate(x, width, size[0])
+        surface.on_grid[1, lane] = _grid_coordinate(y, height, size[1])
+    (left, right), (bottom, top) = _cells_seen(surface, 0), _cells_seen(surface, 1)
+    if not 0 < (right - left + 2) * (top - bottom + 2) <= _GRID_VERTICES:
+        return
+    surface.vertex_count = _GRID_VERTICES
+    for row in range(bottom, top + 2):
+        for column in range(left, right + 2):
+            vertex, across, along = surface.grid_count, np.float32(column), np.float32(row)
+            x, y = clamp(across * width, -size[0], size[0]), clamp(along * height, -size[1], size[1])
+            store(surface.vertex, vertex, advance(centre, combine(axes, (x, y, ZERO)), ONE))
+            surface.grid_vertex[0, vertex], surface.grid_vertex[1, vertex] = across, along
+            surface.grid_count += 1
 
 
 @inline
-def _find_cell(position: Real, cell: Real, size: Real) -> tuple[Real, Real, Real]:
-    """Returns the grid lines on either side of a position within ±size, and the share of the way between them."""
-    line = np.floor(clamp(position, -size, size) / cell) * cell
-    low, high = greatest(line, -size), least(line + cell, size)
-    return low, high, clamp((position - low) / greatest(high - low, TINY), ZERO, ONE)
+def _grid_coordinate(position: Real, cell: Real, size: Real) -> Real:
+    """Returns a position counted in cells. The outermost cells are cut off at ±size."""
+    line = np.floor(clamp(position, -size, size) / cell)
+    low, high = greatest(line * cell, -size), least((line + ONE) * cell, size)
+    return line + clamp((position - low) / greatest(high - low, TINY), ZERO, ONE)
+
+
+@inline
+def _cells_seen(surface: Record, axis: int) -> tuple[Real, Real]:
+    """Returns the first and the last cell that the surface's pixels show along one axis of the grid."""
+    first, last = _FAR_CELL, -_FAR_CELL
+    for lane in range(LANES):
+        cell = np.int64(np.floor(surface.on_grid[axis, lane]))
+        margin = 0 if surface.coverage[lane] > ZERO else _FAR_CELL
+        first, last = min(first, cell + margin), max(last, cell - margin)
+    return first, last
 
 
 @kernel
-def add_light(light: Record, shape: Record, colour: Vector, eye: Vector, surface: Record) -> None:
+def _add_light(light: Record, shape: Record, colour: Vector, eye: Vector, surface: Record) -> None:
     """Adds one light's share to `surface.glow`, by the Blinn-Phong model.
 
     strength · (colour · (ambient + diffuse · n·l) + specular · (n·h) ** shininess), where l points to the light and h
@@ -90,7 +130,7 @@ def add_light(light: Record, shape: Record, colour: Vector, eye: Vector, surface
     ambient, diffuse = multiply(colour, vector(light.ambient)), multiply(colour, vector(light.diffuse))
     specular, shininess = scale(vector(light.specular), shape.specular), shape.shininess
     is_spot, cos_cutoff, exponent = light.is_spot, light.cos_cutoff, light.exponent
-    for lane in range(LANES):
+    for lane in range(surface.vertex_count):
         vertex, normal = load(surface.vertex, lane), load(surface.normal, lane)
         to_light, strength = scale(axis, -ONE), ONE
         if is_spot:
@@ -108,47 +148,23 @@ def add_light(light: Record, shape: Record, colour: Vector, eye: Vector, surface
 
 
 @kernel
-def add_glow(surface: Record, is_shadowed: bool) -> None:
-    """Adds `surface.glow`, which GL clamps at each vertex, to the pixels' colour."""
-    for lane in range(LANES):
-        red, green, blue = load(surface.glow, lane)
-        lit = surface.lit[lane]
-        weight = surface.weight[lane] * (lit if is_shadowed else ONE)
-        glow = (least(red, ONE), least(green, ONE), least(blue, ONE))
-        store(surface.colour, lane, advance(load(surface.colour, lane), glow, weight))
+def _add_glow(surface: Record) -> None:
+    """Adds the vertices' light to the pixels that are lit.
 
-
-@kernel
-def aim_from_light(light: Record, view: Record, near: Real, surface: Record, rays: Record) -> None:
-    """Sends a ray from the light to each pixel's point, and starts with every pixel lit."""
-    origin, axes, is_spot, reach = vector(view.origin), matrix(view.axes), light.is_spot, light.shadow_reach
-    for lane in range(LANES):
-        offset = subtract(load(surface.point, lane), origin)
-        x, y, depth = transform(axes, offset)
-        shrink = ONE / greatest(depth, near) if is_spot else ONE
-        x, y = x * shrink, y * shrink
-        is_mapped = (abs(x) < reach) & (abs(y) < reach) & (surface.coverage[lane] > ZERO)
-        surface.across_light[0, lane], surface.across_light[1, lane] = x if is_mapped else MISS, y
-        surface.lit[lane] = ONE
-        store(rays.origin, lane, origin if is_spot else advance(origin, combine(axes, (x, y, ZERO)), ONE))
-        store(rays.direction, lane, scale(offset, shrink) if is_spot else axes[2])
-        rays.near[lane], rays.far[lane] = near, depth * _SHADOW_BIAS if is_mapped else ZERO
-
-
-@kernel
-def may_shadow(caster: Record, view: int, surface: Record) -> bool:
-    """Returns whether any pixel's point lies within the caster's rectangle in a light's view."""
-    left, right = caster.bounds[view, 0], caster.bounds[view, 1]
-    bottom, top = caster.bounds[view, 2], caster.bounds[view, 3]
-    inside = False
-    for lane in range(LANES):
-        x, y = surface.across_light[0, lane], surface.across_light[1, lane]
-        inside |= (x >= left) & (x <= right) & (y >= bottom) & (y <= top)
-    return inside
-
-
-@kernel
-def darken(rays: Record, surface: Record) -> None:
-    """Puts the pixels whose ray from the light has just hit a shape in shadow."""
-    for lane in range(LANES):
-        surface.lit[lane] *= ZERO if rays.hit[lane] < MISS else ONE
+    GL cuts each cell of a plane into two triangles, along the diagonal u + v = 1. A vertex's weight at an offset of
+    (u, v) cells is therefore the hat function max(0, 1 − max(|u|, |v|, |u + v|)).
+    """
+    if surface.grid_count == 0:
+        for lane in range(LANES):
+            glow = saturate(load(surface.glow, lane))
+            store(surface.colour, lane, advance(load(surface.colour, lane), glow, surface.lit[lane]))
+    for vertex in range(surface.grid_count):
+        glow, column, row = (
+            saturate(load(surface.glow, vertex)),
+            surface.grid_vertex[0, vertex],
+            surface.grid_vertex[1, vertex],
+        )
+        for lane in range(LANES):
+            u, v = surface.on_grid[0, lane] - column, surface.on_grid[1, lane] - row
+            weight = greatest(ONE - greatest(greatest(abs(u), abs(v)), abs(u + v)), ZERO)
+            store(surface.colour, lane, advance(load(surface.colour, lane), glow, weight * surface.lit[lane]))

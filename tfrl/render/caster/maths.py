@@ -125,6 +125,18 @@ def clamp(value: Real, low: Real, high: Real) -> Real:
 
 
 @inline
+def saturate(colour: Vector) -> Vector:
+    return least(colour[0], ONE), least(colour[1], ONE), least(colour[2], ONE)
+
+
+@inline
+def unpack(pixel: Real) -> Vector:
+    """Returns red, green and blue, from 0 to 255, from the three low bytes of a word."""
+    red, green, blue = np.int32(pixel & 255), np.int32(pixel >> 8 & 255), np.int32(pixel >> 16 & 255)
+    return np.float32(red), np.float32(green), np.float32(blue)
+
+
+@inline
 def log2(x: Real) -> Real:
     """Returns log₂ x to 1e-5, for x > 0, without the library call that would stop a loop from being vectorised.
 

@@ -1,6 +1,6 @@
 """The data that the kernels share, as NumPy record types. Arrays over a tile keep the lane as their last axis."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -105,12 +105,15 @@ SURFACE = _record(  # What a tile's pixels show of one shape.
     coverage=(LANES,),
     point=(3, LANES),
     normal=(3, LANES),
-    vertex=(3, LANES),  # Where light is evaluated,
-    weight=(LANES,),  # and that place's share in the pixel.
-    lit=(LANES,),
-    across_light=(2, LANES),  # The point's position in a light's view.
-    glow=(3, LANES),
     colour=(3, LANES),
+    across_light=(2, LANES),  # The point's position in a light's view.
+    lit=(LANES,),
+    vertex=(3, LANES),  # The points at which light is evaluated,
+    glow=(3, LANES),  # and that light.
+    on_grid=(2, LANES),  # The pixels' positions on a plane's grid,
+    grid_vertex=(2, LANES),  # and the vertices'.
+    vertex_count="i8",
+    grid_count="i8",  # 0 if the pixels are their own vertices.
 )
 
 LOOKUP = _record(  # One texture look-up for each lane.
@@ -126,11 +129,12 @@ LOOKUP = _record(  # One texture look-up for each lane.
 )
 
 TILE = _record(
-    left="i4",
-    top="i4",
-    bounds=(4,),
     colour=(3, LANES),
     clear=(LANES,),  # The share of the background that shows.
+    pixels=("u4", (LANES,)),
+    bounds=(4,),
+    left="i4",
+    top="i4",
 )
 
 TEXTURE = _record(
@@ -140,3 +144,44 @@ TEXTURE = _record(
     levels="i4",
     start=("u4", (MAX_LEVELS,)),  # Where each mipmap level begins among the texels.
 )
+
+
+class Staged(NamedTuple):
+    """One frame's scene. Here and in `Scratch`, a field in the singular is an array of one record."""
+
+    stage: np.ndarray
+    views: np.ndarray
+    lights: np.ndarray
+    shapes: np.ndarray
+    strokes: np.ndarray  # Indices of shapes, in the order of painting.
+    textures: np.ndarray
+    texels: np.ndarray
+
+    @classmethod
+    def allocate(cls, max_shapes: int, textures: np.ndarray, texels: np.ndarray) -> "Staged":
+        stage, views, lights = np.zeros(1, STAGE), np.zeros(VIEWS, VIEW), np.zeros(MAX_LIGHTS, LIGHT)
+        return cls(
+            stage, views, lights, np.zeros(max_shapes, SHAPE), np.zeros(2 * max_shapes, np.int64), textures, texels
+        )
+
+
+class Scratch(NamedTuple):
+    """The working memory for one tile, which is small enough to stay in the processor's first cache."""
+
+    samples: np.ndarray  # RAYS [view (direct or mirrored), sample]
+    rays: np.ndarray  # One more set: through the pixels' centres, or from a light.
+    surface: np.ndarray
+    lookup: np.ndarray
+    tile: np.ndarray
+
+    @classmethod
+    def allocate(cls) -> "Scratch":
+        samples = _aligned(2 * SAMPLES, RAYS).reshape(2, SAMPLES)
+        return cls(samples, _aligned(1, RAYS), _aligned(1, SURFACE), _aligned(1, LOOKUP), _aligned(1, TILE))
+
+
+def _aligned(count: int, record: np.dtype, line: int = 64) -> np.ndarray:
+    """Returns zeroed records that start on a cache line, so that no SIMD load straddles two."""
+    memory = np.zeros(count * record.itemsize + line, np.uint8)
+    start = -memory.ctypes.data % line
+    return memory[start : start + count * record.itemsize].view(record)

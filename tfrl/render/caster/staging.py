@@ -8,8 +8,8 @@ from tfrl.render.caster.maths import (
     MISS,
     ONE,
     TINY,
-    TWO,
     ZERO,
+    Matrix,
     Real,
     Vector,
     advance,
@@ -29,7 +29,6 @@ from tfrl.render.caster.maths import (
     vector,
 )
 from tfrl.render.caster.records import (
-    BOX,
     CAPSULE,
     DIRECT,
     FIRST_LIGHT,
@@ -38,6 +37,7 @@ from tfrl.render.caster.records import (
     NOTHING,
     PLANE,
     Record,
+    Staged,
 )
 
 # MuJoCo's numbers for an object type, a category and two types of light.
@@ -54,18 +54,10 @@ _MAX_SHADOW_HALF_ANGLE = np.float32(80)
 
 @entry_point
 def set_stage(
-    geoms: np.ndarray,
-    scene_lights: np.ndarray,
-    eyes: np.ndarray,
-    replaced: np.ndarray,
-    stages: np.ndarray,
-    views: np.ndarray,
-    lights: np.ndarray,
-    shapes: np.ndarray,
-    strokes: np.ndarray,
+    geoms: np.ndarray, scene_lights: np.ndarray, eyes: np.ndarray, replaced: np.ndarray, staged: Staged
 ) -> None:
-    """Fills the last five arrays from the first four. `strokes` lists shapes' indices in the order of painting."""
-    stage = stages[0]
+    """Fills `staged` from the arrays of a MuJoCo scene, leaving out the model's geoms that are `replaced`."""
+    stage, views, lights, shapes = staged.stage[0], staged.views, staged.lights, staged.shapes
     _place_camera(eyes[0], eyes[1], stage, views[DIRECT])
     eye = vector(views[DIRECT].origin)
 
@@ -78,10 +70,10 @@ def set_stage(
 
     stage.shape_count, stage.mirror = 0, NOTHING
     for geom in geoms:
-        if geom.type > BOX or (geom.objtype == _GEOM_OBJECT and replaced[geom.objid]):
+        if geom.objtype == _GEOM_OBJECT and replaced[geom.objid]:
             continue
         shape = shapes[stage.shape_count]
-        _place_shape(geom, stage.far, shape)
+        _place_shape(geom, shape)
         _dress_shape(geom, eye, shape)
         if stage.mirror == NOTHING and shape.kind == PLANE and shape.is_opaque and geom.reflectance > 0:
             stage.mirror, stage.reflectance = stage.shape_count, geom.reflectance
@@ -99,7 +91,7 @@ def set_stage(
             else:
                 is_seen = view == DIRECT or (shape.casts_shadow and lights[view - FIRST_LIGHT].casts_shadow)
             _find_bounds(shape, views[view], stage.near, is_seen, shape.bounds[view])
-    stage.stroke_count = _order_strokes(shapes, stage.shape_count, strokes)
+    stage.stroke_count = _order_strokes(shapes, stage.shape_count, staged.strokes)
 
 
 @kernel
@@ -146,7 +138,7 @@ def _place_light(source: Record, stage: Record, light: Record, view: Record) -> 
 
 
 @kernel
-def _place_shape(geom: Record, far: Real, shape: Record) -> None:
+def _place_shape(geom: Record, shape: Record) -> None:
     """Describes a geom as a unit shape that is scaled, turned and moved."""
     shape.kind = geom.type
     assign(shape.centre, vector(geom.pos))
@@ -157,11 +149,7 @@ def _place_shape(geom: Record, far: Real, shape: Record) -> None:
     elif shape.kind == PLANE:
         shape.size[2] = 1
         for axis in range(2):
-            if geom.size[axis] > 0:
-                shape.cell[axis] = TWO * greatest(geom.size[2], geom.size[axis] / np.float32(_MAX_PLANE_CELLS - 2))
-            else:  # MuJoCo keeps an endless plane centred on the camera, and draws it a little past the far clip.
-                shape.size[axis] = 1.05 * far
-                shape.cell[axis] = 2 * shape.size[axis] / _MAX_PLANE_CELLS
+            shape.cell[axis] = 2 * max(geom.size[2], geom.size[axis] / (_MAX_PLANE_CELLS - 2))
     for row in range(3):
         for column in range(3):
             shape.axes[row, column] = geom.mat[3 * column + row]
@@ -180,14 +168,14 @@ def _dress_shape(geom: Record, eye: Vector, shape: Record) -> None:
     shape.distance = MISS if shape.kind == PLANE else np.sqrt(dot(offset, offset)) - geom.modelrbound
     shape.texture = geom.texid
     for axis in range(3):
-        shape.texture_scale[axis] = shape.size[axis] if geom.texuniform or geom.size[axis] <= 0 else ONE
+        shape.texture_scale[axis] = shape.size[axis] if geom.texuniform else ONE
         shape.texture_shift[axis] = ZERO
     if shape.kind == PLANE:
-        # A flat texture starts at a plane's top left corner, or is centred on an endless one. Its rows run down y.
+        # A flat texture starts at a plane's top left corner, and its rows run against y.
         for axis in range(2):
             half_repeats = HALF * geom.texrepeat[axis] * shape.texture_scale[axis]
             shape.texture_scale[axis] = -half_repeats if axis == 1 else half_repeats
-            shape.texture_shift[axis] = half_repeats if geom.size[axis] > 0 else HALF
+            shape.texture_shift[axis] = half_repeats
 
 
 @kernel
@@ -246,6 +234,6 @@ def _is_behind(shape: Record, point: Vector) -> bool:
 
 
 @inline
-def _set_axes(view: Record, axes: tuple[Vector, Vector, Vector]) -> None:
+def _set_axes(view: Record, axes: Matrix) -> None:
     for row in range(3):
         view.axes[row, 0], view.axes[row, 1], view.axes[row, 2] = axes[row]

@@ -23,6 +23,7 @@ from tfrl.render.caster.maths import (
     store,
     subtract,
     transform,
+    unpack,
     vector,
 )
 from tfrl.render.caster.records import LANES, Record
@@ -91,7 +92,7 @@ def sample(texture: Record, texels: np.ndarray, lookup: Record) -> None:
         for lane in range(LANES):
             colour = load(lookup.colour, lane)
             for corner in range(4):
-                colour = advance(colour, _unpack(lookup.texel[corner, lane]), lookup.weight[corner, lane])
+                colour = advance(colour, unpack(lookup.texel[corner, lane]), lookup.weight[corner, lane])
             store(lookup.colour, lane, colour)
 
 
@@ -154,12 +155,6 @@ def _neighbours(coordinate: Real, count: Real, is_clamped: bool) -> tuple[Real, 
     first = before if before >= ZERO else ZERO if is_clamped else last
     second = before + ONE if before < last else last if is_clamped else ZERO
     return np.int32(first), np.int32(second), position - before
-
-
-@inline
-def _unpack(texel: Real) -> Vector:
-    red, green, blue = np.int32(texel & 255), np.int32(texel >> 8 & 255), np.int32(texel >> 16 & 255)
-    return np.float32(red), np.float32(green), np.float32(blue)
 
 
 @kernel

@@ -1,29 +1,33 @@
-"""Which shape each sample of a tile sees, and what a tile's pixels show of one shape."""
+"""Which shape each sample of a tile sees."""
 
 import numpy as np
 
-from tfrl.render.caster.compiling import inline, kernel
-from tfrl.render.caster.geometry import add_hits
+from tfrl.render.caster.compiling import expand, inline, kernel
+from tfrl.render.caster.geometry import intersect
 from tfrl.render.caster.maths import (
-    HALF,
     MISS,
     ONE,
     ZERO,
     Real,
-    advance,
     combine,
-    dot,
     greatest,
     least,
-    load,
     matrix,
-    normalise,
-    scale,
     store,
-    subtract,
     vector,
 )
-from tfrl.render.caster.records import LANES, NOTHING, SAMPLES, TILE_SIDE, Record
+from tfrl.render.caster.records import (
+    DIRECT,
+    LANES,
+    MIRRORED,
+    NOTHING,
+    SAMPLE_OFFSETS,
+    SAMPLES,
+    TILE_SIDE,
+    Record,
+    Scratch,
+    Staged,
+)
 
 _SKY_DISTANCE = np.float32(
     0.7
@@ -31,6 +35,39 @@ _SKY_DISTANCE = np.float32(
 _COLUMNS = np.float32(np.arange(LANES) % TILE_SIDE)
 _ROWS = np.float32(np.arange(LANES) // TILE_SIDE)
 _SAMPLE_SHARE = np.float32(1 / SAMPLES)
+
+
+@expand
+def trace(staged: Staged, view: int, scratch: Scratch) -> bool:
+    """Finds the nearest opaque shape for every sample of the tile. Returns False if no shape at all is in reach."""
+    stage, tile = staged.stage[0], scratch.tile[0]
+    is_aimed = False
+    for index in range(stage.shape_count):
+        shape = staged.shapes[index]
+        if not touches(shape, view, tile):
+            continue
+        for sample in range(SAMPLES):
+            rays = scratch.samples[view, sample]
+            if not is_aimed:
+                aim(stage, staged.views[view], tile, SAMPLE_OFFSETS[sample, 0], SAMPLE_OFFSETS[sample, 1], rays)
+                if view == MIRRORED:
+                    _start_at_mirror(scratch.samples[DIRECT, sample], stage.mirror, rays)
+            if shape.is_opaque:
+                intersect(shape, rays)
+                claim(index, rays)
+        is_aimed = True
+    return is_aimed
+
+
+@expand
+def cover(shape: Record, index: int, samples: np.ndarray, surface: Record) -> bool:
+    """Sets the traced samples' hits, and the pixels' coverage, for one shape. Returns whether any of it is seen."""
+    for sample in range(SAMPLES):
+        if shape.is_opaque:
+            _recall(index, samples[sample])
+        else:
+            intersect(shape, samples[sample])
+    return _measure_coverage(samples, surface)
 
 
 @kernel
@@ -66,7 +103,7 @@ def aim(stage: Record, view: Record, tile: Record, right: Real, down: Real, rays
 
 
 @kernel
-def start_at_mirror(direct: Record, mirror: int, mirrored: Record) -> None:
+def _start_at_mirror(direct: Record, mirror: int, mirrored: Record) -> None:
     """Lets mirrored rays begin where their direct twins end on the mirror, and stops the others."""
     for lane in range(LANES):
         mirrored.near[lane] = direct.far[lane] if direct.owner[lane] == mirror else MISS
@@ -82,7 +119,7 @@ def claim(index: int, rays: Record) -> None:
 
 
 @kernel
-def recall(index: int, rays: Record) -> None:
+def _recall(index: int, rays: Record) -> None:
     """Sets `rays.hit` for an opaque shape from the rays that it owns."""
     for lane in range(LANES):
         distance = rays.far[lane]
@@ -90,7 +127,7 @@ def recall(index: int, rays: Record) -> None:
 
 
 @kernel
-def measure_coverage(samples: np.ndarray, surface: Record) -> bool:
+def _measure_coverage(samples: np.ndarray, surface: Record) -> bool:
     """Sets the share of each pixel's samples that have a hit, and returns whether any has."""
     is_seen = False
     for lane in range(LANES):
@@ -110,32 +147,3 @@ def measure_clearness(samples: np.ndarray, tile: Record) -> None:
         for sample in range(SAMPLES):
             clear += _SAMPLE_SHARE if samples[sample].owner[lane] == NOTHING else ZERO
         tile.clear[lane] = clear
-
-
-@kernel
-def locate_on_solid(shape: Record, samples: np.ndarray, surface: Record) -> None:
-    """Gives each pixel the mean point and normal of its samples on a solid, which is then shaded once per pixel."""
-    for lane in range(LANES):
-        store(surface.point, lane, (ZERO, ZERO, ZERO))
-        store(surface.normal, lane, (ZERO, ZERO, ZERO))
-    for sample in range(SAMPLES):
-        add_hits(shape, samples[sample], surface)
-    for lane in range(LANES):
-        share = _SAMPLE_SHARE / greatest(surface.coverage[lane], _SAMPLE_SHARE)
-        store(surface.point, lane, scale(load(surface.point, lane), share))
-        store(surface.normal, lane, normalise(load(surface.normal, lane)))
-
-
-@kernel
-def locate_on_plane(shape: Record, stage: Record, view: Record, tile: Record, surface: Record) -> None:
-    """Gives each pixel the point of the plane at its centre, even where that is just off the edge, as GL does."""
-    origin, axes, normal = vector(view.origin), matrix(view.axes), matrix(shape.axes)[2]
-    left, top, width, height = tile.bounds[0], tile.bounds[3], stage.pixel[0], stage.pixel[1]
-    elevation, far = dot(subtract(vector(shape.centre), origin), normal), stage.far
-    for lane in range(LANES):
-        direction = combine(axes, (left + (_COLUMNS[lane] + HALF) * width, top - (_ROWS[lane] + HALF) * height, ONE))
-        distance = elevation / dot(direction, normal)
-        store(
-            surface.point, lane, advance(origin, direction, distance if (distance > ZERO) & (distance < far) else far)
-        )
-        store(surface.normal, lane, normal)
