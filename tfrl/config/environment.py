@@ -63,7 +63,9 @@ class EnvSettings(Section):
     distraction_dynamic: bool = setting(False, "camera and colours also drift within an episode", only=_SCENE)
 
     noop_max: int = setting(30, "most idle frames at the start of an episode", only="atari", minimum=0)
-    stickyAtari: bool = setting(False, "each frame repeats the last action with probability 0.25", only="atari|gym")
+    stickyAtari: bool = setting(
+        False, "each frame repeats the last action with probability 0.25", only="atari|gym pixels"
+    )
     pixelNoise: bool = setting(False, "noise in the black parts of the screen", only=_SCREEN)
     randomBoxNoise: bool = setting(False, "noise in random boxes of the screen", only=_SCREEN)
 

@@ -1,12 +1,21 @@
 """Choosing the batch that settings ask for."""
 
+import dataclasses
+import functools
 from collections.abc import Sequence
+from typing import Any
+
+import gymnasium
+from gymnasium.envs.registration import EnvSpec
 
 from tfrl.config.environment import EnvSettings
 from tfrl.envs.batch import EnvBatch, EpisodeSeeds
 from tfrl.envs.dmc.ids import is_dmc
 from tfrl.envs.gym.batch import GymBatch
+from tfrl.envs.gym.ids import adopt_spec, portable_spec
 from tfrl.envs.gym.making import Source, from_id, from_source, is_factory
+from tfrl.envs.gym.vector import VectorBatch
+from tfrl.envs.workers import WorkerBatch
 from tfrl.errors import InputError
 
 
@@ -26,13 +35,30 @@ def make_batch(
     """
     if len(indices) == 0:
         raise InputError("a batch needs at least one environment")
+    seeds = [EpisodeSeeds(seed, index, evaluation) for index in indices]
+    if isinstance(source, gymnasium.vector.VectorEnv):
+        if evaluation:
+            raise InputError("evaluation cannot share training's VectorEnv; pass a function that makes one env instead")
+        return VectorBatch(settings, source, seeds)
+    if settings.env_workers:
+        spec = None if source is not None or is_dmc(settings.env) else portable_spec(settings.env)
+        options = {"seed": seed, "evaluation": evaluation, "source": source, "pictures": pictures}
+        build = functools.partial(_make_in_worker, dataclasses.replace(settings, env_workers=0), spec, options)
+        return WorkerBatch(build, indices, settings.env_workers)
     if source is None and is_dmc(settings.env):
         from tfrl.envs.dmc.batch import DmcBatch  # loads MuJoCo and numba, which other environments need not pay for
 
         return DmcBatch(settings, indices, seed, evaluation)
-    seeds = [EpisodeSeeds(seed, index, evaluation) for index in indices]
     if source is None:
         return GymBatch(settings, [from_id(settings, pictures) for _ in indices], seeds)
     # Evaluation gets copies of an instance, because it would cut into the episode that training has under way.
     borrowed = not is_factory(source) and not evaluation
     return GymBatch(settings, from_source(source, settings, len(indices), borrowed), seeds, borrowed)
+
+
+def _make_in_worker(
+    settings: EnvSettings, spec: EnvSpec | None, options: dict[str, Any], indices: list[int]
+) -> EnvBatch:
+    if spec is not None:
+        adopt_spec(settings.env, spec)
+    return make_batch(settings, indices, **options)

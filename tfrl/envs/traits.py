@@ -1,5 +1,6 @@
 """What kind of environment a run has, which decides the settings that apply and their defaults."""
 
+import contextlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -48,7 +49,7 @@ def _space_of(source: Any) -> gymnasium.Space:
         return source.single_observation_space
     if not is_factory(source):
         return modernize(source).observation_space
-    with modernize(source()) as env:
+    with contextlib.closing(modernize(source())) as env:
         return env.observation_space
 
 

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import gymnasium
 import numpy as np
@@ -36,6 +37,7 @@ class DmcBatch:
 
         first = self.simulations[0]
         self.action_space: gymnasium.Space = gymnasium.spaces.Box(-1, 1, (first.physics.model.nu,), np.float32)
+        space: gymnasium.spaces.Box[Any]
         if self._pixels:
             shape = (self._size, self._size, settings.frame_stack * (1 if settings.grayscale else 3))
             space = gymnasium.spaces.Box(0, 255, shape, np.uint8)

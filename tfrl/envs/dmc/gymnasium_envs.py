@@ -11,6 +11,7 @@ from gymnasium.vector.utils import batch_space
 from tfrl.config.environment import EnvSettings
 from tfrl.envs.dmc.batch import DmcBatch
 from tfrl.envs.gym.pipeline import FRAMES
+from tfrl.envs.gym.vector import RESETS_BY_MASK
 
 _PICTURE_SIZE = 256
 
@@ -68,7 +69,7 @@ class DmcVectorEnv(gymnasium.vector.VectorEnv):
         # Gymnasium tells environments apart by their seeds, seed + i, so all take the same index.
         self.batch = DmcBatch(settings, [0] * num_envs, seed, evaluation)
         self.num_envs, self.render_mode = num_envs, render_mode
-        self.metadata = _metadata(self.batch, settings) | {"autoreset_mode": autoreset_mode}
+        self.metadata = _metadata(self.batch, settings) | {"autoreset_mode": autoreset_mode, RESETS_BY_MASK: True}
         self.single_observation_space, self.single_action_space = self.batch.observation_space, self.batch.action_space
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)

@@ -1,6 +1,7 @@
 """Looking up Gymnasium ids."""
 
 import contextlib
+import dataclasses
 import importlib
 import importlib.util
 import re
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import gymnasium
-from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_id, parse_env_id
+from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_id, load_env_creator, parse_env_id
 
 from tfrl.envs.dmc.ids import task_ids
 from tfrl.errors import InputError, suggest
@@ -24,7 +25,7 @@ def find_spec(env_id: str) -> EnvSpec:
     if module:
         _import_registering_module(module, env_id)
     has_atari = importlib.util.find_spec("ale_py") is not None
-    if name not in gymnasium.registry and has_atari:
+    if has_atari and (name not in gymnasium.registry or is_atari(gymnasium.registry[name])):
         _register_atari()
     with contextlib.suppress(gymnasium.error.Error):
         namespace, title, version = parse_env_id(name)
@@ -36,6 +37,22 @@ def find_spec(env_id: str) -> EnvSpec:
         raise InputError(f"cannot make {env_id}: {INSTALL_ATARI}")
     hint = suggest(name, [*gymnasium.registry, *task_ids()]) or "; if a package registers it, write package:Id"
     raise InputError(f"unknown env {env_id}{hint}")
+
+
+def portable_spec(env_id: str) -> EnvSpec:
+    """A registration that can be sent to another process, in which the user's script has not run."""
+    spec = find_spec(env_id)
+    if isinstance(spec.entry_point, str) and spec.entry_point.startswith("__main__:"):
+        creator: Any = load_env_creator(spec.entry_point)
+        return dataclasses.replace(spec, entry_point=creator)
+    return spec
+
+
+def adopt_spec(env_id: str, spec: EnvSpec) -> None:
+    """Registers a `portable_spec`, after any module that would register the same id and warn about it."""
+    with contextlib.suppress(InputError):
+        find_spec(env_id)
+    gymnasium.registry[spec.id] = spec
 
 
 def is_atari(spec: EnvSpec) -> bool:
