@@ -5,14 +5,22 @@ which only stores and indexes observations never needs to know.
 """
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
+
+from tfrl.randomness import Key
 
 State = dict[str, Any]
 """What `state()` returns and `load_state()` takes: dicts and lists of arrays, numbers, strings and None."""
 
 Metrics = dict[str, float]
+
+
+class Stateful(Protocol):
+    def state(self) -> State: ...
+
+    def load_state(self, state: State) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -30,3 +38,70 @@ class Step:
     @property
     def ended(self) -> np.ndarray:
         return self.terminated | self.truncated
+
+
+@dataclass(frozen=True)
+class Episode:
+    """One finished episode, with the environment's own return."""
+
+    total_reward: float
+    length: int
+    time: float  # seconds of training when it ended
+    metrics: Metrics = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Segment:
+    """T steps of this rank's N environments.
+
+    Each observation is stored once, in a table of R rows. Row t·N + n is what env n saw before step t, for t up to and
+    including T. The true last observations of ended episodes follow. A *row* below T·N therefore also names a step,
+    and indexes any [T, N, ...] array after `flat`.
+    """
+
+    observations: np.ndarray  # [R, ...]
+    values: np.ndarray  # [R, S], one column per reward stream
+    next_rows: np.ndarray  # [T, N], the row of the observation that each step really led to
+    actions: np.ndarray  # [T, N, ...] as sampled, which is what log-probabilities score
+    executed: np.ndarray  # [T, N, ...] as the environment received them: clipped or squashed
+    log_probs: np.ndarray  # [T, N]
+    rewards: np.ndarray  # [T, N], the environment's own
+    terminated: np.ndarray  # [T, N]
+    truncated: np.ndarray  # [T, N]
+    key: Key
+
+    @property
+    def steps(self) -> int:
+        return len(self.rewards)
+
+    @property
+    def size(self) -> int:
+        return self.rewards.size
+
+    @property
+    def ended(self) -> np.ndarray:
+        return self.terminated | self.truncated
+
+
+@dataclass(frozen=True)
+class RewardStream:
+    """Rewards that have a value head of their own."""
+
+    name: str
+    rewards: np.ndarray  # [T, N]
+    discount: float
+    episodic: bool  # False lets returns run on into the next episode
+
+
+@dataclass(frozen=True)
+class Batch:
+    """What an on-policy learner trains on. Arrays are indexed by the segment's rows."""
+
+    segment: Segment
+    advantages: np.ndarray  # [T·N], summed over reward streams
+    returns: np.ndarray  # [T·N, S], the targets of the value heads
+
+
+def flat(array: np.ndarray) -> np.ndarray:
+    """[T, N, ...] as [T·N, ...]."""
+    return array.reshape(-1, *array.shape[2:])

@@ -35,6 +35,7 @@ class Setting:
     minimum: float | None = None
     above: float | None = None
     maximum: float | None = None
+    follows: tuple[str, Any] | None = None  # when none: (the setting to copy, the value where that does not apply)
 
     def default_for(self, traits: Set[str]) -> Any:
         return next((value for condition, value in self.when.items() if holds(condition, traits)), self.default)

@@ -66,6 +66,8 @@ def _number(raw: Any) -> float:
 
 
 def _text(raw: Any) -> str:
+    if raw is None:
+        return ""
     if isinstance(raw, str | os.PathLike):
         return os.fspath(raw)
     raise ValueError("text")

@@ -1,0 +1,6 @@
+# Plain PPO on cartpole swing-up from pixels, with the stock floor and sky.
+algo: ppo
+env: dmc/cartpole-swingup
+img_source: none
+curiosity: none
+num_timesteps: 289_792  # with the warm-up, under 300,000

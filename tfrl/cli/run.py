@@ -1,0 +1,58 @@
+"""`tfrl run`: train an agent."""
+
+import contextlib
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+from tfrl.config.catalog import SECTIONS, Layer
+from tfrl.config.environment import EnvSettings
+from tfrl.config.flags import Parser, layers_from
+from tfrl.config.run import RunSettings
+from tfrl.training.signals import STOPPED_BY_SIGNAL, StopRequest
+from tfrl.world import World, connect
+
+DESCRIPTION = """Train an agent. With no flags: PPO with the Dynamic Bottleneck, on cartpole swing-up from pixels with
+video backgrounds. Defaults are in brackets, followed by the kinds of run that have another."""
+
+
+def main(arguments: Sequence[str]) -> int:
+    parser = Parser(
+        "tfrl run", DESCRIPTION, usage="[mpirun -np N] python -m tfrl.run [--config NAME] [--setting X ...]"
+    )
+    parser.add_settings(SECTIONS)
+    layers = layers_from(parser.read(arguments))
+    world = connect()
+    with StopRequest(speaks=world.rank == 0) as stop:
+        return _train(layers, world, stop)
+
+
+def _train(layers: Sequence[Layer], world: World, stop: StopRequest) -> int:
+    # The slow imports wait until what they follow has been checked: simulators take a second, TensorFlow five.
+    from tfrl.rundir.directory import new_run_folder
+    from tfrl.training.console import describe_job, say
+    from tfrl.training.job import prepare
+    from tfrl.training.resuming import open_run
+
+    job = prepare(layers, world)
+    settings = job.config[RunSettings]
+    logdir = Path(settings.logdir).expanduser()
+    if not settings.logdir:
+        name = settings.exp_name or f"{settings.algo}-{job.config[EnvSettings].env}"
+        logdir = world.broadcast(new_run_folder(Path("runs"), name) if world.rank == 0 else logdir)
+
+    with contextlib.closing(job.envs), open_run(logdir, job) as run:
+        say(job, describe_job(job, logdir))
+        from tfrl.training.loop import Trainer
+        from tfrl.training.model import Model
+
+        model = Model(job.config, job.envs.observation_space, job.envs.action_space, world, expert=job.expert)
+        ending = Trainer(job, model).train(run, stop)
+
+    progress = model.progress
+    if ending.reason == "signal":
+        say(job, f"stopped at step {progress.timesteps:,}; the same command with --logdir {logdir} resumes")
+        return STOPPED_BY_SIGNAL
+    score = "" if math.isnan(progress.episode_return) else f" with a mean return of {progress.episode_return:.1f}"
+    say(job, f"finished {progress.timesteps:,} steps{score}; see `tensorboard --logdir {logdir}`")
+    return 0

@@ -1,0 +1,62 @@
+"""Every setting by name, and the other names that some of them answer to."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+from tfrl.config.algorithms import BottleneckSettings, CuriositySettings, GAILSettings, PPOSettings, TRPOSettings
+from tfrl.config.environment import EnvSettings
+from tfrl.config.fields import Section, refuse_unknown
+from tfrl.config.policy import PolicySettings
+from tfrl.config.run import RewardSettings, RolloutSettings, RunSettings
+from tfrl.errors import InputError
+
+SECTIONS: tuple[type[Section], ...] = (
+    RunSettings,
+    EnvSettings,
+    RolloutSettings,
+    PolicySettings,
+    RewardSettings,
+    PPOSettings,
+    TRPOSettings,
+    CuriositySettings,
+    BottleneckSettings,
+    GAILSettings,
+)
+SETTINGS = {name: declared for section in SECTIONS for name, declared in section.declared().items()}
+
+# `lambda` is a keyword of Python, so only flags and files spell it out.
+SPELLINGS = {"lam": "lambda"}
+
+# Two ways to say one thing: naming either replaces what an earlier layer said of the other.
+ALTERNATIVES = (("num_envs", "envs_per_process"), ("nminibatches", "batch_size"))
+
+
+def canonical(name: str) -> str:
+    """The field's name for a flag, key or keyword as it was typed."""
+    name = name.strip().replace("-", "_")
+    return next((field for field, spelling in SPELLINGS.items() if spelling == name), name)
+
+
+@dataclass(frozen=True)
+class Layer:
+    """The settings that one source gives. Later layers override earlier ones."""
+
+    values: Mapping[str, Any]
+    kind: str = "explicit"  # "preset", "saved", "file", or "explicit" for flags and keyword arguments
+
+    @classmethod
+    def parse(cls, raw: Mapping[str, Any], kind: str = "explicit") -> Self:
+        """Checks each name and value on its own."""
+        values = {}
+        for typed_name, value in raw.items():
+            name = canonical(typed_name)
+            if name not in SETTINGS:
+                refuse_unknown([name], ["config", *SETTINGS, *SPELLINGS.values()])
+            if name in values:
+                raise InputError(f"{typed_name} is given twice")
+            values[name] = SETTINGS[name].parse(value)
+        for pair in ALTERNATIVES:
+            if all(values.get(name) is not None for name in pair):
+                raise InputError(f"give {' or '.join(pair)}, not both")
+        return cls(values, kind)

@@ -1,0 +1,101 @@
+"""Settings as command-line flags."""
+
+import argparse
+import re
+import typing
+from collections.abc import Iterable, Sequence
+from typing import Any, NoReturn
+
+from tfrl.config.catalog import SETTINGS, SPELLINGS, Layer
+from tfrl.config.fields import Section, Setting
+from tfrl.config.files import presets, read_layers
+from tfrl.errors import InputError, suggest
+
+
+class HelpRequested(Exception):
+    """Carries the text of `--help`, so that only one rank prints it."""
+
+
+class Parser(argparse.ArgumentParser):
+    """Raises `InputError` instead of exiting, and reads `-` as `_` inside the names of flags."""
+
+    def __init__(self, prog: str, description: str, usage: str | None = None) -> None:
+        super().__init__(prog=prog, description=description, usage=usage, allow_abbrev=False)
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(message)
+
+    def print_help(self, file: Any = None) -> NoReturn:
+        raise HelpRequested(self.format_help())
+
+    def add_settings(self, sections: Iterable[type[Section]]) -> None:
+        self.add_argument(
+            "--config",
+            action="extend",
+            nargs="+",
+            default=argparse.SUPPRESS,
+            metavar="NAME",
+            help=f"a YAML or JSON file, or a preset; later ones and flags override it. Presets: {', '.join(presets())}",
+        )
+        for section in sections:
+            group = self.add_argument_group(section.title)
+            for declared in section.declared().values():
+                spellings = dict.fromkeys([SPELLINGS.get(declared.name, declared.name), declared.name])
+                group.add_argument(
+                    *(f"--{spelling}" for spelling in spellings),
+                    dest=declared.name,
+                    default=argparse.SUPPRESS,
+                    help=f"{declared.help} {describe_default(declared)}".replace("%", "%%"),
+                    **_argument_form(declared),
+                )
+
+    def read(self, arguments: Sequence[str]) -> argparse.Namespace:
+        namespace, unknown = self.parse_known_args(_normalise(arguments))
+        if unknown and unknown[0].startswith("--"):
+            flag = unknown[0].partition("=")[0]
+            raise InputError(f"unknown setting {flag}{suggest(flag, self._option_string_actions)}")
+        if unknown:
+            raise InputError(f"unexpected argument {unknown[0]!r}; settings are given as --name value")
+        return namespace
+
+
+def layers_from(namespace: argparse.Namespace) -> list[Layer]:
+    """The layers that parsed flags ask for: each `--config`, then the flags themselves."""
+    return read_layers({name: value for name, value in vars(namespace).items() if name == "config" or name in SETTINGS})
+
+
+def describe_default(declared: Setting) -> str:
+    """Such as "[0.99; dmc pixels: 0.95]"; empty where the help line has to explain it."""
+    if declared.follows and declared.default is None:
+        return f"[as {declared.follows[0]}, or else {declared.follows[1]}]"
+    special = [f"{condition.replace('|', ' or ')}: {_show(value)}" for condition, value in declared.when.items()]
+    if not special and declared.default in (None, "", ()):
+        return ""
+    return f"[{'; '.join([_show(declared.default), *special])}]"
+
+
+def _show(value: Any) -> str:
+    if isinstance(value, tuple):
+        return ",".join(map(str, value))
+    return "none" if value is None else str(int(value) if isinstance(value, bool) else value)
+
+
+def _argument_form(declared: Setting) -> dict[str, Any]:
+    if declared.type is bool:
+        return {"nargs": "?", "const": "1", "metavar": "0|1"}
+    if any(typing.get_origin(kind) is tuple for kind in (declared.type, *typing.get_args(declared.type))):
+        return {"nargs": "+", "metavar": "X"}
+    return {"metavar": "|".join(declared.choices) or "X"}
+
+
+def _normalise(arguments: Sequence[str]) -> list[str]:
+    normalised: list[str] = []
+    for argument in arguments:
+        if re.match(r"--\w", argument):
+            name, equals, value = argument[2:].partition("=")
+            normalised.append(f"--{name.replace('-', '_')}{equals}{value}")
+        elif re.match(r"-\.?\d", argument) and normalised and re.fullmatch(r"--\w+", normalised[-1]):
+            normalised[-1] += f"={argument}"  # argparse would take -1e-3 for a flag
+        else:
+            normalised.append(argument)
+    return normalised

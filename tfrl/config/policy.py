@@ -1,0 +1,57 @@
+"""Settings of the actor-critic networks."""
+
+from dataclasses import dataclass
+
+from tfrl.config.fields import Section, setting
+from tfrl.errors import InputError
+
+ACTIVATIONS = ("tanh", "relu", "leaky_relu", "elu", "selu", "gelu", "silu", "sigmoid")
+
+
+@dataclass(frozen=True)
+class PolicySettings(Section):
+    title = "Networks"
+
+    torso: str = setting("auto", "auto convolves uint8 images and flattens the rest", choices=("auto", "mlp", "cnn"))
+    conv_channels: tuple[int, ...] = setting(
+        (32, 64, 64), "channels of the three convolutions", only="images", minimum=1, when={"dmc": (16, 32, 32)}
+    )
+    feature_size: int = setting(
+        512, "width of the layer after the convolutions", only="images|curious", minimum=1, when={"dmc|state": 128}
+    )
+    layernorm: bool = setting(False, "normalise the policy's image features", only="images", when={"dmc": True})
+    hidden_sizes: tuple[int, ...] = setting(
+        (64, 64), "widths of the dense layers", minimum=1, when={"dmc images": (128,), "images": (512,)}
+    )
+    value_hidden_sizes: tuple[int, ...] | None = setting(
+        None, "the same for a separate critic, if it differs", minimum=1
+    )
+    activation: str = setting("tanh", "of the dense layers", choices=ACTIVATIONS, when={"images": "relu"})
+    shared_torso: bool = setting(False, "actor and critic share all hidden layers", only="ppo", when={"images": True})
+    norm_obs: bool = setting(True, "standardise observations: vectors by running statistics, images by the warm-up's")
+    warmup_steps: int = setting(
+        0, "random steps, over all ranks, that measure the observations first", minimum=0, when={"images": 10_000}
+    )
+    action_std: str = setting(
+        "free",
+        "the Gaussian's sd: learned, a function of the state, or fixed",
+        only="gaussian",
+        choices=("free", "state", "fixed"),
+    )
+    log_std_init: float = setting(
+        0.0, "initial log sd of actions", only="continuous", when={"gsde": -2.0}, minimum=-20, maximum=5
+    )
+    squash_output: bool = setting(False, "bound actions by tanh instead of clipping them", only="continuous")
+    use_sde: bool = setting(False, "generalised state-dependent exploration (gSDE)", only="continuous")
+    sde_sample_freq: int = setting(
+        4, "steps between draws of gSDE's noise; -1 for once a rollout", only="gsde", minimum=-1
+    )
+    full_std: bool = setting(True, "a gSDE sd for each feature and action, not only for each feature", only="gsde")
+    use_expln: bool = setting(False, "let gSDE's sd grow logarithmically above 1", only="gsde")
+    learn_features: bool = setting(False, "let gSDE's variance train the features too", only="gsde")
+
+    def __post_init__(self) -> None:
+        if len(self.conv_channels) != 3:
+            raise InputError(f"conv_channels must be three numbers such as 16,32,32, not {self.conv_channels}")
+        if self.shared_torso and self.value_hidden_sizes is not None:
+            raise InputError("value_hidden_sizes would be ignored: it needs shared_torso 0")

@@ -1,0 +1,127 @@
+"""From layers of settings to the complete, checked configuration of a run."""
+
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar, cast
+
+from tfrl.config import atari
+from tfrl.config.catalog import ALTERNATIVES, SECTIONS, SETTINGS, Layer
+from tfrl.config.environment import EnvSettings
+from tfrl.config.fields import Section, holds, refuse_ignored
+from tfrl.config.run import RunSettings
+
+AnySection = TypeVar("AnySection", bound=Section)
+
+# The settings that decide which others apply.
+_DECIDING = {"algo", "gail_learner", "curiosity", "env", "env_kind", "obs", "torso", "use_sde"}
+
+
+@dataclass(frozen=True)
+class Config:
+    """Everything that a run reads: `config[PPOSettings].lr`."""
+
+    traits: frozenset[str]
+    env_traits: frozenset[str]  # those of the traits that the environment decides
+    sections: Mapping[type[Section], Section]
+
+    def __getitem__(self, section: type[AnySection]) -> AnySection:
+        return cast(AnySection, self.sections[section])
+
+    def values(self) -> dict[str, Any]:
+        """Every setting that applies, except `logdir`, as plain values. They repeat the run."""
+        values = {
+            name: getattr(settings, name)
+            for section, settings in self.sections.items()
+            for name in section.applicable(self.traits)
+        }
+        del values["logdir"]
+        for first, second in ALTERNATIVES:
+            if values.get(second) is not None:
+                del values[first]
+        return {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}
+
+    def replace(self, **changes: Any) -> Self:
+        values = self.values() | {"logdir": self[RunSettings].logdir} | changes
+        return self.build(values, self.traits, self.env_traits)
+
+    @classmethod
+    def build(cls, values: Mapping[str, Any], traits: Set[str], env_traits: Set[str]) -> Self:
+        """Fills every section that applies, from `values` and from defaults."""
+        values = dict(values)
+        sections: dict[type[Section], Section] = {}
+        for section in SECTIONS:
+            for name in section.applicable(traits):
+                declared = SETTINGS[name]
+                values.setdefault(name, declared.default_for(traits))
+                if declared.follows and values[name] is None:
+                    leader, fallback = declared.follows
+                    leads = any(leader in earlier.applicable(traits) for earlier in sections)
+                    values[name] = values[leader] if leads else fallback
+            if holds(section.only, traits):
+                sections[section] = section.build(values, traits)
+        return cls(frozenset(traits), frozenset(env_traits), sections)
+
+
+def merge(layers: Sequence[Layer]) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for layer in layers:
+        for pair in ALTERNATIVES:
+            if any(layer.values.get(name) is not None for name in pair):
+                values = {name: value for name, value in values.items() if name not in pair}
+        values |= layer.values
+    return values
+
+
+def resolve(layers: Sequence[Layer], env_traits: Set[str], undecided: Set[str] = frozenset()) -> Config:
+    """The configuration that the layers give on an environment with these traits.
+
+    Settings that need one of the `undecided` traits are neither used nor refused.
+    """
+    values = merge(layers)
+    traits = _add_method_traits(values, env_traits)
+    possible = _add_method_traits(values, env_traits | undecided)
+    ignored = [name for name in _names_that_must_apply(layers) if not _applies(name, possible)]
+    refuse_ignored(ignored, SECTIONS, traits)
+    if {"atari", "db"} <= traits:
+        env = EnvSettings.build(values, traits)
+        weights = atari.loss_weights(
+            env.env, sticky=env.stickyAtari, pixel_noise=env.pixelNoise, box_noise=env.randomBoxNoise
+        )
+        own = merge([layer for layer in layers if layer.kind != "preset"])
+        values |= {name: own.get(name, weight) for name, weight in weights.items()}
+    return Config.build(values, traits, env_traits)
+
+
+def _applies(name: str, traits: Set[str]) -> bool:
+    return any(name in section.applicable(traits) for section in SECTIONS)
+
+
+def _add_method_traits(values: Mapping[str, Any], env_traits: Set[str]) -> set[str]:
+    traits = set(env_traits)
+
+    def chosen(name: str) -> Any:
+        return values.get(name, SETTINGS[name].default_for(traits))
+
+    traits.add(chosen("algo"))
+    if "gail" in traits:
+        traits.add(chosen("gail_learner"))
+    if chosen("curiosity") != "none":
+        traits |= {"curious", chosen("curiosity")}
+    if "continuous" in traits:
+        traits.add("gsde" if chosen("use_sde") else "gaussian")
+    return traits
+
+
+def _names_that_must_apply(layers: Sequence[Layer]) -> list[str]:
+    """The settings that it is an error to ignore.
+
+    A preset or a saved agent may name settings that do not apply, and so may a file once a later layer has changed the kind of run:
+    `--config db-reference --algo trpo` drops PPO's settings.
+    """
+    names: list[str] = []
+    for position, layer in enumerate(layers):
+        before, after = merge(layers[: position + 1]), merge(layers[position + 1 :])
+        redirected = any(after[name] != before.get(name) for name in _DECIDING & after.keys())
+        if layer.kind == "explicit" or (layer.kind == "file" and not redirected):
+            names += layer.values
+    return names

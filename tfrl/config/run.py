@@ -1,0 +1,61 @@
+"""Settings of the run as a whole, of the rollouts, and of the rewards that the learner sees."""
+
+from dataclasses import dataclass
+
+from tfrl.config.fields import Section, setting
+
+
+@dataclass(frozen=True)
+class RunSettings(Section):
+    title = "Run"
+
+    algo: str = setting("ppo", "the learning algorithm", choices=("ppo", "trpo", "gail"))
+    seed: int = setting(0, "every random stream derives from it", minimum=0)
+    num_timesteps: int = setting(
+        1_000_000, "agent steps over all ranks, rounded up to whole iterations", minimum=1, when={"dmc pixels": 307_200}
+    )
+    logdir: str = setting("", "the run directory; an existing one is resumed (default: a new folder under runs/)")
+    exp_name: str = setting("", "a name for the run, which starts the default folder's name")
+    comments: str = setting("", "free text, kept in config.yaml")
+    save_freq: int = setting(100_000, "steps between checkpoints; 0 for none by steps", minimum=0)
+    save_minutes: float = setting(10.0, "minutes between checkpoints; 0 for none by the clock", minimum=0)
+    save_period: bool = setting(False, "keep every save_freq checkpoint, not just the last few")
+    keep_checkpoints: int = setting(3, "how many of the latest checkpoints to keep", minimum=2)
+    eval_freq: int = setting(0, "steps between evaluations, whose best agent is kept; 0 for none", minimum=0)
+    eval_episodes: int = setting(10, "episodes in an evaluation", minimum=1)
+    full_tensorboard_log: bool = setting(False, "add histograms of weights, actions and advantages to TensorBoard")
+    verbose: int = setting(1, "0 prints only warnings, 1 adds the progress bar, 2 adds every metric", minimum=0)
+    eager: bool = setting(False, "run TensorFlow eagerly, so that a debugger can stop inside a loss")
+    threads: int | None = setting(None, "TensorFlow threads per rank (default: its share of the cores)", minimum=1)
+    stall_timeout: float = setting(1800.0, "seconds without progress on a rank that end the job; 0 waits", minimum=0)
+
+
+@dataclass(frozen=True)
+class RolloutSettings(Section):
+    title = "Rollout"
+
+    num_envs: int | None = setting(
+        None, "environments on all ranks together (default: 32 for pixels, 8 for states, at least 1 a rank)", minimum=1
+    )
+    envs_per_process: int | None = setting(None, "environments on each rank, instead of num_envs", minimum=1)
+    nsteps_per_seg: int = setting(
+        256, "steps in a segment", only="ppo", minimum=1, when={"instance": 2048, "dmc pixels": 32, "pixels": 128}
+    )
+    nsegs_per_env: int = setting(1, "segments from each environment per iteration", only="ppo", minimum=1)
+    nlumps: int = setting(1, "groups in which a rank's environments are stepped in turn", minimum=1)
+
+
+@dataclass(frozen=True)
+class RewardSettings(Section):
+    title = "Rewards and returns"
+
+    gamma: float = setting(0.99, "discount per agent step", minimum=0, maximum=1, when={"dmc pixels": 0.95})
+    lam: float = setting(0.95, "λ of generalised advantage estimation", minimum=0, maximum=1, when={"trpo": 0.98})
+    norm_adv: bool = setting(True, "standardise advantages over all ranks")
+    norm_rew: bool = setting(True, "divide each kind of reward by the running sd of its discounted sum")
+    use_news: bool = setting(True, "end returns with the episode; 0 lets them run on into the next one")
+    curiosity: str = setting(
+        "none", "the exploration bonus", choices=("none", "db"), when={"gail": "none", "ppo pixels": "db"}
+    )
+    ext_coeff: float = setting(1.0, "weight of the task's reward", only="curious|gail", when={"gail": 0.0})
+    int_coeff: float = setting(0.1, "weight of the bonus", only="curious")

@@ -1,0 +1,40 @@
+"""Behaviour cloning: maximum likelihood of an expert's actions."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from tfrl.backend import tf
+from tfrl.nets.policy import ActorCritic
+from tfrl.optim.adam import Adam
+from tfrl.optim.objective import Objective, Terms, average
+from tfrl.world import World
+
+
+def clone_behaviour(
+    policy: ActorCritic,
+    observations: np.ndarray,
+    actions: np.ndarray,
+    world: World,
+    random: np.random.Generator,
+    *,
+    epochs: int,
+    batch_size: int,
+    step_size: float,
+) -> Iterator[float]:
+    """Trains the actor, yielding each epoch's mean negative log likelihood.
+
+    Every rank holds all the demonstrations and the same generator, and takes its share of each minibatch.
+    """
+
+    def terms(arrays: Sequence[tf.Tensor], targets: tf.Tensor) -> Terms:
+        return {"loss": -policy.head.log_prob(policy.parameters(arrays), targets)}
+
+    adam = Adam(Objective("cloning", terms, policy.actor.variables, world, xla=policy.prefers_xla))
+    targets = policy.head.from_env(actions)
+    for _ in range(epochs):
+        steps = []
+        for minibatch in np.array_split(random.permutation(len(targets)), -(-len(targets) // batch_size)):
+            rows = minibatch[world.rank :: world.size]
+            steps.append(adam.step(policy.reader.arrays(observations[rows]), targets[rows], step_size=step_size))
+        yield average(steps)["loss"]

@@ -1,0 +1,112 @@
+"""Trust region policy optimisation (Schulman et al. 2015)."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from tfrl.backend import Compiled, tf
+from tfrl.config.algorithms import TRPOSettings
+from tfrl.data import Batch, Metrics, Segment, State, flat
+from tfrl.nets.policy import ActorCritic
+from tfrl.ops import losses
+from tfrl.ops.minibatches import minibatches
+from tfrl.ops.trust_region import Product, backtrack, natural_step
+from tfrl.optim.adam import Adam
+from tfrl.optim.objective import Objective, Terms, average
+from tfrl.world import World
+
+KL_TOLERANCE = 1.5
+FISHER_STRIDE = 5  # Fisher products use every fifth sample
+
+
+class TRPO:
+    """The critic has a torso of its own, so fitting it never moves the policy out of the trust region."""
+
+    def __init__(self, policy: ActorCritic, settings: TRPOSettings, world: World) -> None:
+        self._policy, self._settings, self._world = policy, settings, world
+        xla = policy.prefers_xla
+        self._surrogate = Objective("TRPO", self.terms, policy.actor.variables, world, xla=xla)
+        self._weights = self._surrogate.parameters
+        self._critic = Adam(Objective("TRPO value", self._value_terms, policy.critic.variables, world, xla=xla))
+        self._parameters = Compiled(policy.parameters)
+        self._fisher_sum = Compiled(self._summed_fisher_product, xla=xla)
+
+    def update(self, batch: Batch, fraction_done: float) -> Metrics:
+        return self._improve_policy(batch) | self._fit_values(batch)
+
+    def _improve_policy(self, batch: Batch) -> Metrics:
+        settings, segment = self._settings, batch.segment
+        observations = self._policy.reader.arrays(segment.observations[: segment.size])
+        inputs = (observations, flat(segment.actions), self._parameters(observations), batch.advantages)
+        gradient, before = self._surrogate.gradient(*inputs)
+        step = natural_step(self.fisher_product(segment), -gradient, settings.max_kl, settings.cg_iters)
+
+        start, trials = self._weights.read(), {0.0: before}
+
+        def is_acceptable(fraction: float) -> bool:
+            self._weights.write(start + fraction * step)
+            trial = trials[fraction] = self._surrogate.evaluate(*inputs)
+            is_finite = all(math.isfinite(value) for value in trial.values())
+            return is_finite and trial["kl"] <= KL_TOLERANCE * settings.max_kl and trial["loss"] <= before["loss"]
+
+        fraction = backtrack(is_acceptable) if step.any() else 0.0
+        if fraction == 0:
+            self._weights.write(start)
+        after = trials[fraction]
+        return {
+            "improvement": before["loss"] - after["loss"],
+            "kl": after["kl"],
+            "entropy": after["entropy"],
+            "step_fraction": fraction,
+            "gradient_norm": float(np.linalg.norm(gradient)),
+        }
+
+    def terms(
+        self, observations: Sequence[tf.Tensor], actions: tf.Tensor, old_parameters: tf.Tensor, advantages: tf.Tensor
+    ) -> Terms:
+        head, parameters = self._policy.head, self._policy.parameters(observations)
+        ratio = tf.exp(head.log_prob(parameters, actions) - head.log_prob(old_parameters, actions))
+        entropy = head.entropy(parameters)
+        loss = -ratio * advantages - self._settings.entcoeff * entropy
+        return {"loss": loss, "kl": head.kl(old_parameters, parameters), "entropy": entropy}
+
+    def fisher_product(self, segment: Segment) -> Product:
+        """v ↦ (F + damping·I)·v, where F is the Hessian of the mean KL from the present policy, over all ranks."""
+        # Counting along each environment's own steps picks the same samples however the ranks share them.
+        places = np.asarray(segment.key.envs) * segment.steps + np.arange(segment.steps)[:, None]
+        rows = np.flatnonzero(places % FISHER_STRIDE == 0)
+        observations = self._policy.reader.arrays(segment.observations[rows])
+        count = int(self._world.sum(len(rows)))
+        return lambda vector: (
+            self._world.sum(self._fisher_sum(observations, vector.astype(np.float32))) / count
+            + self._settings.cg_damping * vector
+        )
+
+    def _summed_fisher_product(self, observations: Sequence[tf.Tensor], vector: tf.Tensor) -> tf.Tensor:
+        """F·v = ∇(∇KL·v), which never forms F (Pearlmutter 1994)."""
+        with tf.GradientTape() as outer:
+            with tf.GradientTape() as inner:
+                parameters = self._policy.parameters(observations)
+                kl = self._policy.head.kl(tf.stop_gradient(parameters), parameters)
+            slope = tf.reduce_sum(self._weights.gradient(inner, kl) * vector)
+        return self._weights.gradient(outer, slope)
+
+    def _fit_values(self, batch: Batch) -> Metrics:
+        settings, segment = self._settings, batch.segment
+        count = max(1, segment.steps * segment.key.total_envs // (settings.vf_batch_size * self._world.size))
+        steps = []
+        for epoch in range(settings.vf_iters):
+            for rows in minibatches(segment.key, segment.steps, count, "values", epoch):
+                observations = self._policy.reader.arrays(segment.observations[rows])
+                steps.append(self._critic.step(observations, batch.returns[rows], step_size=settings.vf_stepsize))
+        return {"value_loss": average(steps)["loss"]}
+
+    def _value_terms(self, observations: Sequence[tf.Tensor], returns: tf.Tensor) -> Terms:
+        return {"loss": losses.value_loss(self._policy.values(observations), returns)}
+
+    def state(self) -> State:
+        return {"value_adam": self._critic.state()}
+
+    def load_state(self, state: State) -> None:
+        self._critic.load_state(state["value_adam"])

@@ -1,0 +1,1 @@
+"""Keras networks: how observations are read, torsos, action heads and the actor-critic that joins them."""

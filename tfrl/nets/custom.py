@@ -1,0 +1,55 @@
+"""A user's own Keras torso, and how it travels with a saved agent."""
+
+import json
+from collections.abc import Callable
+from typing import Self
+
+from tfrl.backend import keras, tf
+from tfrl.data import State
+from tfrl.errors import InputError
+
+
+class CustomTorso:
+    """Applies a new copy of the user's layer each time, so that actor and critic never share weights by accident."""
+
+    def __init__(self, source: keras.Layer | Callable[[], keras.Layer]) -> None:
+        if not callable(source):
+            raise InputError(f"torso must be a Keras layer or a function that returns one, not {source!r}")
+        self._source = source
+        self._recipe: str | None = None
+
+    def __call__(self, inputs: tf.Tensor) -> tf.Tensor:
+        source = self._source
+        layer = type(source).from_config(source.get_config()) if isinstance(source, keras.Layer) else source()
+        if not isinstance(layer, keras.Layer):
+            raise InputError(f"torso must return a Keras layer, not {layer!r}")
+        if self._recipe is None:
+            self._recipe = _recipe_of(layer)
+        features = keras.layers.Flatten()(layer(inputs))
+        if isinstance(source, keras.Layer) and source.weights:  # it may have been trained
+            layer.set_weights(source.get_weights())
+        return features
+
+    def state(self) -> State:
+        return {"recipe": self._recipe}
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        def rebuild() -> keras.Layer:
+            try:
+                return keras.saving.deserialize_keras_object(json.loads(state["recipe"]), safe_mode=True)
+            except (TypeError, ValueError, ImportError):
+                raise InputError(
+                    "this agent's torso holds your own code, which is never saved; "
+                    "pass it again: tfrl.load(path, policy_kwargs={'torso': ...})"
+                ) from None
+
+        return cls(rebuild)
+
+
+def _recipe_of(layer: keras.Layer) -> str | None:
+    """Keras' description of the layer as JSON, or None if it has none."""
+    try:
+        return json.dumps(keras.saving.serialize_keras_object(layer))
+    except (TypeError, ValueError, NotImplementedError):
+        return None

@@ -1,0 +1,47 @@
+"""The networks that turn observations into features."""
+
+import math
+from collections.abc import Callable, Sequence
+
+from tfrl.backend import keras, tf
+from tfrl.nets.observations import ObservationReader
+
+Transform = Callable[[tf.Tensor], tf.Tensor]
+
+_NATURE_KERNELS = ((8, 4), (4, 2), (3, 1))  # (size, stride), from Mnih et al. 2015
+_SMALLEST_NATURE_IMAGE = 36
+
+
+def dense(size: int, activation: str | None = None, gain: float = math.sqrt(2)) -> keras.Layer:
+    return keras.layers.Dense(size, activation, kernel_initializer=keras.initializers.Orthogonal(gain))
+
+
+def mlp(features: tf.Tensor, sizes: Sequence[int], activation: str) -> tf.Tensor:
+    for size in sizes:
+        features = dense(size, activation)(features)
+    return features
+
+
+def convolve(images: tf.Tensor, channels: Sequence[int], feature_size: int) -> tf.Tensor:
+    """Three leaky-ReLU convolutions and a linear layer. Images too small for the usual kernels get 3×3 ones."""
+    is_small = min(images.shape[1:3]) < _SMALLEST_NATURE_IMAGE
+    for width, (size, stride) in zip(channels, _NATURE_KERNELS, strict=True):
+        images = keras.layers.Conv2D(
+            width,
+            kernel_size=3 if is_small else size,
+            strides=min(stride, 2) if is_small else stride,
+            padding="same" if is_small else "valid",
+            activation="leaky_relu",
+            kernel_initializer=keras.initializers.Orthogonal(math.sqrt(2)),
+        )(images)
+    return dense(feature_size, gain=1.0)(keras.layers.Flatten()(images))
+
+
+def observation_network(reader: ObservationReader, encode_image: Transform, finish: Transform) -> keras.Model:
+    """A model of the reader's outputs: each image is encoded, all is joined into one vector, and that is finished."""
+    inputs = [keras.Input(channel.shape) for channel in reader.channels]
+    parts = [
+        encode_image(part) if channel.is_image else part for part, channel in zip(inputs, reader.channels, strict=True)
+    ]
+    joined = keras.layers.Concatenate()(parts) if len(parts) > 1 else keras.layers.Identity()(parts[0])
+    return keras.Model(inputs, finish(joined))

@@ -1,0 +1,1 @@
+"""Pure maths, by topic."""

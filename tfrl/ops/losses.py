@@ -1,0 +1,50 @@
+"""Losses. Each returns one number per sample, [B], so that ranks with different numbers of samples average rightly."""
+
+from tfrl.backend import tf, tfd
+
+
+def clipped_surrogate_loss(log_ratio: tf.Tensor, advantages: tf.Tensor, clip: tf.Tensor) -> tf.Tensor:
+    """−min(ρ·A, clip(ρ, 1 − ε, 1 + ε)·A), where ρ = π(a|s) / π_old(a|s) (Schulman et al. 2017)."""
+    ratio = tf.exp(log_ratio)
+    return -tf.minimum(ratio * advantages, tf.clip_by_value(ratio, 1 - clip, 1 + clip) * advantages)
+
+
+def value_loss(values: tf.Tensor, returns: tf.Tensor) -> tf.Tensor:
+    """(V − R)², summed over the S value heads of [B, S] inputs."""
+    return tf.reduce_sum(tf.square(values - returns), axis=-1)
+
+
+def clipped_value_loss(values: tf.Tensor, old_values: tf.Tensor, returns: tf.Tensor, clip: float) -> tf.Tensor:
+    """max((V − R)², (V_old + clip(V − V_old, −ε, ε) − R)²), summed over the S value heads of [B, S] inputs."""
+    clipped = old_values + tf.clip_by_value(values - old_values, -clip, clip)
+    return tf.reduce_sum(tf.maximum(tf.square(values - returns), tf.square(clipped - returns)), axis=-1)
+
+
+def approximate_kl(log_ratio: tf.Tensor) -> tf.Tensor:
+    """ρ − 1 − log ρ: never negative, and its mean under π_old is KL(π_old ‖ π)."""
+    return tf.math.expm1(log_ratio) - log_ratio
+
+
+def diagonal_gaussian(mean: tf.Tensor, std: tf.Tensor) -> tfd.Distribution:
+    """N(mean, diag(std²)) over the last axis of [B, D], so that log-probabilities and KLs sum over D."""
+    return tfd.Independent(tfd.Normal(mean, std), 1)
+
+
+def kl_from_standard_normal(mean: tf.Tensor, std: tf.Tensor) -> tf.Tensor:
+    """KL(N(mean, diag(std²)) ‖ N(0, I)) = ½·Σ(μ² + σ² − 1 − log σ²)."""
+    return tf.reduce_sum(tfd.kl_divergence(tfd.Normal(mean, std), tfd.Normal(0.0, 1.0)), axis=-1)
+
+
+def info_nce(queries: tf.Tensor, keys: tf.Tensor, bilinear: tf.Tensor, positives: tf.Tensor) -> tf.Tensor:
+    """−log softmaxⱼ(qᵢᵀ·W·kⱼ) at j = positives[i] (van den Oord et al. 2018). Chance is log K.
+
+    `queries` are [B, D], `keys` [K, D] and `bilinear` [D, D].
+    """
+    logits = tf.matmul(tf.matmul(queries, bilinear), keys, transpose_b=True)
+    return tf.nn.sparse_softmax_cross_entropy_with_logits(positives, logits)
+
+
+def discriminator_loss(logits: tf.Tensor, is_expert: tf.Tensor, entropy_weight: float) -> tf.Tensor:
+    """The cross-entropy of D = sigmoid(logit) against the labels, less a weight times D's entropy (Ho and Ermon 2016)."""
+    verdict = tfd.Bernoulli(logits=logits, dtype=tf.float32)
+    return -verdict.log_prob(is_expert) - entropy_weight * verdict.entropy()

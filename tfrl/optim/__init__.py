@@ -1,0 +1,1 @@
+"""Gradients over all ranks, and the optimisers that follow them."""

@@ -1,0 +1,38 @@
+"""Many variables as one vector, which is the form that an all-reduce or a line search wants."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from tfrl.backend import Compiled, keras, tf
+
+
+class FlatVariables:
+    def __init__(self, variables: Sequence[keras.Variable]) -> None:
+        self.variables: list[tf.Variable] = [variable.value for variable in variables]
+        self._sizes = [math.prod(variable.shape) for variable in self.variables]
+        self.size = sum(self._sizes)
+        self._assign = Compiled(self._assign_parts)
+
+    def join(self, tensors: Sequence[tf.Tensor]) -> tf.Tensor:
+        """One tensor per variable as one vector."""
+        return tf.concat([tf.reshape(tf.convert_to_tensor(tensor), [-1]) for tensor in tensors], axis=0)
+
+    def split(self, vector: tf.Tensor) -> list[tf.Tensor]:
+        parts = tf.split(vector, self._sizes)
+        return [tf.reshape(part, variable.shape) for part, variable in zip(parts, self.variables, strict=True)]
+
+    def gradient(self, tape: tf.GradientTape, target: tf.Tensor) -> tf.Tensor:
+        """The gradient of the sum of `target`, as one vector; zero for variables that it does not depend on."""
+        return self.join(tape.gradient(target, self.variables, unconnected_gradients=tf.UnconnectedGradients.ZERO))
+
+    def read(self) -> np.ndarray:
+        return np.concatenate([variable.numpy().ravel() for variable in self.variables])
+
+    def write(self, vector: np.ndarray) -> None:
+        self._assign(vector.astype(np.float32))
+
+    def _assign_parts(self, vector: tf.Tensor) -> None:
+        for variable, part in zip(self.variables, self.split(vector), strict=True):
+            variable.assign(part)

@@ -1,0 +1,181 @@
+"""The Dynamic Bottleneck (Bai et al., NeurIPS 2021).
+
+A transition (o, a, o′) is squeezed through a Gaussian bottleneck z, which has to predict the features of o′:
+
+    s = encoder(o)          z ~ q(z | s, a)          ŝ′ ~ p(s′ | z)          s′ = momentum encoder(o′)
+
+    loss = w_kl·KL(q ‖ N(0, I)) − w_l2·log p(s′ | z) + w_nce·InfoNCE(projection(ŝ′), momentum projection(s′))
+
+The bonus is the KL term: the information that the model must spend on this transition.
+"""
+
+import logging
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from gymnasium import spaces
+
+from tfrl.backend import Compiled, tf
+from tfrl.config.algorithms import BottleneckSettings, CuriositySettings
+from tfrl.config.policy import PolicySettings
+from tfrl.data import Metrics, Segment, State, flat
+from tfrl.nets.bottleneck import Bilinear, make_encoder, make_posterior, make_predictor, make_projection
+from tfrl.nets.observations import Arrays, ObservationReader, as_vectors, vector_size
+from tfrl.nets.weights import Networks
+from tfrl.ops import losses
+from tfrl.ops.augmentation import MAX_SHIFT, shift_images
+from tfrl.ops.minibatches import minibatches
+from tfrl.ops.moments import Moments
+from tfrl.optim.adam import Adam
+from tfrl.optim.flat import FlatVariables
+from tfrl.optim.objective import Objective, Terms, average
+from tfrl.world import World
+
+COLLAPSED_KL = 0.5  # nats; below it, z says almost nothing about the transition
+COLLAPSED_UPDATES = 3
+
+
+class DynamicBottleneck:
+    def __init__(
+        self,
+        reader: ObservationReader,
+        action_space: spaces.Space,
+        sizes: PolicySettings,
+        training: CuriositySettings,
+        settings: BottleneckSettings,
+        world: World,
+    ) -> None:
+        self._reader, self._action_space, self._world = reader, action_space, world
+        self._training, self._settings = training, settings
+        features, width, latent = sizes.feature_size, settings.db_hidden_size, settings.db_latent_size
+        self._noise_sizes = [latent, features]
+
+        self.encoder, self.momentum_encoder = (make_encoder(reader, sizes) for _ in range(2))
+        self.projection, self.momentum_projection = (make_projection(features, width, latent) for _ in range(2))
+        self.posterior = make_posterior(features, vector_size(action_space), width, latent)
+        self.predictor = make_predictor(latent, width, features)
+        self.bilinear = Bilinear(latent)
+        self._online = Networks(
+            encoder=self.encoder,
+            projection=self.projection,
+            posterior=self.posterior,
+            predictor=self.predictor,
+            bilinear=self.bilinear,
+        )
+        self._momentum = Networks(encoder=self.momentum_encoder, projection=self.momentum_projection)
+        self._momentum.load_state(self._online.state())
+        self._followed = FlatVariables(Networks(encoder=self.encoder, projection=self.projection).variables)
+        self._following = FlatVariables(self._momentum.variables)
+
+        objective = Objective("bottleneck", self.terms, self._online.variables, world, xla=not reader.has_images)
+        self._adam = Adam(objective)
+        self._bonus = Compiled(self._kl, any_batch=True)
+        self._encode_targets = Compiled(lambda observations: self.momentum_encoder(reader(observations)))
+        self._project_targets = Compiled(self.momentum_projection)
+        self._collapsed_updates = 0
+
+    def reward(self, observations: np.ndarray, actions: np.ndarray, next_observations: np.ndarray) -> np.ndarray:
+        return self._bonus(self._reader.arrays(observations), actions)
+
+    def update(self, segment: Segment) -> Metrics:
+        assert self._training.curiosity_epochs is not None
+        steps = []
+        for epoch in range(self._training.curiosity_epochs):
+            steps += self._train_epoch(segment, epoch)
+            following = self._following.read()
+            self._following.write(following + self._settings.momentum_tau * (self._followed.read() - following))
+        metrics = average(steps)
+        self._warn_of_collapse(metrics["kl"])
+        return metrics
+
+    def terms(
+        self,
+        observations: Sequence[tf.Tensor],
+        actions: tf.Tensor,
+        noise: tf.Tensor,
+        targets: tf.Tensor,
+        keys: tf.Tensor,
+        positives: tf.Tensor,
+    ) -> Terms:
+        """The loss of B transitions. `keys` are all ranks' projected targets, and `positives` says which are these."""
+        latent_noise, prediction_noise = tf.split(noise, self._noise_sizes, axis=-1)
+        mean, std = self._posterior(observations, actions)
+        predicted_mean, predicted_std = self.predictor(mean + std * latent_noise)
+        queries = self.projection(predicted_mean + predicted_std * prediction_noise)
+
+        kl = losses.kl_from_standard_normal(mean, std)
+        nll = -losses.diagonal_gaussian(predicted_mean, predicted_std).log_prob(targets)
+        nce = losses.info_nce(queries, keys, self.bilinear.matrix, positives)
+        weights = self._settings
+        loss = weights.loss_kl_weight * kl + weights.loss_l2_weight * nll + weights.loss_nce_weight * nce
+        return {"loss": loss, "kl": kl, "nll": nll, "nce": nce}
+
+    def _posterior(self, observations: Sequence[tf.Tensor], actions: tf.Tensor) -> list[tf.Tensor]:
+        return self.posterior([self.encoder(self._reader(observations)), as_vectors(self._action_space, actions)])
+
+    def _kl(self, observations: Sequence[tf.Tensor], actions: tf.Tensor) -> tf.Tensor:
+        return losses.kl_from_standard_normal(*self._posterior(observations, actions))
+
+    def _train_epoch(self, segment: Segment, epoch: int) -> list[Metrics]:
+        key, count, step_size = segment.key, self._training.curiosity_minibatches, self._training.curiosity_lr
+        assert count is not None
+        assert step_size is not None
+        noise_shape, shift_shape = (segment.steps, sum(self._noise_sizes)), (segment.steps, 2, 2)
+        noise = flat(key.per_env("db noise", lambda random: random.standard_normal(noise_shape, np.float32), epoch))
+        shifts = flat(
+            key.per_env("db shifts", lambda random: random.integers(-MAX_SHIFT, MAX_SHIFT + 1, shift_shape), epoch)
+        )
+
+        steps = []
+        for rows in minibatches(key, segment.steps, count, "db", epoch):
+            observations = self._augmented(segment.observations[rows], shifts[rows, 0])
+            next_observations = self._augmented(segment.observations[flat(segment.next_rows)[rows]], shifts[rows, 1])
+            targets, variance = self._targets(next_observations)
+            keys, positives = self._gather_keys(targets)
+            actions = flat(segment.executed)[rows]
+            metrics = self._adam.step(observations, actions, noise[rows], targets, keys, positives, step_size=step_size)
+            steps.append(metrics | {"nce_chance": math.log(len(keys)), "feature_variance": variance})
+        return steps
+
+    def _augmented(self, observations: np.ndarray, shifts: np.ndarray) -> Arrays:
+        return tuple(
+            shift_images(array, shifts) if self._settings.aug and channel.is_image else array
+            for array, channel in zip(self._reader.arrays(observations), self._reader.channels, strict=True)
+        )
+
+    def _targets(self, next_observations: Arrays) -> tuple[np.ndarray, float]:
+        """The features to predict, and their mean variance over the whole minibatch before any standardising."""
+        features = self._encode_targets(next_observations)
+        moments = Moments.of(features).pooled(self._world)
+        if self._settings.standardize_targets:
+            features = ((features - moments.mean) / moments.std).astype(np.float32)
+        return features, float(moments.variance.mean())
+
+    def _gather_keys(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """No gradient flows into the keys, so gathering them is enough for negatives to span the ranks."""
+        by_rank = self._world.gather(self._project_targets(targets))
+        first = sum(len(keys) for keys in by_rank[: self._world.rank])
+        return np.concatenate(by_rank), np.arange(first, first + len(targets), dtype=np.int32)
+
+    def _warn_of_collapse(self, kl: float) -> None:
+        self._collapsed_updates = self._collapsed_updates + 1 if kl < COLLAPSED_KL else 0
+        if self._collapsed_updates == COLLAPSED_UPDATES:
+            logging.getLogger("tfrl").warning(
+                f"the bottleneck has collapsed (db/kl is {kl:.2g}), so its bonus says nothing about the state; "
+                f"try {'a lower loss_kl_weight' if self._settings.standardize_targets else '--standardize_targets 1'}"
+            )
+
+    def state(self) -> State:
+        return {
+            "online": self._online.state(),
+            "momentum": self._momentum.state(),
+            "adam": self._adam.state(),
+            "collapsed_updates": self._collapsed_updates,
+        }
+
+    def load_state(self, state: State) -> None:
+        self._online.load_state(state["online"])
+        self._momentum.load_state(state["momentum"])
+        self._adam.load_state(state["adam"])
+        self._collapsed_updates = state["collapsed_updates"]

@@ -1,0 +1,202 @@
+"""Expert demonstrations: stable-baselines' and OpenAI Baselines' .npz layouts, and local Minari data sets."""
+
+import pickle
+import zipfile
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+from gymnasium import spaces
+
+from tfrl.envs import pack_observation
+from tfrl.errors import InputError
+from tfrl.rundir.writing import replacing
+from tfrl.spaces import leaves, outline
+
+
+@dataclass(frozen=True)
+class ExpertDataset:
+    """Where demonstrations are. They are read, and checked against an environment, before training starts."""
+
+    expert_path: str | Path
+    traj_limitation: int = -1
+    allow_pickle: bool = False
+
+
+@dataclass(frozen=True)
+class Trajectory:
+    observations: np.ndarray  # [L, ...], each the one that its action answered
+    actions: np.ndarray  # [L, ...]
+    rewards: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Demonstrations:
+    observations: np.ndarray  # [steps, ...]
+    actions: np.ndarray  # [steps, ...]
+    episodes: int
+
+
+def read_demonstrations(
+    dataset: ExpertDataset, observation_space: spaces.Space, action_space: spaces.Space
+) -> Demonstrations:
+    if not str(dataset.expert_path):
+        raise InputError("expert_dataset must name the demonstrations; `tfrl record` writes some from a trained agent")
+    path = Path(dataset.expert_path).expanduser()
+    limit = dataset.traj_limitation if dataset.traj_limitation > 0 else None
+    try:
+        if path.is_file():
+            trajectories = _read_npz(path, dataset.allow_pickle)[:limit]
+        elif path.suffix.lower() == ".npz":
+            raise InputError("no such file")
+        else:
+            trajectories = _read_minari(path, observation_space, limit)
+        if not sum(len(trajectory.actions) for trajectory in trajectories):
+            raise InputError("it holds no steps")
+        observations = np.concatenate([trajectory.observations for trajectory in trajectories])
+        actions = np.concatenate([trajectory.actions for trajectory in trajectories])
+        if observations.dtype.kind in "US":
+            observations = _read_images(observations.astype(str).ravel().tolist(), path.parent, observation_space)
+        return Demonstrations(
+            _fit_observations(observations, observation_space),
+            _fit("actions", actions, action_space),
+            len(trajectories),
+        )
+    except InputError as error:
+        raise InputError(f"expert_dataset {path}: {error}") from None
+
+
+def write_demonstrations(path: Path, trajectories: Sequence[Trajectory]) -> None:
+    """Writes stable-baselines' layout, with images as arrays instead of file names."""
+    rewards = [np.asarray(trajectory.rewards) for trajectory in trajectories]
+    actions = np.concatenate([trajectory.actions for trajectory in trajectories])
+    with replacing(path) as file:
+        np.savez_compressed(
+            file,
+            obs=np.concatenate([trajectory.observations for trajectory in trajectories]),
+            actions=actions[:, None] if actions.ndim == 1 else actions,
+            rewards=np.concatenate(rewards),
+            episode_returns=np.array([each.sum() for each in rewards]),
+            episode_starts=np.concatenate([np.arange(len(each)) == 0 for each in rewards]),
+        )
+
+
+def _read_npz(path: Path, allow_pickle: bool) -> list[Trajectory]:
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=allow_pickle) as arrays:
+            return _split_padded(arrays) if "acs" in arrays else _split_flat(arrays)
+    except InputError:
+        raise
+    except (zipfile.BadZipFile, zlib.error, pickle.UnpicklingError, ValueError, EOFError, OSError) as error:
+        if "allow_pickle" in str(error):
+            raise InputError("it holds pickled arrays, which can run code; if you trust it, set allow_pickle") from None
+        raise InputError(f"it is truncated, or not an .npz file ({error})") from None
+
+
+def _columns(arrays: Mapping[str, np.ndarray], *names: str) -> list[np.ndarray]:
+    missing = [name for name in names if name not in arrays]
+    if missing:
+        raise InputError(f"the key {missing[0]!r} is missing; the file has {', '.join(arrays) or 'no keys'}")
+    columns = [np.atleast_1d(arrays[name]) for name in names]
+    if len({len(column) for column in columns}) > 1:
+        lengths = ", ".join(f"{name} {len(column)}" for name, column in zip(names, columns, strict=True))
+        raise InputError(f"its arrays differ in length: {lengths}")
+    return columns
+
+
+def _split_flat(arrays: Mapping[str, np.ndarray]) -> list[Trajectory]:
+    """stable-baselines: all steps in a row, with flags where episodes start."""
+    observations, actions, starts = _columns(arrays, "obs", "actions", "episode_starts")
+    cuts = np.flatnonzero(starts.ravel()[1:]) + 1
+    return [Trajectory(*pair) for pair in zip(np.split(observations, cuts), np.split(actions, cuts), strict=True)]
+
+
+def _split_padded(arrays: Mapping[str, np.ndarray]) -> list[Trajectory]:
+    """OpenAI Baselines: [episodes, steps, ...], or pickled episodes of different lengths."""
+    trajectories = []
+    for observations, actions in zip(*_columns(arrays, "obs", "acs"), strict=True):
+        if np.ndim(observations) == 0 or np.ndim(actions) == 0:
+            raise InputError("obs and acs must have the shape (episodes, steps, ...)")
+        episode = {"obs": np.array(list(observations)), "acs": np.array(list(actions))}
+        trajectories.append(Trajectory(*_columns(episode, "obs", "acs")))
+    return trajectories
+
+
+def _read_minari(path: Path, space: spaces.Space, limit: int | None) -> list[Trajectory]:
+    try:
+        import minari
+    except ImportError:
+        found = "it is a folder" if path.is_dir() else "no such file"
+        raise InputError(f"{found}, and reading a Minari data set needs `pip install 'minari[hdf5]'`") from None
+    try:
+        if path.is_dir():
+            dataset = minari.MinariDataset(path / "data" if (path / "data").is_dir() else path)
+        else:
+            dataset = minari.load_dataset(str(path), download=False)
+        if outline(dataset.observation_space) != outline(space):
+            raise InputError(
+                f"its observations are {outline(dataset.observation_space)}, but the env's are {outline(space)}"
+            )
+        return [
+            Trajectory(pack_observation(space, episode.observations)[:-1], np.asarray(episode.actions))
+            for episode in dataset.iterate_episodes(dataset.episode_indices[:limit])
+        ]
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, AssertionError, ImportError) as error:
+        reason = str(error).partition("\n")[0]
+        raise InputError(f"it is neither a file nor a readable local Minari data set ({reason})") from None
+
+
+def _read_images(names: Sequence[str], folder: Path, space: spaces.Space) -> np.ndarray:
+    """Names are as the recording script saw them, so they are also tried beside the .npz file."""
+    is_grey = space.shape is not None and (*space.shape, 1, 1)[2] == 1
+    images: list[np.ndarray] = []
+    for name in names:
+        recorded = Path(name.replace("\\", "/"))
+        places = (folder / recorded, recorded, folder / recorded.parent.name / recorded.name)
+        found = next((place for place in places if place.is_file()), None)
+        image = cv2.imread(str(found), cv2.IMREAD_GRAYSCALE if is_grey else cv2.IMREAD_COLOR_RGB) if found else None
+        if image is None:
+            raise InputError(f"the image {name} is missing or unreadable")
+        if images and image.shape != images[0].shape:
+            raise InputError(f"the image {name} has shape {image.shape}, but the first has {images[0].shape}")
+        images.append(image)
+    return np.stack(images)
+
+
+def _fit_observations(observations: np.ndarray, space: spaces.Space) -> np.ndarray:
+    if not isinstance(space, spaces.Dict):
+        return _fit("observations", observations, space)
+    for keys, leaf in leaves(space):
+        part = observations
+        for key in keys:
+            if key not in (part.dtype.names or ()):
+                raise InputError(f"its observations lack the key {key!r} of the env's {outline(space)}")
+            part = part[key]
+        _fit(f"observations[{'/'.join(keys)}]", part, leaf)
+    return observations
+
+
+def _fit(what: str, values: np.ndarray, space: spaces.Space) -> np.ndarray:
+    """The values in the space's shape and type. Axes of length 1 may be missing or extra."""
+    assert space.shape is not None
+    if values.dtype.kind not in "biuf":
+        raise InputError(f"its {what} are of type {values.dtype}, but the env's are {outline(space)}")
+    if [size for size in values.shape[1:] if size != 1] != [size for size in space.shape if size != 1]:
+        raise InputError(f"its {what} have shape {values.shape[1:]}, but the env's are {outline(space)}")
+    values = values.reshape(-1, *space.shape)
+    if not np.isfinite(values).all():
+        raise InputError(f"its {what} hold NaN or infinity")
+    if isinstance(space, spaces.Box) and space.dtype != np.uint8:
+        # Recorders often store the sample instead of the clipped action that was executed.
+        return (np.clip(values, space.low, space.high) if what == "actions" else values).astype(space.dtype)
+    fitted = values.astype(space.dtype)
+    if (fitted != values).any() or fitted.min(0) not in space or fitted.max(0) not in space:
+        raise InputError(
+            f"its {what} range from {values.min()} to {values.max()}, which are not all in the env's {space}"
+        )
+    return fitted

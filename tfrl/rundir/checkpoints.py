@@ -1,0 +1,77 @@
+"""The checkpoints of a run: which to keep, and which to trust."""
+
+import logging
+import re
+from pathlib import Path
+
+from tfrl.data import State
+from tfrl.errors import InputError
+from tfrl.rundir.archive import DamagedArchive, read_archive, write_archive
+from tfrl.rundir.writing import explained
+
+FOLDER = "checkpoints"
+BEST = "best.npz"
+
+
+class Checkpoints:
+    def __init__(self, run: Path) -> None:
+        self.folder = run / FOLDER
+
+    def by_step(self) -> dict[int, Path]:
+        """Oldest first."""
+        matches = ((re.fullmatch(r"step-(\d+)\.npz", path.name), path) for path in self.folder.glob("*.npz"))
+        return dict(sorted((int(match[1]), path) for match, path in matches if match))
+
+    def latest(self) -> State | None:
+        """The newest whole checkpoint, or None if there has never been one."""
+        damage = []
+        for path in reversed(self.by_step().values()):
+            try:
+                state = read_archive(path)
+            except DamagedArchive as error:
+                damage.append(error)
+                continue
+            for problem in damage:
+                logging.getLogger("tfrl").warning(f"{problem}; falling back to {path.name}")
+            return state
+        if damage:
+            raise InputError(f"no checkpoint in {self.folder} is whole: {damage[0]}")
+        return None
+
+    def set_aside_after(self, step: int) -> None:
+        """Renames the checkpoints that `latest` passed over, so that they do not count among the last few."""
+        for later, path in self.by_step().items():
+            if later > step:
+                with explained(path):
+                    path.replace(path.with_suffix(".damaged"))
+
+    def save(self, step: int, state: State, *, keep: int, period: int = 0) -> None:
+        """Writes a checkpoint, then drops all but the last `keep` and the first in each `period` of steps."""
+        write_archive(self.folder / f"step-{step:010d}.npz", state)
+        paths = self.by_step()
+        periodic = {each // period: each for each in reversed(paths) if each >= period}.values() if period else []
+        for old in list(paths)[:-keep]:
+            if old not in periodic:
+                paths[old].unlink(missing_ok=True)
+
+    def save_best(self, state: State) -> None:
+        write_archive(self.folder / BEST, state)
+
+
+def read_agent(path: Path, *, best: bool = False) -> State:
+    """Reads a saved agent, a checkpoint, or a run directory's latest or best checkpoint."""
+    path = path.expanduser()
+    with_suffix = path.parent / f"{path.name}.npz"
+    if with_suffix.is_file() and not path.is_file() and not (path / FOLDER).is_dir():
+        path = with_suffix
+    if not path.exists():
+        raise InputError(f"there is no saved agent or run directory at {path}")
+    if not path.is_dir():
+        return read_archive(path)
+    checkpoints = Checkpoints(path.parent if path.name == FOLDER else path)
+    if best and not (checkpoints.folder / BEST).exists():
+        raise InputError(f"{path} has no best checkpoint yet")
+    state = read_archive(checkpoints.folder / BEST) if best else checkpoints.latest()
+    if state is None:
+        raise InputError(f"{path} holds no checkpoint")
+    return state

@@ -1,0 +1,90 @@
+"""What tfrl needs to know about Gymnasium's spaces, and how a saved agent records them."""
+
+from collections.abc import Iterator
+from typing import Protocol
+
+import numpy as np
+from gymnasium import spaces
+
+from tfrl.data import State
+from tfrl.errors import InputError
+
+Path = tuple[str, ...]
+_SIMPLE = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
+
+
+class HasSpaces(Protocol):
+    observation_space: spaces.Space
+    action_space: spaces.Space
+
+
+def leaves(space: spaces.Space, path: Path = ()) -> Iterator[tuple[Path, spaces.Space]]:
+    """The simple spaces inside a space, each with the keys that lead to it."""
+    if isinstance(space, spaces.Dict):
+        for key in sorted(space.spaces):
+            yield from leaves(space[key], (*path, key))
+    else:
+        yield path, space
+
+
+def is_image(space: spaces.Space, torso: str) -> bool:
+    """Whether convolutions read this simple space, under the `torso` setting."""
+    if torso == "mlp" or not isinstance(space, spaces.Box) or len(space.shape) not in (2, 3):
+        return False
+    return torso == "cnn" or (space.dtype == np.uint8 and min(space.shape[:2]) >= 8)
+
+
+def space_traits(observation_space: spaces.Space, action_space: spaces.Space, torso: str) -> set[str]:
+    """The traits "images" and "continuous", where they hold. Refuses spaces that no policy handles."""
+    parts = [leaf for _, leaf in leaves(observation_space)]
+    if not all(isinstance(part, _SIMPLE) for part in parts):
+        raise InputError(
+            f"observations must be Box, Discrete, MultiDiscrete, MultiBinary or a Dict of those, not {observation_space}; "
+            "gymnasium.wrappers.FlattenObservation converts most others"
+        )
+    if not isinstance(action_space, _SIMPLE):
+        raise InputError(f"actions must be Box, Discrete, MultiDiscrete or MultiBinary, not {action_space}")
+    has_images = any(is_image(part, torso) for part in parts)
+    if torso == "cnn" and not has_images:
+        raise InputError(f"a CNN policy needs images, but the observations are {observation_space}; use MlpPolicy")
+    holding = {"images": has_images, "continuous": isinstance(action_space, spaces.Box)}
+    return {trait for trait, holds in holding.items() if holds}
+
+
+def outline(space: spaces.Space) -> str:
+    """What of a space a network depends on. An agent can move between environments with the same outlines."""
+    if isinstance(space, spaces.Dict):
+        return f"Dict({', '.join(f'{key}: {outline(space[key])}' for key in sorted(space.spaces))})"
+    return f"Box{space.shape}" if isinstance(space, spaces.Box) else str(space)
+
+
+def require_same_spaces(agent: HasSpaces, env: HasSpaces) -> None:
+    pairs = {
+        "observations": (agent.observation_space, env.observation_space),
+        "actions": (agent.action_space, env.action_space),
+    }
+    for what, (needed, found) in pairs.items():
+        if outline(needed) != outline(found):
+            raise InputError(f"the agent's {what} are {outline(needed)}, but this env's are {outline(found)}")
+
+
+def space_state(space: spaces.Space) -> State:
+    if isinstance(space, spaces.Dict):
+        return {"kind": "Dict", "spaces": {key: space_state(part) for key, part in space.items()}}
+    if isinstance(space, spaces.Box):
+        return {"kind": "Box", "low": space.low, "high": space.high}
+    if isinstance(space, spaces.Discrete):
+        return {"kind": "Discrete", "n": int(space.n), "start": int(space.start)}
+    if isinstance(space, spaces.MultiDiscrete):
+        return {"kind": "MultiDiscrete", "nvec": space.nvec, "start": space.start}
+    assert isinstance(space, spaces.MultiBinary)
+    return {"kind": "MultiBinary", "n": space.n}
+
+
+def space_from_state(state: State) -> spaces.Space:
+    arguments = {name: value for name, value in state.items() if name != "kind"}
+    if state["kind"] == "Dict":
+        return spaces.Dict({key: space_from_state(part) for key, part in state["spaces"].items()})
+    if state["kind"] == "Box":
+        arguments["dtype"] = state["low"].dtype
+    return {kind.__name__: kind for kind in _SIMPLE}[state["kind"]](**arguments)

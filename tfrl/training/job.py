@@ -1,0 +1,117 @@
+"""From layers of settings to a job that is ready to train: its configuration and this rank's environments."""
+
+import contextlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import gymnasium
+
+from tfrl.config.algorithms import GAILSettings, PPOSettings, TRPOSettings
+from tfrl.config.catalog import Layer
+from tfrl.config.environment import EnvSettings
+from tfrl.config.policy import PolicySettings
+from tfrl.config.resolve import Config, merge, resolve
+from tfrl.config.run import RolloutSettings, RunSettings
+from tfrl.data import State
+from tfrl.envs import EnvBatch, env_traits, make_batch
+from tfrl.errors import InputError
+from tfrl.rewards.demonstrations import Demonstrations, ExpertDataset, read_demonstrations
+from tfrl.spaces import require_same_spaces, space_traits
+from tfrl.training.lumps import Lumps
+from tfrl.world import World, share
+
+DEFAULT_ENVS = {"pixels": 32, "state": 8}
+
+
+@dataclass(frozen=True)
+class Job:
+    config: Config
+    world: World
+    envs: EnvBatch
+    env_indices: range  # the global indices of `envs`
+    total_envs: int
+    steps: int  # of each environment in an iteration
+    eval_source: Any  # the factory or instance that evaluation uses, if the env has no id
+    backgrounds: State  # the files that training and evaluation show
+    expert: Demonstrations | None
+
+
+def prepare(layers: Sequence[Layer], world: World, source: Any = None, eval_source: Any = None) -> Job:
+    """`source` is a factory or an instance, to be used instead of the `env` setting."""
+    traits = set(env_traits(merge(layers), source))
+    if source is not None and not callable(source):
+        traits.add("instance")
+    layers = [_default_env_count(traits, source, world), *layers]
+
+    # The spaces decide which settings apply, but most mistakes show without making an environment.
+    draft = resolve(layers, traits, undecided={"images", "continuous"})
+    total_envs, steps = _batch_shape(draft, world)
+    indices = share(total_envs, world.rank, world.size)
+    with contextlib.ExitStack() as on_failure:
+        envs = _make_envs(draft, indices, source)
+        on_failure.callback(envs.close)
+        config = resolve(
+            layers, traits | space_traits(envs.observation_space, envs.action_space, draft[PolicySettings].torso)
+        )
+        eval_source = source if eval_source is None else eval_source
+        backgrounds = {"training": envs.files, "evaluation": _try_evaluation(config, envs, eval_source)}
+        job = Job(config, world, envs, indices, total_envs, steps, eval_source, backgrounds, _read_expert(config, envs))
+        on_failure.pop_all()
+    return job
+
+
+def _default_env_count(traits: set[str], source: Any, world: World) -> Layer:
+    if "instance" in traits:
+        return Layer(
+            {"envs_per_process": source.num_envs if isinstance(source, gymnasium.vector.VectorEnv) else 1}, "preset"
+        )
+    return Layer({"num_envs": max(DEFAULT_ENVS["pixels" if "pixels" in traits else "state"], world.size)}, "preset")
+
+
+def _batch_shape(config: Config, world: World) -> tuple[int, int]:
+    """The number of environments on all ranks, and the steps that each takes in an iteration."""
+    rollout = config[RolloutSettings]
+    total_envs = rollout.envs_per_process * world.size if rollout.envs_per_process else rollout.num_envs
+    if total_envs is None:
+        raise InputError("give num_envs or envs_per_process a number")
+    if total_envs < world.size:
+        raise InputError(f"num_envs is {total_envs}, but each of the {world.size} ranks needs an environment")
+    if rollout.nlumps > total_envs // world.size:
+        raise InputError(f"nlumps is {rollout.nlumps}, but a rank has only {total_envs // world.size} environments")
+    if "trpo" in config.traits:
+        return total_envs, -(-config[TRPOSettings].timesteps_per_batch * world.size // total_envs)
+    steps = rollout.nsteps_per_seg * rollout.nsegs_per_env
+    if config[PPOSettings].minibatch_count(total_envs * steps) > total_envs * steps:
+        raise InputError(
+            f"nminibatches is {config[PPOSettings].nminibatches}, but a batch has only {total_envs * steps} steps"
+        )
+    return total_envs, steps
+
+
+def _make_envs(config: Config, indices: range, source: Any) -> EnvBatch:
+    count = config[RolloutSettings].nlumps
+    parts = (share(len(indices), lump, count) for lump in range(count))
+    lumps = [
+        make_batch(config[EnvSettings], indices[part.start : part.stop], config[RunSettings].seed, source=source)
+        for part in parts
+    ]
+    return lumps[0] if count == 1 else Lumps(lumps)
+
+
+def _try_evaluation(config: Config, envs: EnvBatch, source: Any) -> list[str]:
+    """Finds out now, not after hours, whether evaluation can run. Returns its background files."""
+    settings, run = config[EnvSettings], config[RunSettings]
+    if not run.eval_freq and not settings.eval_resource_files:
+        return []
+    with contextlib.closing(make_batch(settings, [0], run.seed, evaluation=True, source=source)) as trial:
+        require_same_spaces(envs, trial)
+        return trial.files
+
+
+def _read_expert(config: Config, envs: EnvBatch) -> Demonstrations | None:
+    if "gail" not in config.traits:
+        return None
+    gail = config[GAILSettings]
+    dataset = ExpertDataset(gail.expert_dataset, gail.traj_limitation, gail.allow_pickle)
+    return read_demonstrations(dataset, envs.observation_space, envs.action_space)

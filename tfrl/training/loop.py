@@ -1,0 +1,213 @@
+"""The training loop.
+
+Every branch here that leads to a collective depends only on values that all ranks share. What only one rank knows (a
+signal, its clock, a callback's answer) goes through `_vote` first.
+"""
+
+import contextlib
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from tfrl.backend import eagerly
+from tfrl.config.environment import EnvSettings
+from tfrl.config.run import RunSettings
+from tfrl.data import Metrics, State
+from tfrl.errors import RunError
+from tfrl.ops.schedules import crossed
+from tfrl.optim.objective import average
+from tfrl.training.console import ProgressBar, say
+from tfrl.training.evaluation import Player
+from tfrl.training.job import Job
+from tfrl.training.model import Model
+from tfrl.training.on_policy import OnPolicyRound, Outcome
+from tfrl.training.progress import Stopwatch
+from tfrl.training.resuming import Run, warn_inexact
+from tfrl.training.signals import StopRequest
+from tfrl.training.visuals import Visuals
+
+AGREEMENT_PERIOD = 20  # iterations between checks that all ranks hold the same weights
+
+Callback = Callable[[Metrics], bool]
+"""Gets each iteration's row of metrics on every rank. False on any rank stops them all."""
+
+
+@dataclass(frozen=True)
+class Ending:
+    reason: str  # "finished", "signal" or "callback"
+    signal_number: int = 0
+
+
+class Trainer:
+    """Trains a model on a job. It can train again, and the environments then carry on where they were."""
+
+    def __init__(self, job: Job, model: Model) -> None:
+        self._job, self._model, self._world = job, model, job.world
+        self._round = OnPolicyRound(job, model)
+        self._has_started = self._has_compiled = False
+
+    @property
+    def _settings(self) -> RunSettings:
+        return self._model.config[RunSettings]
+
+    def train(
+        self, run: Run | None, stop: StopRequest, callback: Callback | None = None, log_interval: int | None = None
+    ) -> Ending:
+        """Trains until the model has taken `num_timesteps` steps. Without a `run`, nothing is written."""
+        self._run, self._directory = run, run.directory if run else None
+        with self._world.watch(self._settings.stall_timeout), eagerly(self._settings.eager):
+            self._start(run.checkpoint if run else None)
+            progress, target = self._model.progress, self._settings.num_timesteps
+            self._open_logs()
+            ending, _ = self._vote(stop, wants_more=True)
+            with contextlib.closing(ProgressBar(self._job, progress.timesteps, target, log_interval)) as bar:
+                while ending is None:
+                    before = progress.timesteps
+                    row = self._iterate()
+                    ending, is_time_to_save = self._vote(stop, wants_more=callback is None or callback(row))
+                    bar.update(row, is_last=ending is not None)
+                    if ending or is_time_to_save or crossed(before, progress.timesteps, self._settings.save_freq):
+                        self._checkpoint()
+            self._summarize(ending.reason)
+        return ending
+
+    def _start(self, checkpoint: State | None) -> None:
+        model = self._model
+        say(self._job, f"{'compute':<12} {model.devices} on rank 0")
+        is_in_memory = self._has_started and checkpoint and checkpoint["progress"] == model.progress.state()
+        if checkpoint and not is_in_memory:
+            model.restore(checkpoint)
+            say(self._job, f"resuming at step {model.progress.timesteps:,}")
+            if not all(self._world.gather(self._round.load_env_states(checkpoint["envs"]))):
+                warn_inexact("some environments could not be restored and start new episodes")
+            elif checkpoint["ranks"] == self._world.size and checkpoint["devices"] != model.devices:
+                warn_inexact(f"the run computed on {checkpoint['devices']} and now has {model.devices}")
+        else:
+            model.restore(self._world.broadcast(model.snapshot()))
+            if not self._has_started:
+                self._round.start()
+        self._has_started = True
+        self._saved_at = time.monotonic()
+
+    def _open_logs(self) -> None:
+        if self._run and self._directory:
+            self._directory.begin(self._model.config.values(), self._job.backgrounds, self._run.checkpoint)
+            self._visuals = Visuals(self._directory.events, self._model)
+        if self._run and not self._run.checkpoint:
+            self._checkpoint()
+        else:
+            self._summarize(None)
+
+    def _iterate(self) -> Metrics:
+        progress, settings = self._model.progress, self._settings
+        before, stopwatch = progress.timesteps, Stopwatch(progress.wall_time)
+        outcome = self._round.run(progress.iteration, before / settings.num_timesteps, stopwatch)
+        row = self._advance(outcome, stopwatch)
+        if progress.iteration % AGREEMENT_PERIOD == 0:
+            self._agreed_digests()
+        is_last = progress.timesteps >= settings.num_timesteps
+        if settings.eval_freq and (is_last or crossed(before, progress.timesteps, settings.eval_freq)):
+            row |= self._evaluate()
+        if self._directory:
+            self._directory.log(row, outcome.episodes)
+            self._visuals.log(outcome.batch, before, progress.timesteps)
+        progress.wall_time = stopwatch.wall_time
+        return row
+
+    def _advance(self, outcome: Outcome, stopwatch: Stopwatch) -> Metrics:
+        """Counts an iteration, and returns its row of progress.csv."""
+        progress, seconds = self._model.progress, stopwatch.elapsed
+        progress.iteration += 1
+        progress.timesteps += outcome.steps
+        progress.frames += outcome.frames
+        progress.add_episodes(outcome.episodes)
+        if self._has_compiled:
+            progress.timed_steps += outcome.steps
+            progress.timed_seconds += seconds
+        self._has_compiled = True
+        return {
+            "timesteps": progress.timesteps,
+            "frames": progress.frames,
+            "wall_time": stopwatch.wall_time,
+            "steps_per_second": outcome.steps / seconds,
+            "episode_return": progress.episode_return,
+            "episode_length": progress.episode_length,
+            "episodes": progress.episodes,
+            **outcome.metrics,
+            **{f"episode/{name}": mean for name, mean in average([each.metrics for each in outcome.episodes]).items()},
+            **stopwatch.shares(),
+        }
+
+    def _vote(self, stop: StopRequest, wants_more: bool) -> tuple[Ending | None, bool]:
+        """Whether and why all ranks stop now, and whether the clock asks for a checkpoint."""
+        minutes = self._settings.save_minutes
+        is_time_to_save = 0 < minutes < (time.monotonic() - self._saved_at) / 60
+        signals, wishes, clocks = zip(
+            *self._world.gather((stop.signal_number, wants_more, is_time_to_save)), strict=True
+        )
+        ending = None
+        if self._model.progress.timesteps >= self._settings.num_timesteps:
+            ending = Ending("finished", max(signals))
+        elif any(signals):
+            ending = Ending("signal", max(signals))
+        elif not all(wishes):
+            ending = Ending("callback")
+        return ending, any(clocks)
+
+    def _evaluate(self) -> Metrics:
+        settings = self._settings
+        player = Player(self._model, self._model.config[EnvSettings], settings.seed, self._job.eval_source)
+        episodes = player.evaluate(settings.eval_episodes, self._world)
+        score = float(np.mean([episode.total_reward for episode in episodes]))
+        self._keep_if_best(score)
+        return {"eval/episode_return": score, "eval/episode_length": float(np.mean([each.length for each in episodes]))}
+
+    def _keep_if_best(self, score: float) -> None:
+        if self._model.progress.improves_on_best(score) and self._directory:
+            self._directory.checkpoints.save_best(self._model.snapshot())
+
+    def _checkpoint(self) -> None:
+        if self._run is None:
+            return
+        model, settings = self._model, self._settings
+        self._summarize(None)
+        if not settings.eval_freq:
+            self._keep_if_best(model.progress.episode_return)
+        envs = [state for states in self._world.collect(self._round.env_states()) for state in states]
+        if self._directory:
+            circumstances = {"ranks": self._world.size, "devices": model.devices, "backgrounds": self._job.backgrounds}
+            self._directory.save(
+                model.progress.timesteps,
+                model.snapshot() | circumstances | {"envs": envs},
+                keep=settings.keep_checkpoints,
+                period=settings.save_freq if settings.save_period else 0,
+            )
+        self._saved_at = time.monotonic()
+
+    def _summarize(self, stopped: str | None) -> None:
+        progress, digests = self._model.progress, self._agreed_digests()
+        if self._directory:
+            self._directory.summarize(
+                {
+                    "timesteps": progress.timesteps,
+                    "frames": progress.frames,
+                    "ranks": self._world.size,
+                    "episode_return": progress.episode_return,
+                    "stopped": stopped,
+                    "wall_time": progress.wall_time,
+                    "steps_per_second": progress.steps_per_second,
+                    "weights_sha256": digests,
+                }
+            )
+
+    def _agreed_digests(self) -> list[str]:
+        digests = self._world.gather(self._model.digest())
+        strays = [rank for rank, digest in enumerate(digests) if digest != digests[0]]
+        if strays:
+            raise RunError(
+                f"the weights of rank {strays[0]} differ from rank 0's at step {self._model.progress.timesteps:,}; "
+                "do all hosts have the same kind of processor and the same packages?"
+            )
+        return digests

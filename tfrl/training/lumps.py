@@ -1,0 +1,52 @@
+"""Several batches of environments that act as one."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+from tfrl.data import State, Step
+from tfrl.envs import EnvBatch
+
+
+class Lumps:
+    """Steps its batches in turn. Since each environment owns its random streams, the grouping changes no result."""
+
+    def __init__(self, batches: Sequence[EnvBatch]) -> None:
+        ends = list(itertools.accumulate(batch.num_envs for batch in batches))
+        self._lumps = [(batch, slice(end - batch.num_envs, end)) for batch, end in zip(batches, ends, strict=True)]
+        self.num_envs = ends[-1]
+        self.observation_space, self.action_space = batches[0].observation_space, batches[0].action_space
+        self.description, self.files = batches[0].description, batches[0].files
+        self.exact = True
+
+    def reset(self) -> np.ndarray:
+        return np.concatenate([batch.reset() for batch, _ in self._lumps])
+
+    def step(self, actions: np.ndarray) -> Step:
+        steps = {part.start: batch.step(actions[part]) for batch, part in self._lumps}
+        arrays = ("observation", "reward", "terminated", "truncated", "frames")
+        return Step(
+            **{name: np.concatenate([getattr(step, name) for step in steps.values()]) for name in arrays},
+            last_observations={
+                start + i: last for start, step in steps.items() for i, last in step.last_observations.items()
+            },
+            episode_metrics={
+                start + i: each for start, step in steps.items() for i, each in step.episode_metrics.items()
+            },
+        )
+
+    def picture(self, index: int, size: int) -> np.ndarray:
+        return next(batch.picture(index - part.start, size) for batch, part in self._lumps if index < part.stop)
+
+    def state(self) -> list[State | None]:
+        return [state for batch, _ in self._lumps for state in batch.state()]
+
+    def load_state(self, states: Sequence[State | None]) -> np.ndarray:
+        observations = np.concatenate([batch.load_state(states[part]) for batch, part in self._lumps])
+        self.exact = all(batch.exact for batch, _ in self._lumps)
+        return observations
+
+    def close(self) -> None:
+        for batch, _ in self._lumps:
+            batch.close()

@@ -1,0 +1,129 @@
+"""Everything that is learned, assembled from a configuration. This is what a saved agent holds."""
+
+import hashlib
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from tfrl.backend import claim_devices
+from tfrl.config.algorithms import BottleneckSettings, CuriositySettings, GAILSettings, PPOSettings, TRPOSettings
+from tfrl.config.policy import PolicySettings
+from tfrl.config.resolve import Config
+from tfrl.config.run import RewardSettings, RunSettings
+from tfrl.data import State, Stateful
+from tfrl.errors import InputError, RunError
+from tfrl.learners import Learner
+from tfrl.learners.ppo import PPO
+from tfrl.learners.trpo import TRPO
+from tfrl.nets.custom import CustomTorso
+from tfrl.nets.observations import ObservationReader
+from tfrl.nets.policy import ActorCritic
+from tfrl.nets.weights import seeded_weights
+from tfrl.rewards import RewardModel
+from tfrl.rewards.bottleneck import DynamicBottleneck
+from tfrl.rewards.demonstrations import Demonstrations
+from tfrl.rewards.gail import Discriminator
+from tfrl.rewards.mixing import TASK, RewardMixer
+from tfrl.spaces import space_state
+from tfrl.training.progress import Progress
+from tfrl.world import World
+from tfrl.world.machine import local_rank, thread_share
+
+
+class Model:
+    """Its state is the same on every rank, and reading it needs no collective."""
+
+    def __init__(
+        self,
+        config: Config,
+        observation_space: spaces.Space,
+        action_space: spaces.Space,
+        world: World,
+        *,
+        torso: CustomTorso | None = None,
+        expert: Demonstrations | None = None,
+    ) -> None:
+        self.config, self.world, self.torso = config, world, torso
+        self.observation_space, self.action_space = observation_space, action_space
+        self.progress = Progress()
+        run, sizes, rewards = config[RunSettings], config[PolicySettings], config[RewardSettings]
+        threads = run.threads or thread_share(world.places, world.rank)
+        self.devices = claim_devices(threads, local_rank(world.places, world.rank))
+
+        self.reader = ObservationReader(observation_space, sizes.torso, sizes.norm_obs)
+        with seeded_weights(run.seed, "policy"):
+            self.policy = ActorCritic(self.reader, action_space, sizes, custom_torso=torso)
+
+        self.learner_name = "trpo" if "trpo" in config.traits else "ppo"
+        self.learner: Learner = (
+            TRPO(self.policy, config[TRPOSettings], world)
+            if self.learner_name == "trpo"
+            else PPO(self.policy, config[PPOSettings], world)
+        )
+
+        self.reward_models: dict[str, RewardModel] = {}
+        weights = {TASK: rewards.ext_coeff}
+        if "db" in config.traits:
+            with seeded_weights(run.seed, "db"):
+                self.reward_models["db"] = DynamicBottleneck(
+                    self.reader, action_space, sizes, config[CuriositySettings], config[BottleneckSettings], world
+                )
+            weights["db"] = rewards.int_coeff
+        if "gail" in config.traits:
+            with seeded_weights(run.seed, "gail"):
+                self.reward_models["gail"] = Discriminator(
+                    observation_space, action_space, sizes, config[GAILSettings], expert, world
+                )
+            weights["gail"] = 1.0
+        self.mixer = RewardMixer(self.reward_models, weights, rewards, world)
+
+    def _parts(self) -> dict[str, Stateful]:
+        parts = {"reader": self.reader, "policy": self.policy, "mixer": self.mixer, self.learner_name: self.learner}
+        return {**parts, **self.reward_models}  # type: ignore[dict-item]
+
+    def state(self) -> State:
+        return {name: part.state() for name, part in self._parts().items()}
+
+    def load_state(self, state: State) -> None:
+        for name, part in self._parts().items():
+            try:
+                part.load_state(state[name])
+            except (KeyError, ValueError):
+                raise InputError(f"the saved {name} does not fit these settings, which change its networks") from None
+
+    def snapshot(self) -> State:
+        """A saved agent. Refuses non-finite values, so that they never replace a good file."""
+        state = self.state()
+        for name, part in state.items():
+            if not all(np.isfinite(leaf).all() for leaf in _leaves(part)):
+                raise RunError(f"the {name} holds non-finite values, so it was not saved; try a smaller step size")
+        return {
+            "settings": self.config.values(),
+            "env_traits": sorted(self.config.env_traits),
+            "observation_space": space_state(self.observation_space),
+            "action_space": space_state(self.action_space),
+            "torso": self.torso.state() if self.torso else None,
+            "progress": self.progress.state(),
+            "model": state,
+        }
+
+    def restore(self, snapshot: State) -> None:
+        self.load_state(snapshot["model"])
+        self.progress = Progress(**snapshot["progress"])
+
+    def digest(self) -> str:
+        """The SHA-256 of every weight, optimiser slot and normaliser on this rank."""
+        digest = hashlib.sha256()
+        for leaf in _leaves(self.state()):
+            digest.update(np.asarray(leaf).tobytes())
+        return digest.hexdigest()
+
+
+def _leaves(tree: Any) -> Iterator[Any]:
+    if isinstance(tree, dict | list):
+        for branch in tree.values() if isinstance(tree, dict) else tree:
+            yield from _leaves(branch)
+    else:
+        yield tree

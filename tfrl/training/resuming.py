@@ -1,0 +1,80 @@
+"""Opening a run directory, and deciding whether this job may carry on from its checkpoint."""
+
+import contextlib
+import logging
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tfrl.config.catalog import SPELLINGS, Layer
+from tfrl.config.resolve import resolve
+from tfrl.data import State
+from tfrl.errors import InputError
+from tfrl.rundir.directory import RunDir
+from tfrl.training.job import Job
+from tfrl.world import share
+
+# How the job is operated, as opposed to what it computes. A resumed run may change these.
+OPERATIONAL = frozenset({"verbose", "eager", "threads", "env_workers", "stall_timeout", "save_minutes"})
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run directory as every rank knows it."""
+
+    path: Path
+    directory: RunDir | None  # only rank 0 touches the files
+    checkpoint: State | None  # its "envs" are this rank's own
+
+
+@contextlib.contextmanager
+def open_run(path: Path, job: Job, *, may_shorten: bool = False) -> Iterator[Run]:
+    """Locks the directory and reads its newest whole checkpoint. Nothing is written yet."""
+    world = job.world
+    with contextlib.ExitStack() as stack:
+        directory, checkpoint, env_states = None, None, []
+        if world.rank == 0:
+            directory = stack.enter_context(contextlib.closing(RunDir(path)))
+            checkpoint = directory.checkpoints.latest()
+        if checkpoint:
+            _refuse_changes(path, checkpoint, job.config.values(), may_shorten)
+            _note_inexact_resume(checkpoint, job)
+            saved = checkpoint.pop("envs")
+            shares = (share(job.total_envs, rank, world.size) for rank in range(world.size))
+            env_states = [[saved[env] if env < len(saved) else None for env in indices] for indices in shares]
+        checkpoint = world.broadcast(checkpoint)
+        if checkpoint:
+            checkpoint["envs"] = world.scatter(env_states)
+        yield Run(path, directory, checkpoint)
+
+
+def saved_layer(snapshot: State) -> Layer:
+    return Layer.parse(snapshot["settings"], "saved")
+
+
+def _refuse_changes(path: Path, checkpoint: State, now: Mapping[str, Any], may_shorten: bool) -> None:
+    # Resolving again gives settings that are newer than the checkpoint their defaults.
+    then = resolve([saved_layer(checkpoint)], set(checkpoint["env_traits"])).values()
+    free = OPERATIONAL | ({"num_timesteps"} if may_shorten or now["num_timesteps"] >= then["num_timesteps"] else set())
+    changes = [
+        f"{SPELLINGS.get(name, name)} was {then.get(name)!r} and is now {now.get(name)!r}"
+        for name in {**then, **now}
+        if name not in free and then.get(name) != now.get(name)
+    ]
+    if changes:
+        raise InputError(
+            f"{path} holds a run with other settings: {'; '.join(changes)}. "
+            f"Resume it with --config {path / 'config.yaml'}, or choose another logdir"
+        )
+
+
+def _note_inexact_resume(checkpoint: State, job: Job) -> None:
+    if checkpoint["ranks"] != job.world.size:
+        warn_inexact(f"the run had {checkpoint['ranks']} ranks and now has {job.world.size}")
+    if checkpoint["backgrounds"] != job.backgrounds:
+        warn_inexact("the patterns now match other background files")
+
+
+def warn_inexact(reason: str) -> None:
+    logging.getLogger("tfrl").warning(f"{reason}, so the resumed run is not bit-exact")

@@ -1,0 +1,95 @@
+"""What the rest of tfrl may ask of the ranks, and the world of a single process."""
+
+import contextlib
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from typing import NoReturn, Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tfrl.world.machine import Place
+
+Value = TypeVar("Value")
+
+
+class World(Protocol):
+    """The ranks of one job. Every rank must make the same collective calls in the same order."""
+
+    rank: int
+    size: int
+    places: Sequence[Place]  # where each rank runs
+    library: str
+
+    def sum(self, array: ArrayLike) -> np.ndarray:
+        """The elementwise sum over ranks, on every rank."""
+
+    def mean(self, array: ArrayLike) -> np.ndarray:
+        """The elementwise mean over ranks, on every rank."""
+
+    def broadcast(self, value: Value) -> Value:
+        """Rank 0's value, on every rank."""
+
+    def gather(self, value: Value) -> list[Value]:
+        """Every rank's value in rank order, on every rank."""
+
+    def collect(self, value: Value) -> list[Value]:
+        """Every rank's value on rank 0, and an empty list on the others."""
+
+    def scatter(self, values: Sequence[Value]) -> Value:
+        """Item r of rank 0's list, on rank r."""
+
+    def abort(self, status: int) -> NoReturn:
+        """Ends every rank now."""
+
+    def guard(self) -> AbstractContextManager[None]:
+        """Within it, no failure of one rank leaves the others waiting.
+
+        An `InputError` or `RunError` is raised on every rank. Anything else ends the job at once, naming the rank.
+        """
+
+    def watch(self, seconds: float) -> AbstractContextManager[None]:
+        """Within it, the job ends if no collective completes for this long. 0 waits for ever."""
+
+
+class SoloWorld:
+    """One process, with no MPI. Failures are ordinary exceptions."""
+
+    rank = 0
+    size = 1
+    library = "no MPI"
+
+    def __init__(self) -> None:
+        self.places: Sequence[Place] = [Place.here()]
+
+    def sum(self, array: ArrayLike) -> np.ndarray:
+        return np.asarray(array)
+
+    def mean(self, array: ArrayLike) -> np.ndarray:
+        return np.asarray(array) / 1
+
+    def broadcast(self, value: Value) -> Value:
+        return value
+
+    def gather(self, value: Value) -> list[Value]:
+        return [value]
+
+    def collect(self, value: Value) -> list[Value]:
+        return [value]
+
+    def scatter(self, values: Sequence[Value]) -> Value:
+        return values[0]
+
+    def abort(self, status: int) -> NoReturn:
+        raise SystemExit(status)
+
+    def guard(self) -> AbstractContextManager[None]:
+        return contextlib.nullcontext()
+
+    def watch(self, seconds: float) -> AbstractContextManager[None]:
+        return contextlib.nullcontext()
+
+
+def share(total: int, part: int, parts: int) -> range:
+    """Part number `part` of `range(total)`, cut into `parts` runs whose lengths differ by at most 1."""
+    return range(-(-total * part // parts), -(-total * (part + 1) // parts))
