@@ -13,7 +13,7 @@ from tfrl.envs.batch import EnvBatch, EpisodeSeeds
 from tfrl.envs.dmc.ids import is_dmc
 from tfrl.envs.gym.batch import GymBatch
 from tfrl.envs.gym.ids import adopt_spec, portable_spec
-from tfrl.envs.gym.making import Source, from_id, from_source, is_factory
+from tfrl.envs.gym.making import Source, announce_copies, from_id, from_source, is_factory
 from tfrl.envs.gym.vector import VectorBatch
 from tfrl.envs.workers import WorkerBatch
 from tfrl.errors import InputError
@@ -40,6 +40,9 @@ def make_batch(
         if evaluation:
             raise InputError("evaluation cannot share training's VectorEnv; pass a function that makes one env instead")
         return VectorBatch(settings, source, seeds)
+    is_instance = source is not None and not is_factory(source)
+    if is_instance and (len(indices) > 1 or evaluation or settings.env_workers):
+        announce_copies(source)
     if settings.env_workers:
         spec = None if source is not None or is_dmc(settings.env) else portable_spec(settings.env)
         options = {"seed": seed, "evaluation": evaluation, "source": source, "pictures": pictures}
@@ -52,7 +55,7 @@ def make_batch(
     if source is None:
         return GymBatch(settings, [from_id(settings, pictures) for _ in indices], seeds)
     # Evaluation gets copies of an instance, because it would cut into the episode that training has under way.
-    borrowed = not is_factory(source) and not evaluation
+    borrowed = is_instance and not evaluation
     return GymBatch(settings, from_source(source, settings, len(indices), borrowed), seeds, borrowed)
 
 

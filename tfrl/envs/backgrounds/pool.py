@@ -45,10 +45,12 @@ def fill_pool(clips: Sequence[Clip], *, total_frames: int, most_clips: int, size
     wrong, so a clip's end is only known on reaching it, and each such discovery shares the room out anew.
     """
     read: dict[int, _Excerpt] = {}
+    places = min(most_clips, total_frames, len(clips))
+    # The other clips queue behind the selection, so that a corrupt one costs one replacement, not a new selection.
+    queue = dict.fromkeys([*(place * len(clips) // places for place in range(places)), *range(len(clips))])
     while True:
-        usable = [number for number in range(len(clips)) if number not in read or read[number].frames]
-        count = min(most_clips, total_frames, len(usable))
-        chosen = [usable[place * len(usable) // count] for place in range(count)]
+        usable = [number for number in queue if number not in read or read[number].frames]
+        chosen = sorted(usable[:places])
         known = [len(read[each].frames) if each in read and read[each].whole else total_frames for each in chosen]
         shares = dict(zip(chosen, share_evenly(total_frames, known), strict=True))
         lacking = [each for each, share in shares.items() if each not in read or len(read[each].frames) < share]
@@ -63,7 +65,7 @@ def fill_pool(clips: Sequence[Clip], *, total_frames: int, most_clips: int, size
         lengths=list(shares.values()),
         files=list(dict.fromkeys(files)),
         unreadable=[file for excerpt in read.values() for file in excerpt.unreadable],
-        left_out=len(usable) - count,
+        left_out=len(usable) - len(chosen),
     )
 
 

@@ -94,9 +94,12 @@ class DmcVectorEnv(gymnasium.vector.VectorEnv):
         else:
             step = self.batch.advance(actions, np.flatnonzero(~self._due).tolist())
         observations = self.batch.restart(np.flatnonzero(self._due).tolist()) if self._due.any() else step.observation
-        infos: dict[str, Any] = {FRAMES: step.frames, f"_{FRAMES}": ~self._due}
-        for index, last in step.last_observations.items():
-            infos = self._add_info(infos, {"final_obs": last, "final_info": {FRAMES: step.frames[index]}}, index)
+        infos: dict[str, Any] = {}
+        for index in np.flatnonzero(~self._due).tolist():
+            info: dict[str, Any] = {FRAMES: int(step.frames[index])}
+            if index in step.last_observations:
+                info = {"final_obs": step.last_observations[index], "final_info": info}
+            infos = self._add_info(infos, info, index)
         if self._autoreset_mode == AutoresetMode.NEXT_STEP:
             self._due = step.ended
         return observations, step.reward, step.terminated, step.truncated, infos

@@ -15,7 +15,7 @@ def modernize(env: Any) -> gymnasium.Env:
     needed = ("reset", "step", "observation_space", "action_space")
     if missing := [name for name in needed if getattr(env, name, None) is None]:
         raise InputError(f"env must be an id, an environment or a function that makes one; {env!r} has no {missing[0]}")
-    if isinstance(env, gymnasium.Env) and _reset_takes_seed(env):
+    if isinstance(env, gymnasium.Env) and _reset_arguments(env) & {"seed", "**"}:
         return env
     return LegacyEnv(env)
 
@@ -23,7 +23,7 @@ def modernize(env: Any) -> gymnasium.Env:
 class LegacyEnv(gymnasium.Env):
     def __init__(self, env: Any) -> None:
         self._env = env
-        self._seeds_at_reset = _reset_takes_seed(env)
+        self._seeds_at_reset = "seed" in _reset_arguments(env)
         self.observation_space = _convert(env.observation_space)
         self.action_space = _convert(env.action_space)
         self.render_mode = "rgb_array" if hasattr(env, "render") else None
@@ -36,9 +36,7 @@ class LegacyEnv(gymnasium.Env):
         super().reset(seed=seed)
         if seed is not None and not self._seeds_at_reset and hasattr(self._env, "seed"):
             self._env.seed(seed)
-        result = self._env.reset(seed=seed) if self._seeds_at_reset else self._env.reset()
-        has_info = isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)
-        return result if has_info else (result, {})
+        return two_values(self._env.reset(seed=seed) if self._seeds_at_reset else self._env.reset())
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         return five_values(self._env.step(action))
@@ -52,6 +50,12 @@ class LegacyEnv(gymnasium.Env):
             self._env.close()
 
 
+def two_values(result: Any) -> tuple[Any, dict[str, Any]]:
+    """A reset's result in Gymnasium's form. The old interface returned the observation alone."""
+    has_info = isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)
+    return result if has_info else (result, {})
+
+
 def five_values(result: tuple) -> tuple[Any, float, bool, bool, dict[str, Any]]:
     """A step's result in Gymnasium's form. The old interface told a time limit from an ending by a note in `info`."""
     if len(result) == 5:
@@ -61,10 +65,10 @@ def five_values(result: tuple) -> tuple[Any, float, bool, bool, dict[str, Any]]:
     return observation, reward, bool(done) and not truncated, truncated, info
 
 
-def _reset_takes_seed(env: Any) -> bool:
+def _reset_arguments(env: Any) -> set[str]:
     """Asks the innermost environment, since wrappers pass on whatever they get."""
     parameters = inspect.signature(getattr(env, "unwrapped", env).reset).parameters.values()
-    return any(each.name == "seed" or each.kind is each.VAR_KEYWORD for each in parameters)
+    return {"**" if each.kind is each.VAR_KEYWORD else each.name for each in parameters}
 
 
 def _convert(space: Any) -> spaces.Space:

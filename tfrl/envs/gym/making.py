@@ -46,9 +46,17 @@ def from_source(source: Any, settings: EnvSettings, count: int, borrow: bool) ->
         if len({id(env) for env in made}) < count:
             raise InputError("the env factory returned the same object twice; it must make a new one on each call")
         return [preprocess(env, settings) for env in made]
-    if count > 1:
-        log.info("stepping %d copies of the env instance; pass a factory to make each one yourself", count)
     return [preprocess(source if borrow and place == 0 else _copy(source), settings) for place in range(count)]
+
+
+def announce_copies(instance: Any) -> None:
+    if isinstance(getattr(instance, "unwrapped", instance), gymnasium.utils.EzPickle):
+        log.warning(
+            "copies of the env instance are rebuilt from its constructor's arguments and lack any later changes; "
+            "pass a function that makes it instead"
+        )
+    else:
+        log.info("stepping copies of the env instance; pass a function to make each one yourself")
 
 
 def preprocess(env: Any, settings: EnvSettings) -> Pipeline:
@@ -56,12 +64,13 @@ def preprocess(env: Any, settings: EnvSettings) -> Pipeline:
 
 
 def _drawing(spec: EnvSpec, arguments: dict[str, Any]) -> gymnasium.Env:
+    """The environment in its picture mode, if it has modes."""
     try:
         return make_registered(spec, render_mode="rgb_array", **arguments)
     except TypeError as error:
         if "render_mode" not in str(error):
             raise
-        raise InputError(f"{spec.id} cannot render: it takes no render_mode") from None
+        return make_registered(spec, **arguments)
 
 
 def _copy(env: Any) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 from tfrl.config.environment import EnvSettings
 from tfrl.data import State
 from tfrl.envs.frames import push_frame, resize, start_stack, to_grey
-from tfrl.envs.gym.legacy import five_values
+from tfrl.envs.gym.legacy import five_values, two_values
 from tfrl.envs.gym.noise import box_noise, pixel_noise
 from tfrl.envs.spaces import is_image
 from tfrl.errors import InputError
@@ -63,7 +63,7 @@ class Pipeline(gymnasium.Wrapper):
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         if seed is not None:
             self._random = stream(seed, "pipeline")
-        self._observation, info = self.env.reset(seed=seed, **{"options": options} if options else {})
+        self._observation, info = two_values(self.env.reset(seed=seed, **{"options": options} if options else {}))
         self._held_action, self._steps = None, 0
         if self._pixels:
             frame = self._process(self._screen(self._observation))

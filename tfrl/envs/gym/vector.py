@@ -49,7 +49,8 @@ class VectorBatch:
         observations, infos = self._own(result[0]), result[4]
         reward, terminated, truncated = np.array(result[1], np.float64), np.array(result[2]), np.array(result[3])
         ended = terminated | truncated
-        frames = np.maximum(infos.get(FRAMES, np.ones(self.num_envs, np.int64)), 1)
+        reported = infos.get(FRAMES, 0) + infos.get("final_info", {}).get(FRAMES, 0)
+        frames = np.maximum(reported, np.ones(self.num_envs, np.int64))
         lasts: Any = infos.get("final_obs") if self._resets_itself else observations
         last_observations = {index: self._own(lasts[index]) for index in np.flatnonzero(ended).tolist()}
         if last_observations and not self._resets_itself:
