@@ -37,6 +37,8 @@ def make_renderer(
     if len(physics) == 0:
         raise InputError("a renderer needs at least one environment")
     model = physics[0].model.ptr
+    if len({(each.model.ngeom, each.model.nsite, each.model.ntex, each.model.ncam) for each in physics}) > 1:
+        raise InputError("a renderer draws one task, but these environments have different models")
     camera = find_camera(model, camera_id)
     obstacle = undrawable(model, camera)
 

@@ -1,5 +1,6 @@
 """The renderer that casts rays on the CPU."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tfrl.render.caster.frame import draw_mask, draw_picture, draw_sky
-from tfrl.render.caster.records import DIRECT, TILE_SIDE, Scratch, Staged
+from tfrl.render.caster.records import DIRECT, NOTHING, TILE_SIDE, Scratch, Staged
 from tfrl.render.caster.staging import set_stage
 from tfrl.render.interface import Indices, Pictures, check_backgrounds
 from tfrl.render.mipmaps import pack_textures
@@ -23,25 +24,33 @@ class FastRenderer:
 
     def __init__(self, physics: Sequence[Any], height: int, width: int, camera_id: int, scenery: str) -> None:
         self._physics = list(physics)
+        self._arguments = (self._physics, height, width, camera_id, scenery)
         self._height, self._width = height, width
         self._shows_background = scenery != "all"
         model = self._physics[0].model.ptr
         self._scene = Scene(model, camera_id, scenery)
         skies = np.flatnonzero(model.tex_type == int(mujoco.mjtTexture.mjTEXTURE_SKYBOX))
         self._sky = int(skies[0]) if len(skies) and scenery == "all" else None
-        wanted = {*model.mat_texid[:, int(mujoco.mjtTextureRole.mjTEXROLE_RGB)].tolist(), self._sky} - {-1, None}
+        wanted = set(model.mat_texid[:, int(mujoco.mjtTextureRole.mjTEXROLE_RGB)].tolist()) - {NOTHING}
+        if self._sky is not None:
+            wanted.add(self._sky)
         self._staged = Staged.allocate(len(self._scene.geoms), *pack_textures(model, sorted(wanted)))
-        self._scratch = Scratch.allocate()
         stage = self._staged.stage
         stage["height"], stage["width"], stage["has_sky"] = height, width, self._sky is not None
         stage["shadow_clip"] = model.stat.extent * model.vis.map.shadowclip if model.vis.quality.shadowsize else 0
         stage["shadow_scale"] = model.vis.map.shadowscale
 
         # Kernels paint whole tiles, one word a pixel. `_visible` is the part of that canvas that is the picture.
-        self._canvas = np.zeros((height + -height % TILE_SIDE, width + -width % TILE_SIDE), np.uint32)
+        rows, columns = math.ceil(height / TILE_SIDE), math.ceil(width / TILE_SIDE)
+        self._scratch = Scratch.allocate(rows, columns)
+        self._canvas = np.zeros((rows * TILE_SIDE, columns * TILE_SIDE), np.uint32)
         self._visible = self._canvas[..., None].view(np.uint8)[:height, :width]
         self._sky_canvas = np.zeros_like(self._canvas)
         self._sky_key = b""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Makes a copy by building it anew, since copied views of MuJoCo's memory would never change again."""
+        return type(self), self._arguments
 
     def refresh(self, index: int) -> None:
         """Does nothing: every picture reads the model afresh."""

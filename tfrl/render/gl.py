@@ -26,6 +26,7 @@ class GLRenderer:
 
     def __init__(self, physics: Sequence[Any], height: int, width: int, camera_id: int, scenery: str) -> None:
         self._physics = list(physics)
+        self._arguments = (self._physics, height, width, camera_id, scenery)
         self._height, self._width = height, width
         self._shows_background = scenery != "all"
         model = self._physics[0].model.ptr
@@ -33,6 +34,10 @@ class GLRenderer:
         self._gl: Any = None
         self._context: Any = None
         self._open(model)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Makes a copy by building it anew, since copied views of MuJoCo's memory would never change again."""
+        return type(self), self._arguments
 
     def refresh(self, index: int) -> None:
         """Does nothing: every picture compares the model with what the context holds."""

@@ -13,7 +13,7 @@ _CUBE_FACES = 6
 
 
 def pack_textures(model: mujoco.MjModel, wanted: Iterable[int]) -> tuple[NDArray[np.void], NDArray[np.uint32]]:
-    """Returns a TEXTURE record for each of the model's textures, and the texels of those wanted, red in the low byte."""
+    """Returns a TEXTURE record per texture of the model, and the texels of those wanted, red in the low byte."""
     textures = np.zeros(model.ntex, TEXTURE)
     textures["width"] = textures["height"] = textures["levels"] = 1
     chunks = [np.full(1, 0xFFFFFFFF, np.uint32)]  # The textures that are left out are this one white texel.

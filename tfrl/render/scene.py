@@ -96,4 +96,4 @@ def _records(struct: str, first: Any, count: int) -> NDArray[np.void]:
     layout = _layout(struct)
     assert layout.fields is not None
     address = first.pos.ctypes.data - layout.fields["pos"][1]
-    return np.frombuffer((ctypes.c_char * (count * layout.itemsize)).from_address(address), layout)
+    return np.frombuffer(memoryview((ctypes.c_byte * (count * layout.itemsize)).from_address(address)), layout)

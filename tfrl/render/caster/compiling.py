@@ -6,7 +6,7 @@ import functools
 import hashlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numba
 from numba.extending import register_jitable
@@ -15,23 +15,30 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Kernels allocate nothing, so they go without reference counts. NaN keeps its meaning, so that a diverged simulation
 # gives a wrong picture rather than undefined behaviour.
-_OPTIONS = {"fastmath": {"contract", "arcp", "afn", "nsz", "reassoc"}, "error_model": "numpy", "_nrt": False}
+_OPTIONS: dict[str, Any] = {
+    "_nrt": False,
+    "fastmath": {"contract", "arcp", "afn", "nsz", "reassoc"},
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
 
 
 def inline(function: Function) -> Function:
     """Marks arithmetic on one lane, which has to be inlined for the loop around it to be vectorised."""
-    return register_jitable(forceinline=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    return register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
 def kernel(function: Function) -> Function:
     """Marks a function that only other compiled functions call."""
-    return register_jitable(no_cfunc_wrapper=True, **_OPTIONS)(function)
+    return register_jitable(**_OPTIONS)(function)
 
 
 def expand(function: Function) -> Function:
-    """Marks a function that only directs kernels. It is pasted into its caller, since numba would otherwise optimise
-    those kernels once more for every level of calls above them."""
-    return numba.njit(inline="always", **_OPTIONS)(function)
+    """Marks a function that only directs kernels.
+
+    It is pasted into its caller, since numba would otherwise optimise those kernels again at every level of calls.
+    """
+    return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
 
 
 def entry_point(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -39,9 +46,9 @@ def entry_point(function: Callable[..., Any]) -> Callable[..., Any]:
     # numba checks a cached function against its own file only, so the other files' digest goes into its cache name.
     function.__qualname__ += f"_{_source_digest()}"
     try:
-        compiled = numba.njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+        compiled = numba.njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # Neither the package's folder nor the user's cache folder is writable.
-        return numba.njit(no_cfunc_wrapper=True, **_OPTIONS)(function)
+        return numba.njit(**_OPTIONS)(function)
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:

@@ -10,6 +10,7 @@ from tfrl.render.caster.geometry import intersect
 from tfrl.render.caster.lighting import fill, illuminate
 from tfrl.render.caster.maths import HALF, ONE, ZERO, Real, advance, least, load, saturate, scale, store, unpack
 from tfrl.render.caster.records import DIRECT, LANES, MIRRORED, NOTHING, PLANE, TILE_SIDE, Record, Scratch, Staged
+from tfrl.render.caster.reuse import digest_setting, digest_shapes, digest_tile
 from tfrl.render.caster.surfaces import locate_on_plane, locate_on_solid
 from tfrl.render.caster.texturing import map_sky, map_surface, sample, tint
 from tfrl.render.caster.visibility import aim, claim, cover, measure_clearness, place_tile, touches, trace
@@ -20,22 +21,23 @@ _WHITE = np.float32(255)
 @entry_point
 def draw_picture(staged: Staged, scratch: Scratch, canvas: np.ndarray) -> None:
     """Paints the staged scene over the background that the canvas holds."""
-    stage, tile = staged.stage[0], scratch.tile[0]
-    for top in range(0, stage.height, TILE_SIDE):
-        for left in range(0, stage.width, TILE_SIDE):
-            place_tile(stage, top, left, tile)
-            # A mirrored ray starts where its direct twin ends, but the reflection is painted first.
-            traced = 0
-            while traced <= MIRRORED and trace(staged, traced, scratch):
-                traced += 1
-            if traced == 0:
-                continue
-            fill(tile.colour, (ZERO, ZERO, ZERO))
-            for view in range(traced - 1, -1, -1):
-                measure_clearness(scratch.samples[DIRECT], tile)
-                for stroke in range(stage.stroke_count):
-                    _draw_shape(staged, staged.strokes[stroke], view, scratch)
-            _compose(tile, canvas)
+    stage, setting = staged.stage[0], digest_setting(staged)
+    # While the camera moves nothing can be reused, and keeping tiles would only cost time.
+    is_still = setting == scratch.last_setting[0]
+    scratch.last_setting[0] = setting
+    digest_shapes(staged)
+    for row in range(scratch.kept_tiles.shape[0]):
+        for column in range(scratch.kept_tiles.shape[1]):
+            tile = scratch.kept_tiles[row, column]
+            if not (is_still and tile.digest == digest_tile(staged, setting, tile)):
+                tile = scratch.tile[0]
+                place_tile(stage, row * TILE_SIDE, column * TILE_SIDE, tile)
+                _draw_tile(staged, scratch)
+                if is_still:
+                    tile.digest = digest_tile(staged, setting, tile)
+                    scratch.kept_tiles[row, column] = tile
+            if not tile.is_empty:
+                _compose(tile, canvas)
 
 
 @entry_point
@@ -68,6 +70,20 @@ def draw_mask(staged: Staged, scratch: Scratch, canvas: np.ndarray) -> None:
                     claim(index, centres)
             for lane in range(LANES):
                 canvas[top + lane // TILE_SIDE, left + lane % TILE_SIDE] = centres.owner[lane] != NOTHING
+
+
+@expand
+def _draw_tile(staged: Staged, scratch: Scratch) -> None:
+    """Sets the tile's colour and clearness. A mirrored ray starts where its direct twin ends, but is painted first."""
+    tile, traced = scratch.tile[0], 0
+    while traced <= MIRRORED and trace(staged, traced, scratch):
+        traced += 1
+    tile.is_empty = traced == 0
+    fill(tile.colour, (ZERO, ZERO, ZERO))
+    for view in range(traced - 1, -1, -1):
+        measure_clearness(scratch.samples[DIRECT], tile)
+        for stroke in range(staged.stage[0].stroke_count):
+            _draw_shape(staged, staged.strokes[stroke], view, scratch)
 
 
 @expand

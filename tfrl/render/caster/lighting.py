@@ -33,10 +33,10 @@ from tfrl.render.caster.maths import (
 )
 from tfrl.render.caster.records import DIRECT, LANES, MIRRORED, NOTHING, PLANE, Record, Scratch, Staged
 from tfrl.render.caster.shadows import cast_shadows
+from tfrl.render.caster.visibility import span
 
 # One SIMD register's worth. A tile that spans more vertices shows cells of a few pixels, and is lit per pixel.
 _GRID_VERTICES = 16
-_FAR_CELL = 10**6
 
 
 @expand
@@ -86,7 +86,8 @@ def _place_vertices(shape: Record, surface: Record) -> None:
         x, y, _ = transform(axes, subtract(load(surface.point, lane), centre))
         surface.on_grid[0, lane] = _grid_coordinate(x, width, size[0])
         surface.on_grid[1, lane] = _grid_coordinate(y, height, size[1])
-    (left, right), (bottom, top) = _cells_seen(surface, 0), _cells_seen(surface, 1)
+    left, right = span(surface.on_grid[0], surface.coverage)
+    bottom, top = span(surface.on_grid[1], surface.coverage)
     if not 0 < (right - left + 2) * (top - bottom + 2) <= _GRID_VERTICES:
         return
     surface.vertex_count = _GRID_VERTICES
@@ -105,17 +106,6 @@ def _grid_coordinate(position: Real, cell: Real, size: Real) -> Real:
     line = np.floor(clamp(position, -size, size) / cell)
     low, high = greatest(line * cell, -size), least((line + ONE) * cell, size)
     return line + clamp((position - low) / greatest(high - low, TINY), ZERO, ONE)
-
-
-@inline
-def _cells_seen(surface: Record, axis: int) -> tuple[Real, Real]:
-    """Returns the first and the last cell that the surface's pixels show along one axis of the grid."""
-    first, last = _FAR_CELL, -_FAR_CELL
-    for lane in range(LANES):
-        cell = np.int64(np.floor(surface.on_grid[axis, lane]))
-        margin = 0 if surface.coverage[lane] > ZERO else _FAR_CELL
-        first, last = min(first, cell + margin), max(last, cell - margin)
-    return first, last
 
 
 @kernel

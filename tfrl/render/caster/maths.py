@@ -13,9 +13,12 @@ Real = Any  # A float32, whose arithmetic NumPy's type hints cannot follow.
 Vector = tuple[Real, Real, Real]
 Matrix = tuple[Vector, Vector, Vector]
 
-ZERO, HALF, ONE, TWO = np.float32([0, 0.5, 1, 2])
-TINY = np.float32(1e-20)
-MISS = np.float32(1e30)
+ZERO: Real = np.float32(0)
+HALF: Real = np.float32(0.5)
+ONE: Real = np.float32(1)
+TWO: Real = np.float32(2)
+TINY: Real = np.float32(1e-20)
+MISS: Real = np.float32(1e30)
 
 _LOG2_SERIES = tuple(np.float32(2 / np.log(2) / order) for order in (1, 3, 5))
 _EXP2_SERIES = tuple(np.float32(np.log(2) ** order / factorial) for order, factorial in ((1, 1), (2, 2), (3, 6)))

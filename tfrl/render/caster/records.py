@@ -12,7 +12,7 @@ MAX_LIGHTS = 8  # OpenGL's limit, the headlight included.
 MAX_LEVELS = 16
 
 # The standard positions of 4× multisampling, as (right, down) from a pixel's top left corner.
-SAMPLE_OFFSETS = np.float32([(0.375, 0.875), (0.875, 0.625), (0.125, 0.375), (0.625, 0.125)])
+SAMPLE_OFFSETS = np.array([(0.375, 0.875), (0.875, 0.625), (0.125, 0.375), (0.625, 0.125)], np.float32)
 SAMPLES = len(SAMPLE_OFFSETS)
 
 # MuJoCo's numbers for the geom types.
@@ -106,7 +106,7 @@ SURFACE = _record(  # What a tile's pixels show of one shape.
     point=(3, LANES),
     normal=(3, LANES),
     colour=(3, LANES),
-    across_light=(2, LANES),  # The point's position in a light's view.
+    on_shadow_map=(2, LANES),
     lit=(LANES,),
     vertex=(3, LANES),  # The points at which light is evaluated,
     glow=(3, LANES),  # and that light.
@@ -132,9 +132,11 @@ TILE = _record(
     colour=(3, LANES),
     clear=(LANES,),  # The share of the background that shows.
     pixels=("u4", (LANES,)),
-    bounds=(4,),
+    bounds=(VIEWS, 4),  # In a light's view, the rectangle around the points that asked for shadows.
     left="i4",
     top="i4",
+    is_empty="?",
+    digest="u8",
 )
 
 TEXTURE = _record(
@@ -154,30 +156,33 @@ class Staged(NamedTuple):
     lights: np.ndarray
     shapes: np.ndarray
     strokes: np.ndarray  # Indices of shapes, in the order of painting.
+    digests: np.ndarray  # One for each shape.
     textures: np.ndarray
     texels: np.ndarray
 
     @classmethod
     def allocate(cls, max_shapes: int, textures: np.ndarray, texels: np.ndarray) -> "Staged":
         stage, views, lights = np.zeros(1, STAGE), np.zeros(VIEWS, VIEW), np.zeros(MAX_LIGHTS, LIGHT)
-        return cls(
-            stage, views, lights, np.zeros(max_shapes, SHAPE), np.zeros(2 * max_shapes, np.int64), textures, texels
-        )
+        shapes, strokes = np.zeros(max_shapes, SHAPE), np.zeros(2 * max_shapes, np.int64)
+        return cls(stage, views, lights, shapes, strokes, np.zeros(max_shapes, np.uint64), textures, texels)
 
 
 class Scratch(NamedTuple):
-    """The working memory for one tile, which is small enough to stay in the processor's first cache."""
+    """The working memory. What one tile needs is small enough to stay in the processor's first cache."""
 
     samples: np.ndarray  # RAYS [view (direct or mirrored), sample]
     rays: np.ndarray  # One more set: through the pixels' centres, or from a light.
     surface: np.ndarray
     lookup: np.ndarray
     tile: np.ndarray
+    kept_tiles: np.ndarray  # TILE [row, column], from earlier frames.
+    last_setting: np.ndarray
 
     @classmethod
-    def allocate(cls) -> "Scratch":
+    def allocate(cls, rows: int, columns: int) -> "Scratch":
         samples = _aligned(2 * SAMPLES, RAYS).reshape(2, SAMPLES)
-        return cls(samples, _aligned(1, RAYS), _aligned(1, SURFACE), _aligned(1, LOOKUP), _aligned(1, TILE))
+        rays, surface, lookup, tile = (_aligned(1, record) for record in (RAYS, SURFACE, LOOKUP, TILE))
+        return cls(samples, rays, surface, lookup, tile, np.zeros((rows, columns), TILE), np.zeros(1, np.uint64))
 
 
 def _aligned(count: int, record: np.dtype, line: int = 64) -> np.ndarray:

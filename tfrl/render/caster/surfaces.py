@@ -41,6 +41,11 @@ def locate_on_plane(shape: Record, centres: Record, surface: Record) -> None:
 
 @kernel
 def locate_on_solid(shape: Record, samples: np.ndarray, centres: Record, surface: Record) -> None:
+    """Sets each pixel's point and normal to the means over its samples on a solid.
+
+    On a round solid the normal is then taken where the central ray meets the tangent plane, which darkens a rim as
+    much as GL does. Across an edge the mean normal stays, and blends the two faces.
+    """
     kind, centre, to_unit, stretch = shape.kind, vector(shape.centre), matrix(shape.to_unit), shape.stretch
     for lane in range(LANES):
         store(surface.point, lane, (ZERO, ZERO, ZERO))

@@ -18,22 +18,24 @@ from tfrl.render.caster.maths import (
 )
 from tfrl.render.caster.records import (
     DIRECT,
+    FIRST_LIGHT,
     LANES,
     MIRRORED,
     NOTHING,
     SAMPLE_OFFSETS,
     SAMPLES,
     TILE_SIDE,
+    VIEWS,
     Record,
     Scratch,
     Staged,
 )
 
-_SKY_DISTANCE = np.float32(
-    0.7
-)  # Of the far clip. GL's sky is a cylinder around the camera, which hides what is beyond.
-_COLUMNS = np.float32(np.arange(LANES) % TILE_SIDE)
-_ROWS = np.float32(np.arange(LANES) // TILE_SIDE)
+# GL's sky is a cylinder around the camera, at this share of the far clip, and it hides whatever lies beyond.
+_SKY_DISTANCE = np.float32(0.7)
+_COLUMNS = np.arange(LANES, dtype=np.float32) % TILE_SIDE
+_ROWS = np.arange(LANES, dtype=np.float32) // TILE_SIDE
+_ABOVE_ALL, _BELOW_ALL = np.int32(2**30), np.int32(-(2**30))
 _SAMPLE_SHARE = np.float32(1 / SAMPLES)
 
 
@@ -74,24 +76,44 @@ def cover(shape: Record, index: int, samples: np.ndarray, surface: Record) -> bo
 def place_tile(stage: Record, top: int, left: int, tile: Record) -> None:
     """Moves the tile to a place in the picture, and finds its rectangle on the plane at depth 1."""
     tile.top, tile.left = top, left
-    tile.bounds[0] = stage.corner[0] + left * stage.pixel[0]
-    tile.bounds[1] = stage.corner[0] + (left + TILE_SIDE) * stage.pixel[0]
-    tile.bounds[2] = stage.corner[1] - (top + TILE_SIDE) * stage.pixel[1]
-    tile.bounds[3] = stage.corner[1] - top * stage.pixel[1]
+    x, y, width, height = stage.corner[0], stage.corner[1], stage.pixel[0], stage.pixel[1]
+    for view in range(VIEWS):
+        bounds = tile.bounds[view]
+        if view < FIRST_LIGHT:
+            bounds[0], bounds[1] = x + left * width, x + (left + TILE_SIDE) * width
+            bounds[2], bounds[3] = y - (top + TILE_SIDE) * height, y - top * height
+        else:
+            bounds[0], bounds[1], bounds[2], bounds[3] = MISS, -MISS, MISS, -MISS
 
 
 @inline
 def touches(shape: Record, view: int, tile: Record) -> bool:
-    """Returns whether the shape's rectangle in a view overlaps the tile."""
-    across = (shape.bounds[view, 0] <= tile.bounds[1]) & (shape.bounds[view, 1] >= tile.bounds[0])
-    return across & (shape.bounds[view, 2] <= tile.bounds[3]) & (shape.bounds[view, 3] >= tile.bounds[2])
+    """Returns whether the shape's rectangle in a view overlaps the tile's."""
+    ours = tile.bounds[view]
+    return overlaps(shape.bounds[view], (ours[0], ours[1], ours[2], ours[3]))
+
+
+@inline
+def overlaps(bounds: np.ndarray, other: tuple[Real, Real, Real, Real]) -> bool:
+    """Returns whether two rectangles, each as left, right, bottom and top, have a point in common."""
+    return (bounds[0] <= other[1]) & (bounds[1] >= other[0]) & (bounds[2] <= other[3]) & (bounds[3] >= other[2])
+
+
+@kernel
+def span(values: np.ndarray, weights: np.ndarray) -> tuple[int, int]:
+    """Returns the least and the greatest ⌊value⌋ among the lanes of positive weight, or an empty range."""
+    first, last = _ABOVE_ALL, _BELOW_ALL
+    for lane in range(LANES):
+        whole, counts = np.int32(np.floor(values[lane])), weights[lane] > ZERO
+        first, last = min(first, whole if counts else _ABOVE_ALL), max(last, whole if counts else _BELOW_ALL)
+    return int(first), int(last)
 
 
 @kernel
 def aim(stage: Record, view: Record, tile: Record, right: Real, down: Real, rays: Record) -> None:
     """Sends one ray through each pixel, at an offset from its top left corner. Distances along it are depths."""
     origin, axes = vector(view.origin), matrix(view.axes)
-    left, top, width, height = tile.bounds[0], tile.bounds[3], stage.pixel[0], stage.pixel[1]
+    left, top, width, height = tile.bounds[DIRECT, 0], tile.bounds[DIRECT, 3], stage.pixel[0], stage.pixel[1]
     near, far, sky = stage.near, stage.far, _SKY_DISTANCE * stage.far if stage.has_sky else MISS
     for lane in range(LANES):
         x, y, z = combine(axes, (left + (_COLUMNS[lane] + right) * width, top - (_ROWS[lane] + down) * height, ONE))
