@@ -9,8 +9,14 @@ from typing import Any
 __version__ = "0.1.0"
 
 _HOMES = {
+    "BaseCallback": "tfrl.callbacks",
+    "ExpertDataset": "tfrl.rewards.demonstrations",
+    "GAIL": "tfrl.agent",
     "InputError": "tfrl.errors",
     "PPO": "tfrl.agent",
+    "RunError": "tfrl.errors",
+    "TRPO": "tfrl.agent",
+    "evaluate_policy": "tfrl.agent",
     "load": "tfrl.agent",
     "make_env": "tfrl.envs",
     "make_vec_env": "tfrl.envs",

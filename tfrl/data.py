@@ -102,6 +102,24 @@ class Batch:
     returns: np.ndarray  # [T·N, S], the targets of the value heads
 
 
+@dataclass(frozen=True)
+class Trajectory:
+    """One episode of L steps."""
+
+    observations: np.ndarray  # [L, ...], each the one that its action answered
+    actions: np.ndarray  # [L, ...]
+    rewards: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Demonstrations:
+    """An expert's steps, checked against the spaces of an environment."""
+
+    observations: np.ndarray  # [steps, ...]
+    actions: np.ndarray  # [steps, ...]
+    episodes: int
+
+
 def flat(array: np.ndarray) -> np.ndarray:
     """[T, N, ...] as [T·N, ...]."""
     return array.reshape(-1, *array.shape[2:])

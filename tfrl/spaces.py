@@ -10,7 +10,7 @@ from tfrl.data import State
 from tfrl.errors import InputError
 
 Path = tuple[str, ...]
-_SIMPLE = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
+_SIMPLE = {kind.__name__: kind for kind in (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)}
 
 
 class HasSpaces(Protocol):
@@ -35,16 +35,8 @@ def is_image(space: spaces.Space, torso: str) -> bool:
 
 
 def space_traits(observation_space: spaces.Space, action_space: spaces.Space, torso: str) -> set[str]:
-    """The traits "images" and "continuous", where they hold. Refuses spaces that no policy handles."""
-    parts = [leaf for _, leaf in leaves(observation_space)]
-    if not all(isinstance(part, _SIMPLE) for part in parts):
-        raise InputError(
-            f"observations must be Box, Discrete, MultiDiscrete, MultiBinary or a Dict of those, not {observation_space}; "
-            "gymnasium.wrappers.FlattenObservation converts most others"
-        )
-    if not isinstance(action_space, _SIMPLE):
-        raise InputError(f"actions must be Box, Discrete, MultiDiscrete or MultiBinary, not {action_space}")
-    has_images = any(is_image(part, torso) for part in parts)
+    """The traits "images" and "continuous", where they hold."""
+    has_images = any(is_image(leaf, torso) for _, leaf in leaves(observation_space))
     if torso == "cnn" and not has_images:
         raise InputError(f"a CNN policy needs images, but the observations are {observation_space}; use MlpPolicy")
     holding = {"images": has_images, "continuous": isinstance(action_space, spaces.Box)}
@@ -87,4 +79,4 @@ def space_from_state(state: State) -> spaces.Space:
         return spaces.Dict({key: space_from_state(part) for key, part in state["spaces"].items()})
     if state["kind"] == "Box":
         arguments["dtype"] = state["low"].dtype
-    return {kind.__name__: kind for kind in _SIMPLE}[state["kind"]](**arguments)
+    return _SIMPLE[state["kind"]](**arguments)

@@ -85,7 +85,7 @@ def _decode(content: bytes) -> str:
 
 
 def _parse_yaml(text: str) -> Any:
-    """Leaves scalars as text, for each setting to read by its own type: YAML's guesses turn `no` and `010` into 0 and 8."""
+    """Leaves scalars as text for each setting to read by its own type, since YAML takes `010` for 8."""
     try:
         root = yaml.compose(text, Loader=yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:

@@ -27,7 +27,12 @@ class PolicySettings(Section):
         None, "the same for a separate critic, if it differs", minimum=1
     )
     activation: str = setting("tanh", "of the dense layers", choices=ACTIVATIONS, when={"images": "relu"})
-    shared_torso: bool = setting(False, "actor and critic share all hidden layers", only="ppo", when={"images": True})
+    shared_torso: bool = setting(
+        False,
+        "actor and critic share all hidden layers, unless value_hidden_sizes is set",
+        only="ppo",
+        when={"images": True},
+    )
     norm_obs: bool = setting(True, "standardise observations: vectors by running statistics, images by the warm-up's")
     warmup_steps: int = setting(
         0, "random steps, over all ranks, that measure the observations first", minimum=0, when={"images": 10_000}
@@ -53,5 +58,7 @@ class PolicySettings(Section):
     def __post_init__(self) -> None:
         if len(self.conv_channels) != 3:
             raise InputError(f"conv_channels must be three numbers such as 16,32,32, not {self.conv_channels}")
-        if self.shared_torso and self.value_hidden_sizes is not None:
-            raise InputError("value_hidden_sizes would be ignored: it needs shared_torso 0")
+
+    @property
+    def shares_torso(self) -> bool:
+        return self.shared_torso and self.value_hidden_sizes is None

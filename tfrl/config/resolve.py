@@ -14,6 +14,7 @@ AnySection = TypeVar("AnySection", bound=Section)
 
 # The settings that decide which others apply.
 _DECIDING = {"algo", "gail_learner", "curiosity", "env", "env_kind", "obs", "torso", "use_sde"}
+_ABOUT_FILES = {"resource_files", "eval_resource_files", "color_video"}
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,8 @@ def merge(layers: Sequence[Layer]) -> dict[str, Any]:
         for pair in ALTERNATIVES:
             if any(layer.values.get(name) is not None for name in pair):
                 values = {name: value for name, value in values.items() if name not in pair}
+        if layer.values.get("img_source") in ("none", "color", "noise"):  # these show no files
+            values = {name: value for name, value in values.items() if name not in _ABOUT_FILES}
         values |= layer.values
     return values
 
@@ -90,6 +93,13 @@ def resolve(layers: Sequence[Layer], env_traits: Set[str], undecided: Set[str] =
         own = merge([layer for layer in layers if layer.kind != "preset"])
         values |= {name: own.get(name, weight) for name, weight in weights.items()}
     return Config.build(values, traits, env_traits)
+
+
+def resolve_env(layers: Sequence[Layer], env_traits: Set[str]) -> EnvSettings:
+    """Only the environment's settings, for playing or drawing it without training."""
+    given = [name for name in _names_that_must_apply(layers) if name in EnvSettings.declared()]
+    refuse_ignored(given, [EnvSettings], env_traits)
+    return EnvSettings.build(merge(layers), env_traits)
 
 
 def _applies(name: str, traits: Set[str]) -> bool:
@@ -115,8 +125,8 @@ def _add_method_traits(values: Mapping[str, Any], env_traits: Set[str]) -> set[s
 def _names_that_must_apply(layers: Sequence[Layer]) -> list[str]:
     """The settings that it is an error to ignore.
 
-    A preset or a saved agent may name settings that do not apply, and so may a file once a later layer has changed the kind of run:
-    `--config db-reference --algo trpo` drops PPO's settings.
+    A preset or a saved agent may name settings that do not apply, and so may a file once a later layer has changed the
+    kind of run: `--config db-reference --algo trpo` drops PPO's settings.
     """
     names: list[str] = []
     for position, layer in enumerate(layers):

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from tfrl.backend import tf
+from tfrl.data import Demonstrations
 from tfrl.nets.policy import ActorCritic
 from tfrl.optim.adam import Adam
 from tfrl.optim.objective import Objective, Terms, average
@@ -13,8 +14,7 @@ from tfrl.world import World
 
 def clone_behaviour(
     policy: ActorCritic,
-    observations: np.ndarray,
-    actions: np.ndarray,
+    expert: Demonstrations,
     world: World,
     random: np.random.Generator,
     *,
@@ -30,11 +30,15 @@ def clone_behaviour(
     def terms(arrays: Sequence[tf.Tensor], targets: tf.Tensor) -> Terms:
         return {"loss": -policy.head.log_prob(policy.parameters(arrays), targets)}
 
+    mine = expert.observations[world.rank :: world.size]
+    chunks = (mine[start : start + batch_size] for start in range(0, len(mine), batch_size))
+    policy.reader.measure(chunks, world, images=not policy.reader.is_measured)
+
     adam = Adam(Objective("cloning", terms, policy.actor.variables, world, xla=policy.prefers_xla))
-    targets = policy.head.from_env(actions)
+    targets = policy.head.from_env(expert.actions)
     for _ in range(epochs):
         steps = []
         for minibatch in np.array_split(random.permutation(len(targets)), -(-len(targets) // batch_size)):
             rows = minibatch[world.rank :: world.size]
-            steps.append(adam.step(policy.reader.arrays(observations[rows]), targets[rows], step_size=step_size))
+            steps.append(adam.step(policy.reader.arrays(expert.observations[rows]), targets[rows], step_size=step_size))
         yield average(steps)["loss"]

@@ -27,7 +27,7 @@ def make_head(space: spaces.Space, settings: PolicySettings) -> Head:
 class ActorCritic:
     """A torso and an action head; and a value for each reward stream, on the same torso or on one of its own.
 
-    A user's `custom_torso` takes the place of the convolutions, or comes before the dense layers if there are no images.
+    A user's `custom_torso` replaces the convolutions, or comes before the dense layers if there are no images.
     """
 
     def __init__(
@@ -49,7 +49,7 @@ class ActorCritic:
         self.actor = Networks(torso=self._torso, head=self.head)
 
         self._value = dense(value_count, gain=1.0)
-        if settings.shared_torso:
+        if settings.shares_torso:
             self._value_torso = self._torso
             self.critic = Networks(value=self._value)
         else:
@@ -97,7 +97,7 @@ class ActorCritic:
     def _features_and_values(self, observations: Sequence[tf.Tensor]) -> tuple[tf.Tensor, tf.Tensor]:
         inputs = self.reader(observations)
         features = self._torso(inputs)
-        return features, self._value(features if self._settings.shared_torso else self._value_torso(inputs))
+        return features, self._value(features if self._settings.shares_torso else self._value_torso(inputs))
 
     def _explore_graph(self, observations: Sequence[tf.Tensor], noise: tf.Tensor) -> tuple[tf.Tensor, ...]:
         features, values = self._features_and_values(observations)

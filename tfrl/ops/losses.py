@@ -45,6 +45,6 @@ def info_nce(queries: tf.Tensor, keys: tf.Tensor, bilinear: tf.Tensor, positives
 
 
 def discriminator_loss(logits: tf.Tensor, is_expert: tf.Tensor, entropy_weight: float) -> tf.Tensor:
-    """The cross-entropy of D = sigmoid(logit) against the labels, less a weight times D's entropy (Ho and Ermon 2016)."""
+    """The cross-entropy of D = sigmoid(logit) against the labels, less D's weighted entropy (Ho and Ermon 2016)."""
     verdict = tfd.Bernoulli(logits=logits, dtype=tf.float32)
     return -verdict.log_prob(is_expert) - entropy_weight * verdict.entropy()

@@ -6,6 +6,8 @@ import numpy as np
 
 from tfrl.data import Metrics, Segment, Stateful
 
+_CHUNK = 128  # transitions scored at once, which bounds the memory that images take as floats
+
 
 class RewardModel(Stateful, Protocol):
     """A learned reward. It owns its optimiser, and works under any on-policy learner."""
@@ -15,3 +17,11 @@ class RewardModel(Stateful, Protocol):
 
     def update(self, segment: Segment) -> Metrics:
         """Trains on all ranks' segments."""
+
+
+def score(
+    model: RewardModel, observations: np.ndarray, actions: np.ndarray, successors: np.ndarray, next_rows: np.ndarray
+) -> np.ndarray:
+    """The reward of each action, where action i leads from `observations[i]` to `successors[next_rows[i]]`."""
+    chunks = (slice(start, min(start + _CHUNK, len(actions))) for start in range(0, len(actions), _CHUNK))
+    return np.concatenate([model.reward(observations[i], actions[i], successors[next_rows[i]]) for i in chunks])

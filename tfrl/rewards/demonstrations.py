@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 from gymnasium import spaces
 
+from tfrl.data import Demonstrations, Trajectory
 from tfrl.envs import pack_observation
 from tfrl.errors import InputError
 from tfrl.rundir.writing import replacing
@@ -24,20 +25,6 @@ class ExpertDataset:
     expert_path: str | Path
     traj_limitation: int = -1
     allow_pickle: bool = False
-
-
-@dataclass(frozen=True)
-class Trajectory:
-    observations: np.ndarray  # [L, ...], each the one that its action answered
-    actions: np.ndarray  # [L, ...]
-    rewards: np.ndarray | None = None
-
-
-@dataclass(frozen=True)
-class Demonstrations:
-    observations: np.ndarray  # [steps, ...]
-    actions: np.ndarray  # [steps, ...]
-    episodes: int
 
 
 def read_demonstrations(

@@ -9,7 +9,7 @@ from gymnasium import spaces
 from tfrl.backend import Compiled, keras, tf
 from tfrl.config.algorithms import GAILSettings
 from tfrl.config.policy import PolicySettings
-from tfrl.data import Metrics, Segment, State, flat
+from tfrl.data import Demonstrations, Metrics, Segment, State, flat
 from tfrl.nets.observations import ObservationReader, as_vectors, vector_size
 from tfrl.nets.torsos import convolve, dense, mlp, observation_network
 from tfrl.nets.weights import Networks
@@ -17,7 +17,6 @@ from tfrl.ops import losses
 from tfrl.ops.minibatches import minibatches
 from tfrl.optim.adam import Adam
 from tfrl.optim.objective import Objective, Terms, average
-from tfrl.rewards.demonstrations import Demonstrations
 from tfrl.world import World
 
 

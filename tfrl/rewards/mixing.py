@@ -9,11 +9,10 @@ from tfrl.data import Metrics, RewardStream, Segment, State, flat
 from tfrl.errors import RunError
 from tfrl.ops.moments import Moments
 from tfrl.ops.returns import running_sums
-from tfrl.rewards import RewardModel
+from tfrl.rewards import RewardModel, score
 from tfrl.world import World
 
 TASK = "task"
-_CHUNK = 128  # transitions scored at once, which bounds the memory that images take as floats
 _LARGEST_SCALED_REWARD = 10.0  # the first reward of a sparse task would otherwise be divided by almost nothing
 
 
@@ -46,18 +45,8 @@ class RewardMixer:
         return [RewardStream("mixed", mixed, self._settings.gamma, episodic=self._settings.use_news)], metrics
 
     def _score(self, name: str, segment: Segment) -> np.ndarray:
-        observations, actions, next_rows = (
-            segment.observations[: segment.size],
-            flat(segment.executed),
-            flat(segment.next_rows),
-        )
-        chunks = [slice(start, start + _CHUNK) for start in range(0, segment.size, _CHUNK)]
-        rewards = np.concatenate(
-            [
-                self._models[name].reward(observations[rows], actions[rows], segment.observations[next_rows[rows]])
-                for rows in chunks
-            ]
-        )
+        observations, actions = segment.observations, flat(segment.executed)
+        rewards = score(self._models[name], observations, actions, observations, flat(segment.next_rows))
         if not np.isfinite(rewards).all():
             raise RunError(f"the {name} model gave a non-finite reward; try a smaller step size for it")
         return rewards.astype(np.float64).reshape(segment.rewards.shape)

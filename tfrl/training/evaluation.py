@@ -8,18 +8,19 @@ import contextlib
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
+from tfrl.config.catalog import Layer
 from tfrl.config.environment import EnvSettings
-from tfrl.data import Episode, Step
-from tfrl.envs import EnvBatch, make_batch
+from tfrl.config.resolve import merge, resolve_env
+from tfrl.data import Episode, Step, Trajectory
+from tfrl.envs import EnvBatch, env_traits, make_batch
 from tfrl.randomness import stream
-from tfrl.rewards.demonstrations import Trajectory
 from tfrl.spaces import require_same_spaces
 from tfrl.training.model import Model
-from tfrl.world import World, share
+from tfrl.world import SoloWorld, World, share
 
 MAX_EPISODE_STEPS = 100_000  # for tasks with no time limit
 _ENVS_AT_ONCE = 16
@@ -33,8 +34,15 @@ class Player:
     source: Any = None
     deterministic: bool = True
 
-    def evaluate(self, episodes: int, world: World) -> list[Episode]:
-        """Shares the episodes among the ranks, and returns all of them on each."""
+    @classmethod
+    def from_layers(
+        cls, model: Model, layers: Sequence[Layer], seed: int, source: Any = None, deterministic: bool = True
+    ) -> Self:
+        return cls(model, resolve_env(layers, env_traits(merge(layers), source)), seed, source, deterministic)
+
+    def evaluate(self, episodes: int, world: World | None = None) -> list[Episode]:
+        """With a `world`, its ranks share the episodes, and each gets all the results."""
+        world = world or SoloWorld()
         mine: list[Episode] = []
         for indices in _groups(share(episodes, world.rank, world.size)):
             returns, lengths = np.zeros(len(indices)), np.zeros(len(indices), dtype=int)

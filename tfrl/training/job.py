@@ -9,14 +9,15 @@ import gymnasium
 
 from tfrl.config.algorithms import GAILSettings, PPOSettings, TRPOSettings
 from tfrl.config.catalog import Layer
-from tfrl.config.environment import EnvSettings
+from tfrl.config.environment import CUSTOM, EnvSettings
 from tfrl.config.policy import PolicySettings
 from tfrl.config.resolve import Config, merge, resolve
 from tfrl.config.run import RolloutSettings, RunSettings
-from tfrl.data import State
+from tfrl.data import Demonstrations, State
 from tfrl.envs import EnvBatch, env_traits, make_batch
+from tfrl.envs.gym.making import is_factory
 from tfrl.errors import InputError
-from tfrl.rewards.demonstrations import Demonstrations, ExpertDataset, read_demonstrations
+from tfrl.rewards.demonstrations import ExpertDataset, read_demonstrations
 from tfrl.spaces import require_same_spaces, space_traits
 from tfrl.training.lumps import Lumps
 from tfrl.world import World, share
@@ -40,7 +41,7 @@ class Job:
 def prepare(layers: Sequence[Layer], world: World, source: Any = None, eval_source: Any = None) -> Job:
     """`source` is a factory or an instance, to be used instead of the `env` setting."""
     traits = set(env_traits(merge(layers), source))
-    if source is not None and not callable(source):
+    if source is not None and not is_factory(source):
         traits.add("instance")
     layers = [_default_env_count(traits, source, world), *layers]
 
@@ -59,6 +60,21 @@ def prepare(layers: Sequence[Layer], world: World, source: Any = None, eval_sour
         job = Job(config, world, envs, indices, total_envs, steps, eval_source, backgrounds, _read_expert(config, envs))
         on_failure.pop_all()
     return job
+
+
+def env_layers(layers: Sequence[Layer], env: Any) -> tuple[list[Layer], Any]:
+    """The layers and the source for an `env` that is an id, a factory, an instance, or None for the layers' own."""
+    if env is None:
+        return list(layers), None
+    is_id = isinstance(env, str)
+    fitted = []
+    for layer in layers:
+        # How a saved agent's observations were made says nothing about an env of the other sort.
+        if layer.kind == "saved" and is_id == (layer.values["env"] == CUSTOM):
+            stale = {*EnvSettings.declared(), *([] if is_id or is_factory(env) else ["num_envs", "envs_per_process"])}
+            layer = Layer({name: value for name, value in layer.values.items() if name not in stale}, layer.kind)
+        fitted.append(layer)
+    return [*fitted, Layer({"env": env if is_id else CUSTOM})], None if is_id else env
 
 
 def _default_env_count(traits: set[str], source: Any, world: World) -> Layer:

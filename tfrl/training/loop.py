@@ -60,6 +60,8 @@ class Trainer:
         with self._world.watch(self._settings.stall_timeout), eagerly(self._settings.eager):
             self._start(run.checkpoint if run else None)
             progress, target = self._model.progress, self._settings.num_timesteps
+            if run and run.checkpoint and run.checkpoint["settings"]["num_timesteps"] > target <= progress.timesteps:
+                return Ending("finished")  # an earlier stage of a script that has come further: leave its files alone
             self._open_logs()
             ending, _ = self._vote(stop, wants_more=True)
             with contextlib.closing(ProgressBar(self._job, progress.timesteps, target, log_interval)) as bar:

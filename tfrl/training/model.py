@@ -12,7 +12,7 @@ from tfrl.config.algorithms import BottleneckSettings, CuriositySettings, GAILSe
 from tfrl.config.policy import PolicySettings
 from tfrl.config.resolve import Config
 from tfrl.config.run import RewardSettings, RunSettings
-from tfrl.data import State, Stateful
+from tfrl.data import Demonstrations, State, Stateful
 from tfrl.errors import InputError, RunError
 from tfrl.learners import Learner
 from tfrl.learners.ppo import PPO
@@ -23,7 +23,6 @@ from tfrl.nets.policy import ActorCritic
 from tfrl.nets.weights import seeded_weights
 from tfrl.rewards import RewardModel
 from tfrl.rewards.bottleneck import DynamicBottleneck
-from tfrl.rewards.demonstrations import Demonstrations
 from tfrl.rewards.gail import Discriminator
 from tfrl.rewards.mixing import TASK, RewardMixer
 from tfrl.spaces import space_state

@@ -50,7 +50,11 @@ def open_run(path: Path, job: Job, *, may_shorten: bool = False) -> Iterator[Run
 
 
 def saved_layer(snapshot: State) -> Layer:
-    return Layer.parse(snapshot["settings"], "saved")
+    """A saved agent's settings, without those that belonged to the machine it trained on."""
+    values = {
+        name: value for name, value in snapshot["settings"].items() if name not in ("threads", "eager", "env_workers")
+    }
+    return Layer.parse(values, "saved")
 
 
 def _refuse_changes(path: Path, checkpoint: State, now: Mapping[str, Any], may_shorten: bool) -> None:

@@ -14,17 +14,21 @@ _ECHO_SECONDS = 1.0  # one Ctrl-C may arrive twice, from the terminal and from t
 
 
 class StopRequest:
-    """Within the block, a signal only sets `signal_number`. A second Ctrl-C interrupts at once."""
+    """Within the block, a signal only sets `signal_number`. A second Ctrl-C interrupts at once.
 
-    def __init__(self, *, speaks: bool = True) -> None:
+    If the run `saves` nothing, only Ctrl-C is worth delaying: it leaves a whole model for the caller to save.
+    """
+
+    def __init__(self, *, speaks: bool = True, saves: bool = True) -> None:
         self.signal_number = 0
-        self._speaks = speaks
+        self._speaks, self._saves = speaks, saves
         self._received_at = 0.0
         self._previous: dict[int, Any] = {}
 
     def __enter__(self) -> Self:
         if threading.current_thread() is threading.main_thread():  # Python allows handlers nowhere else
-            self._previous = {number: signal.signal(number, self._handle) for number in _SIGNALS}
+            numbers = _SIGNALS if self._saves else [signal.SIGINT]
+            self._previous = {number: signal.signal(number, self._handle) for number in numbers}
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -37,8 +41,7 @@ class StopRequest:
         if not self.signal_number:
             self.signal_number, self._received_at = number, time.monotonic()
             if self._speaks:  # print() is not safe inside a handler
-                again = "; Ctrl-C again quits without one" if number == signal.SIGINT else ""
-                name = signal.Signals(number).name
-                os.write(2, f"\ntfrl: {name}: stopping after this iteration, with a checkpoint{again}\n".encode())
+                again = "; Ctrl-C again quits at once" if number == signal.SIGINT else ""
+                os.write(2, f"\ntfrl: {signal.Signals(number).name}: stopping after this iteration{again}\n".encode())
         elif number == signal.SIGINT and time.monotonic() - self._received_at > _ECHO_SECONDS:
             raise KeyboardInterrupt

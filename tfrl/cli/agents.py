@@ -1,0 +1,57 @@
+"""What the commands that read a trained agent have in common."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tfrl.config.catalog import SETTINGS, Layer
+from tfrl.config.environment import EnvSettings
+from tfrl.config.flags import Parser, layers_from
+from tfrl.world import connect
+
+if TYPE_CHECKING:
+    from tfrl.training.evaluation import Player
+    from tfrl.training.model import Model
+
+
+def agent_parser(command: str, description: str) -> Parser:
+    parser = Parser(f"tfrl {command}", description, usage=f"tfrl {command} RUN [options]")
+    parser.add_argument("run", metavar="RUN", type=Path, help="a run directory, a checkpoint or a saved agent")
+    parser.add_argument("--best", action="store_true", help="a run's best checkpoint instead of its latest")
+    return parser
+
+
+def add_playing_flags(parser: Parser) -> None:
+    parser.add_argument("--episodes", type=positive, default=10, help="how many [10]")
+    parser.add_argument("--seed", default=0, help="of the episodes [0]")
+    parser.add_argument("--stochastic", action="store_true", help="sample actions instead of taking the most likely")
+    parser.add_settings([EnvSettings])
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"must be a whole number of at least 1, not {text!r}")
+    return int(text)
+
+
+def load(flags: argparse.Namespace) -> tuple["Model", list[Layer]]:
+    """The model, and its settings followed by the flags' changes to its environment."""
+    from tfrl.config.resolve import merge
+    from tfrl.rundir.checkpoints import read_agent
+    from tfrl.training.job import env_layers
+    from tfrl.training.resuming import saved_layer
+
+    changes = layers_from(flags)
+    snapshot = read_agent(flags.run, best=flags.best)
+    saved = saved_layer(snapshot)
+    from tfrl.training.loading import load_model  # only now TensorFlow, which takes seconds
+
+    layers, _ = env_layers([saved], merge(changes).get("env"))
+    return load_model(snapshot, [saved], connect()), [*layers, *changes]
+
+
+def load_player(flags: argparse.Namespace) -> "Player":
+    model, layers = load(flags)
+    from tfrl.training.evaluation import Player
+
+    return Player.from_layers(model, layers, SETTINGS["seed"].parse(flags.seed), deterministic=not flags.stochastic)

@@ -1,0 +1,46 @@
+"""`tfrl evaluate`: play episodes with a trained agent."""
+
+import json
+import statistics
+from collections.abc import Sequence
+from pathlib import Path
+
+from tfrl.cli.agents import add_playing_flags, agent_parser, load_player, positive
+from tfrl.errors import InputError
+from tfrl.world import connect
+
+DESCRIPTION = """Play episodes on held-out backgrounds and print the return. Environment settings, such as --renderer gl
+or --img_source noise, replace the run's."""
+MOST_FRAMES = 5000
+
+
+def main(arguments: Sequence[str]) -> int:
+    parser = agent_parser("evaluate", DESCRIPTION)
+    parser.add_argument("--json", action="store_true", help="print JSON, with every episode")
+    parser.add_argument("--video", type=Path, metavar="FILE", help="film the first episode: .mp4, .webm, .avi or .gif")
+    parser.add_argument("--video_size", type=positive, default=320, help="pixels on the film's longer side [320]")
+    parser.add_argument("--fps", type=positive, default=25, help="agent steps per second of film [25]")
+    add_playing_flags(parser)
+    flags = parser.read(arguments)
+    from tfrl.envs.media import ANIMATION_SUFFIXES, write_animation
+
+    if flags.video and flags.video.suffix.lower() not in ANIMATION_SUFFIXES:
+        raise InputError(f"--video {flags.video} must end in one of {', '.join(ANIMATION_SUFFIXES)}")
+
+    player, world = load_player(flags), connect()
+    episodes = player.evaluate(flags.episodes, world)
+    if world.rank != 0:
+        return 0
+    returns, lengths = [each.total_reward for each in episodes], [each.length for each in episodes]
+    mean, sd, steps = statistics.fmean(returns), statistics.pstdev(returns), player.model.progress.timesteps
+    if flags.json:
+        print(
+            json.dumps({"timesteps": steps, "episode_return": mean, "sd": sd, "returns": returns, "lengths": lengths})
+        )
+    else:
+        print(
+            f"return {mean:.1f} ± {sd:.1f} (mean ± sd of {len(episodes)} episodes), after {steps:,} steps of training"
+        )
+    if flags.video:
+        write_animation(flags.video, player.film(flags.video_size, MOST_FRAMES), flags.fps)
+    return 0

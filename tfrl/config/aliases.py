@@ -1,0 +1,84 @@
+"""The Python API's keyword arguments, which may be spelled as stable-baselines 2 or 3 spells them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from tfrl.errors import InputError, suggest
+
+ALIASES = {
+    "n_steps": "nsteps_per_seg",
+    "n_envs": "num_envs",
+    "noptepochs": "nepochs",
+    "n_epochs": "nepochs",
+    "learning_rate": "lr",
+    "ent_coef": "ent_coeff",
+    "vf_coef": "vf_coeff",
+    "clip_range": "cliprange",
+    "clip_range_vf": "cliprange_vf",
+    "gae_lambda": "lam",
+    "normalize_advantage": "norm_adv",
+    "n_cpu_tf_sess": "threads",
+}
+TRPO_ALIASES = {
+    "ent_coef": "entcoeff",
+    "learning_rate": "vf_stepsize",
+    "batch_size": "vf_batch_size",
+    "n_critic_updates": "vf_iters",
+    "cg_max_steps": "cg_iters",
+    "target_kl": "max_kl",
+}
+POLICY_ALIASES = {"layers": "hidden_sizes", "act_fun": "activation", "activation_fn": "activation"}
+
+# What a policy's name implies, unless another setting says otherwise.
+POLICIES: dict[str, dict[str, Any]] = {
+    "auto": {},
+    "MultiInputPolicy": {},
+    "MlpPolicy": {"torso": "mlp", "obs": "state"},
+    "CnnPolicy": {"torso": "cnn"},
+}
+
+
+def policy_settings(name: Any) -> dict[str, Any]:
+    name = getattr(name, "__name__", name)
+    if name not in POLICIES:
+        raise InputError(f"policy must be one of {', '.join(POLICIES)}, not {name!r}{suggest(str(name), POLICIES)}")
+    return POLICIES[name]
+
+
+def from_keywords(keywords: Mapping[str, Any], policy_kwargs: Mapping[str, Any], *, is_trpo: bool) -> dict[str, Any]:
+    """Keyword arguments and the contents of `policy_kwargs`, under the settings' own names."""
+    aliases = ALIASES | POLICY_ALIASES | (TRPO_ALIASES if is_trpo else {})
+    settings: dict[str, Any] = {}
+    for keyword, value in [*keywords.items(), *policy_kwargs.items()]:
+        name = aliases.get(keyword, keyword)
+        for each, converted in (_net_arch(value) if name == "net_arch" else {name: _convert(name, value)}).items():
+            if each in settings:
+                raise InputError(f"{keyword} sets {each}, which is given twice")
+            settings[each] = converted
+    return settings
+
+
+def _convert(name: str, value: Any) -> Any:
+    if name == "activation" and callable(value):  # such as tf.nn.relu, or the class LeakyReLU
+        spelled = getattr(value, "__name__", repr(value)).lower()
+        return {"leakyrelu": "leaky_relu", "swish": "silu"}.get(spelled, spelled)
+    if name in ("lr", "cliprange") and callable(value):
+        raise InputError(
+            f"{name} must be a number, since a function cannot be saved; {name}_schedule='linear' decays it"
+        )
+    if name == "cliprange_vf" and isinstance(value, int | float) and value < 0:
+        return None
+    return value
+
+
+def _net_arch(layout: Any) -> dict[str, Any]:
+    """[64, 64], or separate networks as dict(pi=[64], vf=[128]), which may be alone in a list."""
+    if isinstance(layout, list | tuple) and any(isinstance(item, Mapping) for item in layout):
+        if len(layout) > 1:
+            raise InputError("net_arch cannot share only some layers: give sizes, or dict(pi=[...], vf=[...])")
+        layout = layout[0]
+    if not isinstance(layout, Mapping):
+        return {"hidden_sizes": layout}
+    if not layout.keys() <= {"pi", "vf"}:
+        raise InputError(f"net_arch takes the keys pi and vf, not {', '.join(map(str, layout))}")
+    return {"hidden_sizes": layout.get("pi", ()), "value_hidden_sizes": layout.get("vf", ())}

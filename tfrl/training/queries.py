@@ -1,0 +1,72 @@
+"""Questions to a model about raw observations, one at a time or in a batch."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tfrl.backend import Compiled, tf
+from tfrl.config.run import RewardSettings, RunSettings
+from tfrl.envs import pack_observation
+from tfrl.errors import InputError
+from tfrl.randomness import stream
+from tfrl.rewards import score
+from tfrl.training.model import Model
+
+
+class Queries:
+    def __init__(self, model: Model) -> None:
+        self._model, self._policy = model, model.policy
+        self._random = stream(model.config[RunSettings].seed, "predictions", model.world.rank)
+        self._summary = Compiled(self._summary_graph, any_batch=True)
+        self._log_prob = Compiled(self._log_prob_graph, any_batch=True)
+
+    def action(self, observation: Any, deterministic: bool) -> Any:
+        observations, is_single = self._observations(observation)
+        noise = None if deterministic else self._policy.head.noise(self._random, len(observations))
+        actions = self._policy.act(observations, noise)
+        return actions[0] if is_single else actions
+
+    def distribution(self, observation: Any) -> np.ndarray | list[np.ndarray]:
+        observations, is_single = self._observations(observation)
+        parts = [part[0] if is_single else part for part in self._summary(self._policy.reader.arrays(observations))]
+        return parts[0] if len(parts) == 1 else parts
+
+    def log_probability(self, observation: Any, action: Any) -> np.ndarray:
+        observations, is_single = self._observations(observation)
+        actions = self._policy.head.from_env(self._actions(action, len(observations)))
+        log_probs = self._log_prob(self._policy.reader.arrays(observations), actions)
+        return log_probs[0] if is_single else log_probs
+
+    def bonus(self, observation: Any, action: Any, next_observation: Any) -> np.ndarray:
+        name = self._model.config[RewardSettings].curiosity
+        if name == "none":
+            raise InputError("this agent has no bonus: it was made with curiosity none")
+        observations, next_observations = self._observations(observation)[0], self._observations(next_observation)[0]
+        if len(next_observations) != len(observations):
+            raise InputError(f"got {len(observations)} observations but {len(next_observations)} next observations")
+        actions = self._actions(action, len(observations))
+        return score(self._model.reward_models[name], observations, actions, next_observations, np.arange(len(actions)))
+
+    def _observations(self, observation: Any) -> tuple[np.ndarray, bool]:
+        """A batch, and whether it was a single observation."""
+        space = self._model.observation_space
+        packed = pack_observation(space, observation)
+        is_single = packed.ndim == len(space.shape or ())
+        return packed[None] if is_single else packed, is_single
+
+    def _actions(self, action: Any, count: int) -> np.ndarray:
+        space = self._model.action_space
+        try:
+            actions = np.asarray(action, space.dtype).reshape(count, *(space.shape or ()))
+        except ValueError:
+            raise InputError(f"expected {count} actions of {space}, not the shape {np.shape(action)}") from None
+        if actions.dtype.kind != "f" and (actions.min(0) not in space or actions.max(0) not in space):
+            raise InputError(f"actions from {actions.min()} to {actions.max()} are not all in {space}")
+        return actions
+
+    def _summary_graph(self, observations: Sequence[tf.Tensor]) -> tuple[tf.Tensor, ...]:
+        return self._policy.head.summary(self._policy.parameters(observations))
+
+    def _log_prob_graph(self, observations: Sequence[tf.Tensor], actions: tf.Tensor) -> tf.Tensor:
+        return self._policy.head.log_prob(self._policy.parameters(observations), actions)
