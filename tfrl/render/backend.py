@@ -9,8 +9,8 @@ import functools
 import importlib
 import logging
 import os
+import subprocess
 import sys
-import warnings
 from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any
@@ -25,6 +25,8 @@ _CONTEXT_CLASSES = {
 _HEADLESS_BACKENDS = ("egl", "osmesa")
 _WORDS_FOR_GLFW = ("on", "enable", "enabled", "true", "1", "glx")
 _WORDS_FOR_OFF = ("off", "disable", "disabled", "false", "0")
+_TRIAL = "from dm_control.mujoco import Physics; Physics.from_xml_string('<mujoco/>').render(1, 1)"
+_TRIAL_SECONDS = 120
 
 ContextFactory = Callable[[int, int], Any]
 
@@ -62,7 +64,7 @@ def create_context(max_width: int, max_height: int) -> Any:
 
 @functools.cache
 def _find_backend() -> ContextFactory | str:
-    """Returns the factory of the first back end that can make a context, or the reason why none can."""
+    """Returns the factory of the first back end that can draw, or the reason why none can."""
     load_suite()
     requested = _requested_backend()
     if requested in _WORDS_FOR_OFF:
@@ -70,35 +72,42 @@ def _find_backend() -> ContextFactory | str:
     if requested and requested not in _CONTEXT_CLASSES:
         return f"MUJOCO_GL={requested} is no back end; unset it, or use one of {', '.join(_CONTEXT_CLASSES)}"
     for name in [requested] if requested else _HEADLESS_BACKENDS:
-        try:
-            return _start_backend(name)
-        except Exception as error:  # A missing library surfaces as anything from AttributeError to OSError.
-            logging.getLogger("tfrl").debug("GL back end %s did not start: %r", name, error)
+        if _can_draw(name):
+            return _context_factory(name)
     if requested:
         return f"MUJOCO_GL={requested} did not start; install its library, or unset that variable"
     return "neither EGL nor OSMesa started; install one (Debian and Ubuntu: apt install libegl1 libgl1)"
 
 
-def _start_backend(name: str) -> ContextFactory:
-    """Proves a back end by making one context. A failure leaves the process free to try another."""
+def _can_draw(name: str) -> bool:
+    """Tries a back end in another process, since one that fails here would spoil the next.
+
+    PyOpenGL binds to one platform when it is imported, and MuJoCo prefers EGL as soon as that library is loaded.
+    """
+    environment = os.environ | {"MUJOCO_GL": name, "PYTHONPATH": os.pathsep.join(map(str, sys.path))}
+    try:
+        trial = subprocess.run(
+            [sys.executable, "-c", _TRIAL],
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_TRIAL_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        return False
+    logging.getLogger("tfrl").debug("Trial of GL back end %s: status %d, %r", name, trial.returncode, trial.stderr)
+    return trial.returncode == 0
+
+
+def _context_factory(name: str) -> ContextFactory:
     module_name, class_name = _CONTEXT_CLASSES[name]
-    modules_before = set(sys.modules)
-    with _environment("PYOPENGL_PLATFORM", os.environ.get("PYOPENGL_PLATFORM", "")), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        try:
-            factory = getattr(importlib.import_module(module_name), class_name)
-            if name == "osmesa":
-                # By default it works on a thread of its own, which is gone by the time that contexts are freed at exit.
-                executor = importlib.import_module("dm_control._render.executor").PassthroughRenderExecutor
-                factory = functools.partial(factory, render_executor_class=executor)
-            factory(1, 1).free()
-        except Exception:
-            # PyOpenGL binds to one platform when it is imported.
-            for loaded in set(sys.modules) - modules_before:
-                if loaded.partition(".")[0] == "OpenGL":
-                    del sys.modules[loaded]
-            raise
-    return factory
+    with _environment("PYOPENGL_PLATFORM", os.environ.get("PYOPENGL_PLATFORM", "")):
+        context_class = getattr(importlib.import_module(module_name), class_name)
+    if name != "osmesa":
+        return context_class
+    # By default OSMesa works on a thread of its own, which is gone by the time that contexts are freed at exit.
+    executor = importlib.import_module("dm_control._render.executor").PassthroughRenderExecutor
+    return functools.partial(context_class, render_executor_class=executor)
 
 
 def _requested_backend() -> str:

@@ -1,0 +1,107 @@
+"""The ray caster, and the GL renderer, against dm_control's own pictures."""
+
+import numpy as np
+import pytest
+
+from benchmarks.render_fidelity import USUAL_TASKS, gl_foreground, load_task, measure, primitive_tasks, random_states
+from tests.render.scenes import build, draw, mujoco, renderer_for
+
+pytestmark = pytest.mark.usefixtures("gl")
+
+MAX_ERROR, MIN_IOU = 3, 0.97
+# The tasks of a domain share their cameras, except that fetch moves the quadruped into an arena.
+TASK_PER_DOMAIN = [*{name.split("-")[0]: name for name in primitive_tasks()}.values(), "quadruped-walk"]
+
+
+@pytest.fixture
+def env(request):
+    loaded = load_task(request.param)
+    yield loaded
+    loaded.physics.free()
+
+
+@pytest.mark.parametrize("env", USUAL_TASKS, indirect=True)
+def test_usual_tasks_look_like_gl(env):
+    result = measure(env, states=2)
+    assert result.error <= 1  # Tighter than the promise: a lost shadow or reflection costs less than 3.
+    assert result.iou >= MIN_IOU
+
+
+@pytest.mark.parametrize("env", ["walker-walk"], indirect=True)
+@pytest.mark.parametrize("height, width", [(33, 61), (130, 50)])
+def test_any_size_looks_like_gl(env, height, width):
+    result = measure(env, states=1, height=height, width=width)
+    assert result.error <= MAX_ERROR and result.iou >= MIN_IOU
+
+
+@pytest.mark.parametrize("env", ["cheetah-run"], indirect=True)
+def test_moved_cameras_and_new_colours_look_like_gl(env):
+    random, physics = np.random.default_rng(0), env.physics
+    renderer = renderer_for(physics, size=(84, 84))
+    for _ in random_states(env, 4):
+        quaternion = np.array([1, *random.normal(0, 0.15, 3)])
+        mujoco.mju_normalize4(quaternion)
+        turn = np.empty((3, 3))
+        mujoco.mju_quat2Mat(turn.ravel(), quaternion)
+        physics.data.cam_xmat[0] = (physics.data.cam_xmat[0].reshape(3, 3) @ turn).ravel()
+        physics.data.cam_xpos[0] += random.uniform(-1, 1, 3)
+        physics.model.mat_rgba[:, :3] = random.uniform(size=(physics.model.nmat, 3))
+        assert np.abs(renderer.render([0])[0].astype(int) - physics.render(84, 84, 0)).mean() <= 1
+
+
+def test_cube_textures_and_several_lights_look_like_gl():
+    physics = build(
+        '<camera pos="0 -2 1.2" euler="62 0 0"/><geom type="plane" size="2 2 .2"/>'
+        '<light pos="1 -1 2" dir="-1 1 -2" attenuation="1 .1 .1" diffuse=".9 .3 0"/>'
+        '<light type="directional" pos="-1 0 2" dir="1 0 -2" diffuse="0 .2 .5"/>'
+        '<geom size=".3" pos="-.4 0 .4" euler="10 20 30" material="m"/>'
+        '<geom type="box" size=".2 .3 .25" pos=".4 0 .4" euler="30 20 10" material="m"/>',
+        assets='<texture name="t" builtin="checker" mark="cross" rgb1="1 0 0" rgb2="0 1 1" width="51"/>'
+        '<material name="m" texture="t" emission=".1"/>',
+    )
+    assert np.abs(draw(physics, size=(84, 84)) - draw(physics, size=(84, 84), choice="gl")).mean() <= 1
+
+
+@pytest.mark.parametrize("env", ["ball_in_cup-catch", "quadruped-escape"], indirect=True)
+def test_the_gl_renderer_equals_dm_control(env):
+    """Escape has range finders, whose rays dm_control hides, and makes new terrain at each reset."""
+    stock, bare = (renderer_for(env.physics, choice="gl", scenery=scenery) for scenery in ("all", "none"))
+    for _ in range(2):
+        env.reset()
+        stock.refresh(0)
+        bare.refresh(0)
+        np.testing.assert_array_equal(stock.render([0])[0], env.physics.render(48, 48, 0))
+        np.testing.assert_array_equal(bare.mask([0])[0], gl_foreground(env.physics, 48, 48, 0))
+    stock.close()
+    bare.close()
+
+
+def test_pictures_may_exceed_the_models_frame_buffer():
+    physics = build('<camera pos="0 0 1"/><geom size=".2"/>', visual='<global offwidth="16" offheight="16"/>')
+    assert np.abs(draw(physics) - draw(physics, choice="gl")).mean() <= MAX_ERROR
+    assert physics.model.vis.global_.offwidth == 16
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("env", primitive_tasks(), indirect=True)
+def test_every_task_looks_like_gl(env):
+    result = measure(env, states=8)
+    assert result.error <= MAX_ERROR and result.iou >= MIN_IOU
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("env", TASK_PER_DOMAIN, indirect=True)
+def test_every_camera_looks_like_gl(env):
+    for camera_id in range(-1, env.physics.model.ncam):
+        result = measure(env, states=4, camera_id=camera_id)
+        assert result.error <= MAX_ERROR and result.iou >= MIN_IOU, camera_id
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("env", ["dog-stand"], indirect=True)
+def test_the_dog_is_drawn_by_gl_over_a_background(env):
+    renderer = renderer_for(env.physics, choice="auto", scenery="none")
+    picture, mask = renderer.render([0], np.full((1, 48, 48, 1), 200, np.uint8))[0], renderer.mask([0])[0]
+    assert renderer.name == "gl"
+    assert (picture[~mask] == 200).mean() > 0.9 and (picture[mask] != 200).mean() > 0.9
+    renderer.close()
