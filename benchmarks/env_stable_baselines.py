@@ -37,9 +37,10 @@ def main() -> None:
     torch.set_num_threads(1)
     print("| Policy | Steps | Return before | Return after | CPU seconds |\n|---|---|---|---|---|")
     before, after = train("MlpPolicy", steps=60_000, rollout=512, obs="state", frame_skip=8)
-    # Learning from pixels takes it hours, so this only shows that it runs.
+    # Far too short to learn from pixels; this shows that it runs.
     train("CnnPolicy", steps=1024, rollout=128, img_source="video")
-    sys.exit(after <= before)
+    if after <= before:
+        sys.exit("PPO did not improve from states")
 
 
 if __name__ == "__main__":

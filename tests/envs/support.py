@@ -5,14 +5,22 @@ import json
 
 import gymnasium
 import numpy as np
+import pytest
 
 from tfrl.config.environment import EnvSettings
 from tfrl.envs import env_traits, make_batch
-from tfrl.render import load_suite
+from tfrl.render import gl_unavailable, load_suite
 
 ALL_TASKS = [f"{domain}-{task}" for domain, task in load_suite().ALL_TASKS]
 USUAL_TASKS = ["cartpole-swingup", "cheetah-run", "walker-walk", "finger-spin", "reacher-easy", "ball_in_cup-catch"]
 SMALL = {"image_size": 32, "total_frames": 100}
+
+needs_gl = pytest.mark.skipif(bool(gl_unavailable()), reason=f"no GL: {gl_unavailable()}")
+
+
+def skip_if_undrawable(task):
+    if (task.startswith("dog") or task == "quadruped-escape") and gl_unavailable():
+        pytest.skip(f"no GL: {gl_unavailable()}")
 
 
 def settings_of(source=None, **values):

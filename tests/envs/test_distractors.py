@@ -3,12 +3,12 @@ import itertools
 import numpy as np
 import pytest
 
-from tests.envs.support import SMALL, batch_of, settings_of
+from tests.envs.support import SMALL, batch_of, needs_gl, settings_of
 from tfrl.envs.backgrounds import make_background
 from tfrl.envs.backgrounds.library import load_pool
 from tfrl.envs.dmc.distraction import SCALES, Distraction
 from tfrl.errors import InputError
-from tfrl.render import gl_unavailable, load_suite
+from tfrl.render import load_suite
 
 
 def episode(source, seed, steps=6, **values):
@@ -115,7 +115,7 @@ def test_the_camera_keeps_its_aim_and_stays_above_the_floor(task):
         assert position[2] > 0
 
 
-@pytest.mark.skipif(bool(gl_unavailable()), reason=f"no GL: {gl_unavailable()}")
+@needs_gl
 def test_both_renderers_show_the_same_distraction():
     values = {"env": "dmc/cheetah-run", "distraction": "hard", "total_frames": 50}
     batches = [batch_of([0, 1], renderer=name, **values) for name in ("fast", "gl")]

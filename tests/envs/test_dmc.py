@@ -7,17 +7,18 @@ from tests.envs.support import (
     USUAL_TASKS,
     assert_resumes_exactly,
     batch_of,
+    needs_gl,
     play,
     random_actions,
     settings_of,
+    skip_if_undrawable,
 )
 from tfrl.envs.dmc.rewards import reward_function
 from tfrl.envs.dmc.simulation import FIXED_MODELS, load_simulations
 from tfrl.errors import InputError, RunError
 from tfrl.randomness import stream
-from tfrl.render import gl_unavailable, load_suite
+from tfrl.render import load_suite
 
-needs_gl = pytest.mark.skipif(bool(gl_unavailable()), reason=f"no GL: {gl_unavailable()}")
 EVERY_TASK = [pytest.param(task, marks=() if task in USUAL_TASKS else pytest.mark.slow) for task in ALL_TASKS]
 OWN_REWARDS = [
     *(f"cartpole-{name}" for name in ("balance", "swingup", "two_poles", "three_poles")),
@@ -89,6 +90,13 @@ def test_states_resume_exactly(task):
 @pytest.mark.parametrize("before", [6, 8])
 def test_pixels_resume_exactly(values, before):
     assert_resumes_exactly(before, after=7, max_episode_steps=6, **SMALL, **values)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("task", ALL_TASKS)
+def test_every_tasks_stock_pixels_resume_exactly(task):
+    skip_if_undrawable(task)
+    assert_resumes_exactly(3, 3, env=f"dmc/{task}", img_source="none", image_size=32, max_episode_steps=2)
 
 
 @pytest.mark.slow

@@ -1,4 +1,7 @@
 import itertools
+import os
+import subprocess
+import sys
 import threading
 import types
 
@@ -8,7 +11,7 @@ import pytest
 from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
-from tests.envs.support import Counter, assert_resumes_exactly, batch_of, play, random_actions, settings_of
+from tests.envs.support import Counter, assert_resumes_exactly, batch_of, needs_gl, play, random_actions, settings_of
 from tfrl.envs import env_traits, make_vec_env, pack_observation
 from tfrl.envs.gym import episodes
 from tfrl.errors import InputError
@@ -240,6 +243,26 @@ def test_a_state_env_can_be_observed_and_watched_through_its_renderer():
     watched = batch_of(env="CartPole-v1", pictures=True)
     watched.reset()
     assert watched.picture(0, 60).shape == (40, 60, 3)
+
+
+MUJOCO_PICTURES = """
+import numpy as np
+from tfrl.config.environment import EnvSettings
+from tfrl.envs import make_batch
+first, second = (make_batch(EnvSettings(env=env), [0], 0, pictures=True) for env in ("Hopper-v5", "Reacher-v5"))
+first.reset(), second.reset()
+before = first.picture(0, 64)
+second.picture(0, 64), second.close()
+print(before.std() > 10, np.array_equal(before, first.picture(0, 64)))
+first.close()
+"""
+
+
+@needs_gl
+def test_mujoco_envs_render_side_by_side_without_a_screen():
+    variables = {name: value for name, value in os.environ.items() if "DISPLAY" not in name and name != "MUJOCO_GL"}
+    result = subprocess.run([sys.executable, "-c", MUJOCO_PICTURES], capture_output=True, text=True, env=variables)
+    assert (result.stdout, result.stderr) == ("True True\n", "")
 
 
 def test_an_env_that_cannot_render_says_so():

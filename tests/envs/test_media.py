@@ -7,12 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageSequence
 
-from tests.envs.support import SMALL, batch_of, settings_of
+from tests.envs.support import SMALL, batch_of, needs_gl, settings_of
 from tfrl.envs import encode_gif, media, write_animation
 from tfrl.envs.frames import push_frame
 from tfrl.envs.preview import write_preview
 from tfrl.errors import InputError, RunError
-from tfrl.render import gl_unavailable
 
 FRAMES = np.uint8([np.full((33, 47, 3), (40 * time, 100, 200)) for time in range(5)])
 
@@ -73,7 +72,7 @@ def test_a_preview_shows_what_training_and_evaluation_see(tmp_path):
         assert np.array_equal(first_tile, batch_of(seed=4, evaluation=evaluation, **SMALL).reset()[0, ..., -3:])
 
 
-@pytest.mark.skipif(bool(gl_unavailable()), reason=f"no GL: {gl_unavailable()}")
+@needs_gl
 def test_an_animated_preview_beside_gl(tmp_path):
     lines = write_preview(settings_of(**SMALL), tmp_path / "sheet.gif", seed=0, steps=1, beside_gl=True)
     assert ["gl renderer" in line for line in lines] == [False, True, False, True]

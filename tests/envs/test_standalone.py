@@ -9,9 +9,8 @@ from gymnasium.utils.env_checker import check_env, data_equivalence
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
 import tfrl
-from tests.envs.support import ALL_TASKS, SMALL
+from tests.envs.support import ALL_TASKS, SMALL, skip_if_undrawable
 from tfrl.envs import write_animation
-from tfrl.render import gl_unavailable
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(infinity|not having a spec|different from the unwrapped).*")
 
@@ -21,11 +20,11 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*(infinity|not having a spec|di
     "task", [pytest.param(task, marks=() if task == "reacher-easy" else pytest.mark.slow) for task in ALL_TASKS]
 )
 def test_gymnasiums_checker_passes(task, obs):
-    needs_gl = task.startswith("dog") or task == "quadruped-escape"
-    if obs == "pixels" and needs_gl and gl_unavailable():
-        pytest.skip(f"no GL: {gl_unavailable()}")
-    values = {"img_source": "video", "render_mode": None if needs_gl else "rgb_array", **SMALL}
-    with tfrl.make_env(f"dmc/{task}", obs=obs, **values if obs == "pixels" else {}) as env:
+    values = {}
+    if obs == "pixels":
+        skip_if_undrawable(task)
+        values = {"img_source": "video", "render_mode": "rgb_array", **SMALL}
+    with tfrl.make_env(f"dmc/{task}", obs=obs, **values) as env:
         check_env(env)
         assert env.reset()[0] in env.observation_space
 

@@ -10,7 +10,8 @@ from tfrl.envs.batch import EpisodeSeeds
 from tfrl.envs.frames import describe_observation, fit, to_color
 from tfrl.envs.gym.atari import EPISODE_METRICS
 from tfrl.envs.gym.episodes import Episodes
-from tfrl.envs.gym.pipeline import FRAMES, Pipeline, name_of, rendered
+from tfrl.envs.gym.pipeline import FRAMES, Pipeline
+from tfrl.envs.gym.rendering import name_of, rendered
 from tfrl.envs.spaces import check_spaces
 
 

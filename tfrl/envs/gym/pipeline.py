@@ -11,6 +11,7 @@ from tfrl.data import State
 from tfrl.envs.frames import push_frame, resize, start_stack, to_grey
 from tfrl.envs.gym.legacy import five_values, two_values
 from tfrl.envs.gym.noise import box_noise, pixel_noise
+from tfrl.envs.gym.rendering import name_of, rendered
 from tfrl.envs.spaces import is_image
 from tfrl.errors import InputError
 from tfrl.randomness import stream
@@ -19,22 +20,6 @@ FRAMES = "control_steps"
 """The key in a step's `info` for how many steps the wrapped environment took."""
 
 STICKINESS = 0.25
-
-
-def rendered(env: gymnasium.Env) -> np.ndarray:
-    """The environment's own picture, uint8 [H, W, C]."""
-    try:
-        picture = env.render() if env.render_mode == "rgb_array" else None
-    except (gymnasium.error.Error, ImportError, NotImplementedError) as error:
-        raise InputError(f"{name_of(env)} cannot render: {' '.join(str(error).split()) or 'not implemented'}") from None
-    if picture is None:
-        raise InputError(f"{name_of(env)} cannot render: it needs render_mode='rgb_array'")
-    return np.atleast_3d(np.asarray(picture, np.uint8))
-
-
-def name_of(env: gymnasium.Env) -> str:
-    spec = env.unwrapped.spec
-    return spec.id if spec else str(env.unwrapped).strip("<>").removesuffix(" instance")
 
 
 class Pipeline(gymnasium.Wrapper):
