@@ -19,6 +19,7 @@ setup(
         "numba>=0.68",
         "numpy>=2",
         "opencv-python-headless>=4.12",
+        "pillow>=10",
         "pyyaml>=6",
         "tensorboard>=2.22",
         "tensorflow>=2.22",
@@ -27,6 +28,8 @@ setup(
         *BUNDLED_MPI,
     ],
     extras_require={
+        "atari": ["ale-py>=0.11"],
+        "minari": ["minari[hdf5]>=0.5"],
         "dev": ["build", "hypothesis", "import-linter", "mypy", "pytest", "ruff", "scipy", "types-PyYAML"],
     },
 )

@@ -1,0 +1,6 @@
+# TRPO on CartPole. The batch is timesteps_per_batch on each rank.
+algo: trpo
+env: CartPole-v1
+num_timesteps: 98_304
+vf_stepsize: 1e-3
+vf_iters: 10

@@ -1,0 +1,110 @@
+"""Starting real jobs, and reading what they leave."""
+
+import contextlib
+import csv
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+MPIRUN = shutil.which("mpirun", path=Path(sys.executable).parent) or "mpirun"
+TIMEOUT = 300
+
+
+def command(*arguments, ranks=1, launcher=(MPIRUN,)):
+    prefix = [*launcher, "-np", str(ranks)] if ranks > 1 else []
+    return [*prefix, sys.executable, *map(str, arguments)]
+
+
+@contextlib.contextmanager
+def started(words, env=None, cwd=ROOT):
+    """A running job that does not outlive the block."""
+    variables = os.environ | {"PYTHONPATH": str(ROOT)} | (env or {})
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "stdin": subprocess.DEVNULL}
+    with subprocess.Popen(list(map(str, words)), cwd=cwd, env=variables, text=True, **pipes) as process:
+        try:
+            yield process
+        finally:
+            if process.poll() is None:
+                kill(process)
+
+
+def finish(process):
+    stdout, stderr = process.communicate(timeout=TIMEOUT)
+    return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+
+
+def execute(words, **options):
+    with started(words, **options) as process:
+        return finish(process)
+
+
+def python(*arguments, ranks=1, launcher=(MPIRUN,), **options):
+    return execute(command(*arguments, ranks=ranks, launcher=launcher), **options)
+
+
+def train(*flags, **options):
+    result = python("-m", "tfrl.run", *flags, **options)
+    assert result.returncode == 0, result.stderr
+    return result
+
+
+def descendants(pid):
+    children = [
+        int(child) for path in Path(f"/proc/{pid}/task").glob("*/children") for child in path.read_text().split()
+    ]
+    return [each for child in children for each in (child, *descendants(child))]
+
+
+def kill(process):
+    """SIGKILL for a job's launcher and all its ranks, as when a machine is taken away."""
+    for pid in [process.pid, *descendants(process.pid)]:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+
+
+def wait_for(condition, process):
+    deadline = time.monotonic() + TIMEOUT
+    while not condition():
+        assert process.poll() is None, process.communicate()
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
+
+
+def table(path):
+    if not path.exists():
+        return []
+    return list(csv.DictReader(line for line in path.read_text().splitlines() if not line.startswith("#")))
+
+
+def summary(logdir):
+    return json.loads((logdir / "summary.json").read_text())
+
+
+def scalar_steps(logdir, tag):
+    """The steps of a scalar in TensorBoard's files, exactly as they were written."""
+    return [step for step, value in event_values(logdir) if value.tag == tag]
+
+
+def event_values(logdir):
+    from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
+
+    files = sorted((logdir / "tensorboard").iterdir())
+    events = [event for path in files for event in LegacyEventFileLoader(str(path)).Load()]
+    return [(event.step, value) for event in events for value in event.summary.value]
+
+
+def results(logdir):
+    """Everything that a run computed, without what depends on the clock."""
+    timed = ("wall_time", "steps_per_second", "time/")
+    rows = [
+        {name: cell for name, cell in row.items() if not name.startswith(timed)}
+        for row in table(logdir / "progress.csv")
+    ]
+    episodes = [(row["r"], row["l"]) for row in table(logdir / "monitor.csv")]
+    return {"weights": summary(logdir)["weights_sha256"], "rows": rows, "episodes": episodes}

@@ -1,0 +1,68 @@
+import dataclasses
+
+import numpy as np
+import pytest
+
+from tests.parts import first_batch, small
+from tests.toys import Matching, write_expert
+from tfrl.config.run import RewardSettings
+from tfrl.data import flat
+from tfrl.rewards.mixing import RewardMixer
+from tfrl.world import SoloWorld
+
+
+class NextObservation:
+    def reward(self, observations, actions, next_observations):
+        return 1000 * next_observations[:, 1]
+
+
+@pytest.fixture(scope="module")
+def segment():
+    return first_batch(small("PPO", Matching))[1].segment
+
+
+def mixer(**settings):
+    mixer = RewardMixer(
+        {"bonus": NextObservation()}, {"task": 2.0, "bonus": 0.5}, RewardSettings(**settings), SoloWorld()
+    )
+    mixer.start_episodes(8)
+    return mixer
+
+
+def naive_sd(rewards, ended, discount):
+    sums, running = [], np.zeros(rewards.shape[1])
+    for reward, has_ended in zip(rewards, ended, strict=True):
+        running = discount * running + reward
+        sums.append(running)
+        running = running * ~has_ended
+    return np.std(sums)
+
+
+@pytest.mark.parametrize("use_news", [True, False])
+def test_each_reward_is_scaled_by_the_sd_of_its_own_discounted_sum_before_mixing(segment, use_news):
+    mixing = mixer(gamma=0.9, use_news=use_news)
+    mixing.mix(segment)
+    (stream,), metrics = mixing.mix(segment)
+    bonus = 1000 * segment.observations[segment.next_rows][..., 1]
+    ended = np.tile(segment.ended & use_news, (2, 1))
+    task_sd, bonus_sd = (naive_sd(np.tile(each, (2, 1)), ended, 0.9) for each in (segment.rewards, bonus))
+    np.testing.assert_allclose(stream.rewards, 2 * segment.rewards / task_sd + 0.5 * bonus / bonus_sd, atol=1e-5)
+    assert (stream.discount, stream.episodic) == (0.9, use_news)
+    assert metrics["bonus/reward"] == pytest.approx(bonus.mean(), rel=1e-4)
+
+
+def test_without_normalising_rewards_are_neither_scaled_nor_clipped(segment):
+    (stream,), metrics = mixer(norm_rew=False).mix(dataclasses.replace(segment, rewards=50 * segment.rewards))
+    bonus = 1000 * segment.observations[segment.next_rows][..., 1]
+    np.testing.assert_allclose(stream.rewards, 100 * segment.rewards + 0.5 * bonus, rtol=1e-5)
+    assert metrics["bonus/episode_return"] == pytest.approx(bonus[:10].sum(0).mean(), rel=1e-4)
+
+
+def test_gails_two_rewards_follow_their_formulas(tmp_path, segment):
+    expert = write_expert(tmp_path / "expert.npz", Matching())
+    step = (segment.observations[: segment.size], flat(segment.executed), None)
+    positive, logit = (
+        small("GAIL", Matching, expert_dataset=expert, gail_reward=form)._model.reward_models["gail"].reward(*step)
+        for form in ("positive", "logit")
+    )
+    np.testing.assert_allclose(positive, -np.log(1 - 1 / (1 + np.exp(-logit))), rtol=1e-5)
