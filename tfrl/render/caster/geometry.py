@@ -24,7 +24,6 @@ from tfrl.render.caster.maths import (
     least,
     load,
     matrix,
-    normalise,
     subtract,
     transform,
     vector,
@@ -62,8 +61,8 @@ def intersect(shape: Record, rays: Record) -> None:
 
 @inline
 def normal_at(kind: int, to_unit: Matrix, stretch: Real, offset: Vector) -> Vector:
-    """Returns the outward unit normal of a solid, at an offset from its centre."""
-    return normalise(combine(to_unit, _unit_normal(kind, transform(to_unit, offset), stretch)))
+    """Returns a solid's outward normal, not of unit length, at an offset from its centre."""
+    return combine(to_unit, _unit_normal(kind, transform(to_unit, offset), stretch))
 
 
 @inline

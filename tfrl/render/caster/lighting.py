@@ -131,7 +131,7 @@ def _add_light(light: Record, shape: Record, colour: Vector, eye: Vector, surfac
             strength = strength if cosine >= cos_cutoff else ZERO
         facing = dot(normal, to_light)
         halfway = normalise(advance(to_light, normalise(subtract(eye, vertex)), ONE))
-        highlight = power(dot(normal, halfway), shininess)
+        highlight = power(dot(normalise(normal), halfway), shininess)
         reflected = advance(ambient, diffuse, greatest(facing, ZERO))
         reflected = advance(reflected, specular, highlight if facing > ZERO else ZERO)
         store(surface.glow, lane, advance(load(surface.glow, lane), reflected, strength))

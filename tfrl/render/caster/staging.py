@@ -83,13 +83,7 @@ def set_stage(
     for index in range(stage.shape_count):
         shape = shapes[index]
         for view in range(FIRST_LIGHT + stage.light_count):
-            if view == MIRRORED:
-                # GL culls the side of a plane that the camera itself does not see, which also hides the mirror.
-                is_seen = stage.mirror != NOTHING and _is_behind(shape, eye) == _is_behind(
-                    shape, vector(views[MIRRORED].origin)
-                )
-            else:
-                is_seen = view == DIRECT or (shape.casts_shadow and lights[view - FIRST_LIGHT].casts_shadow)
+            is_seen = _appears_in(view, shape, staged)
             _find_bounds(shape, views[view], stage.near, is_seen, shape.bounds[view])
     stage.stroke_count = _order_strokes(shapes, stage.shape_count, staged.strokes)
 
@@ -158,7 +152,7 @@ def _place_shape(geom: Record, shape: Record) -> None:
 
 @kernel
 def _dress_shape(geom: Record, eye: Vector, shape: Record) -> None:
-    """Copies a geom's material."""
+    """Copies a geom's material, and maps its texture."""
     assign(shape.colour, vector(geom.rgba))
     shape.emission, shape.specular, shape.shininess = geom.emission, geom.specular, _MAX_SHININESS * geom.shininess
     shape.opacity = geom.rgba[3] * (_OPACITY_FROM_BEHIND if _is_behind(shape, eye) else 1)
@@ -166,6 +160,7 @@ def _dress_shape(geom: Record, eye: Vector, shape: Record) -> None:
     shape.casts_shadow = geom.castshadow != 0 and geom.category != _DECORATION
     offset = subtract(vector(shape.centre), eye)
     shape.distance = MISS if shape.kind == PLANE else np.sqrt(dot(offset, offset)) - geom.modelrbound
+
     shape.texture = geom.texid
     for axis in range(3):
         shape.texture_scale[axis] = shape.size[axis] if geom.texuniform else ONE
@@ -176,6 +171,17 @@ def _dress_shape(geom: Record, eye: Vector, shape: Record) -> None:
             half_repeats = HALF * geom.texrepeat[axis] * shape.texture_scale[axis]
             shape.texture_scale[axis] = -half_repeats if axis == 1 else half_repeats
             shape.texture_shift[axis] = half_repeats
+
+
+@kernel
+def _appears_in(view: int, shape: Record, staged: Staged) -> bool:
+    if view == DIRECT:
+        return True
+    if view != MIRRORED:
+        return shape.casts_shadow and staged.lights[view - FIRST_LIGHT].casts_shadow
+    # GL culls the side of a plane that the camera itself does not see, which also keeps the mirror out of itself.
+    eye, mirrored_eye = vector(staged.views[DIRECT].origin), vector(staged.views[MIRRORED].origin)
+    return staged.stage[0].mirror != NOTHING and _is_behind(shape, eye) == _is_behind(shape, mirrored_eye)
 
 
 @kernel

@@ -11,19 +11,21 @@ from tfrl.render.caster.geometry import normal_at
 from tfrl.render.caster.maths import (
     MISS,
     ONE,
+    TINY,
     ZERO,
     advance,
     dot,
     greatest,
     load,
     matrix,
-    normalise,
-    scale,
     store,
     subtract,
     vector,
 )
 from tfrl.render.caster.records import BOX, CYLINDER, LANES, SAMPLES, Record
+
+# GL draws a circle with 28 sides, so a facet at the rim still faces the camera by about this cosine.
+_LEAST_SLANT = np.float32(np.sin(np.pi / 28))
 
 
 @kernel
@@ -43,10 +45,11 @@ def locate_on_plane(shape: Record, centres: Record, surface: Record) -> None:
 def locate_on_solid(shape: Record, samples: np.ndarray, centres: Record, surface: Record) -> None:
     """Sets each pixel's point and normal to the means over its samples on a solid.
 
-    On a round solid the normal is then taken where the central ray meets the tangent plane, which darkens a rim as
-    much as GL does. Across an edge the mean normal stays, and blends the two faces.
+    On a round solid each sample's normal is first extrapolated along its tangent plane to the central ray, and left
+    longer than 1. Light is linear in it, so rims come out as dark, and thin limbs as bright, as they do in GL.
     """
     kind, centre, to_unit, stretch = shape.kind, vector(shape.centre), matrix(shape.to_unit), shape.stretch
+    is_round = kind != BOX and kind != CYLINDER
     for lane in range(LANES):
         store(surface.point, lane, (ZERO, ZERO, ZERO))
         store(surface.normal, lane, (ZERO, ZERO, ZERO))
@@ -54,17 +57,16 @@ def locate_on_solid(shape: Record, samples: np.ndarray, centres: Record, surface
         rays = samples[sample]
         for lane in range(LANES):
             is_hit = rays.hit[lane] < MISS
-            distance, weight = rays.hit[lane] if is_hit else ZERO, ONE if is_hit else ZERO
-            point = advance(load(rays.origin, lane), load(rays.direction, lane), distance)
+            distance, direction = rays.hit[lane] if is_hit else ZERO, load(centres.direction, lane)
+            origin = load(rays.origin, lane)
+            point = advance(origin, load(rays.direction, lane), distance)
             normal = normal_at(kind, to_unit, stretch, subtract(point, centre))
+            to_unit_length = ONE / np.sqrt(dot(normal, normal) + TINY)
+            if is_round:
+                beside = advance(origin, direction, distance)
+                height = dot(subtract(beside, point), normal) * to_unit_length
+                slant = greatest(-dot(direction, normal) * to_unit_length, _LEAST_SLANT)
+                normal = normal_at(kind, to_unit, stretch, subtract(advance(beside, direction, height / slant), centre))
+            weight = ONE / (np.float32(SAMPLES) * surface.coverage[lane]) if is_hit else ZERO
             store(surface.point, lane, advance(load(surface.point, lane), point, weight))
-            store(surface.normal, lane, advance(load(surface.normal, lane), normal, weight))
-    is_round = kind != BOX and kind != CYLINDER
-    for lane in range(LANES):
-        point = scale(load(surface.point, lane), ONE / greatest(np.float32(SAMPLES) * surface.coverage[lane], ONE))
-        normal = normalise(load(surface.normal, lane))
-        origin, direction = load(centres.origin, lane), load(centres.direction, lane)
-        on_tangent = advance(origin, direction, dot(subtract(point, origin), normal) / dot(direction, normal))
-        extended = normal_at(kind, to_unit, stretch, subtract(on_tangent, centre))
-        store(surface.point, lane, point)
-        store(surface.normal, lane, extended if is_round & (dot(direction, normal) < ZERO) else normal)
+            store(surface.normal, lane, advance(load(surface.normal, lane), normal, weight * to_unit_length))
