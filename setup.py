@@ -12,8 +12,9 @@ setup(
     package_dir={"tfrl.presets": "configs"},
     package_data={"tfrl": ["py.typed"], "tfrl.presets": ["*.yaml"]},
     install_requires=[
+        "cloudpickle>=3",
         "dm-control>=1.0.54",
-        "gymnasium>=1.4",
+        "gymnasium[classic-control,mujoco]>=1.4",
         "mpi4py>=4.1",
         "mujoco>=4.2",
         "numba>=0.68",

@@ -21,6 +21,7 @@ conv_channels: [32, 64, 64]
 feature_size: 512
 hidden_sizes: [512, 512]
 layernorm: false
+whiten: false
 warmup_steps: 10000
 
 gamma: 0.99

@@ -25,7 +25,7 @@ from tfrl.randomness import stream
 from tfrl.rewards.demonstrations import ExpertDataset, read_demonstrations
 from tfrl.rundir.archive import write_archive
 from tfrl.rundir.checkpoints import read_agent
-from tfrl.rundir.directory import numbered_folder
+from tfrl.rundir.naming import numbered_folder
 from tfrl.spaces import require_same_spaces
 from tfrl.training.console import describe_job, say
 from tfrl.training.evaluation import Player

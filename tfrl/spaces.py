@@ -1,7 +1,7 @@
 """What tfrl needs to know about Gymnasium's spaces, and how a saved agent records them."""
 
 from collections.abc import Iterator
-from typing import Protocol
+from typing import Protocol, TypeGuard
 
 import numpy as np
 from gymnasium import spaces
@@ -27,7 +27,7 @@ def leaves(space: spaces.Space, path: Path = ()) -> Iterator[tuple[Path, spaces.
         yield path, space
 
 
-def is_image(space: spaces.Space, torso: str) -> bool:
+def is_image(space: spaces.Space, torso: str) -> TypeGuard[spaces.Box]:
     """Whether convolutions read this simple space, under the `torso` setting."""
     if torso == "mlp" or not isinstance(space, spaces.Box) or len(space.shape) not in (2, 3):
         return False

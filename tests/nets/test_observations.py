@@ -34,3 +34,19 @@ def test_observations_that_never_varied_do_not_blow_up():
         reader = ObservationReader(space, "auto", standardized=True)
         reader.measure([np.stack([space.low] * 4)], SoloWorld(), images=True)
         assert np.abs(reader(reader.arrays(space.high[None]))[0]).max() <= 255
+
+
+def test_whitening_decorrelates_channels_but_amplifies_at_most_tenfold():
+    random = np.random.default_rng(0)
+    grey, tint, scenery = (
+        random.normal(0, 20, (300, 8, 8, 1)),
+        random.normal(0, 8, (300, 8, 8, 1)),
+        random.normal(128, 10, (8, 8, 3)),
+    )
+    images = (scenery + grey + tint * [1, 0, -1]).round().clip(0, 255).astype(np.uint8)
+    reader = ObservationReader(spaces.Box(0, 255, (8, 8, 3), np.uint8), "auto", standardized=True, whitened=True)
+    reader.measure(np.split(images, 3), SoloWorld(), images=True)
+    before = np.linalg.eigvalsh(np.cov((images - images.mean(0)).reshape(-1, 3).T))
+    after = np.linalg.eigvalsh(np.cov(reader(reader.arrays(images))[0].numpy().reshape(-1, 3).T))
+    np.testing.assert_allclose(after, before / (before + before.mean() / 100), atol=1e-3)
+    assert after[1] > 0.95

@@ -15,6 +15,7 @@ COMMANDS = {
     "preview": "draw what the agent would see",
     "record": "write demonstrations from a trained agent",
     "export": "write a policy as a TensorFlow SavedModel",
+    "doctor": "check the machine, and predict a run's memory and time",
 }
 BAD_INPUT, FAILURE, INTERRUPTED = 2, 1, 130
 
@@ -36,11 +37,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
                 raise InputError(f"unknown command {name}{suggest(name, COMMANDS) or '; see tfrl --help'}")
             return _run_command(name, rest)
     except (InputError, RunError) as error:
-        if launched_rank() == 0:  # the guard has raised the same error on every rank
-            print(f"tfrl: error: {' '.join(str(error).splitlines())}", file=sys.stderr, flush=True)
-        return BAD_INPUT if isinstance(error, InputError) else FAILURE
+        return report(error, "tfrl", quietly=launched_rank() != 0)  # the guard has raised it on every rank
     except KeyboardInterrupt:
         return INTERRUPTED
+
+
+def report(error: InputError | RunError, program: str, *, quietly: bool = False) -> int:
+    """Prints an error as one line, and returns its exit status."""
+    if not quietly:
+        print(f"{program}: error: {' '.join(str(error).splitlines())}", file=sys.stderr, flush=True)
+    return BAD_INPUT if isinstance(error, InputError) else FAILURE
 
 
 def _run_command(name: str, arguments: Sequence[str]) -> int:

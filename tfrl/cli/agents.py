@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from tfrl.config.catalog import SETTINGS, Layer
 from tfrl.config.environment import EnvSettings
-from tfrl.config.flags import Parser, layers_from
+from tfrl.config.flags import Parser, layers_from, whole_number
 from tfrl.world import connect
 
 if TYPE_CHECKING:
@@ -22,16 +22,10 @@ def agent_parser(command: str, description: str) -> Parser:
 
 
 def add_playing_flags(parser: Parser) -> None:
-    parser.add_argument("--episodes", type=positive, default=10, help="how many [10]")
+    parser.add_argument("--episodes", type=whole_number(1), default=10, help="how many [10]")
     parser.add_argument("--seed", default=0, help="of the episodes [0]")
     parser.add_argument("--stochastic", action="store_true", help="sample actions instead of taking the most likely")
     parser.add_settings([EnvSettings])
-
-
-def positive(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"must be a whole number of at least 1, not {text!r}")
-    return int(text)
 
 
 def load(flags: argparse.Namespace) -> tuple["Model", list[Layer]]:

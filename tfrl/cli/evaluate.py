@@ -5,7 +5,8 @@ import statistics
 from collections.abc import Sequence
 from pathlib import Path
 
-from tfrl.cli.agents import add_playing_flags, agent_parser, load_player, positive
+from tfrl.cli.agents import add_playing_flags, agent_parser, load_player
+from tfrl.config.flags import whole_number
 from tfrl.errors import InputError
 from tfrl.world import connect
 
@@ -18,8 +19,10 @@ def main(arguments: Sequence[str]) -> int:
     parser = agent_parser("evaluate", DESCRIPTION)
     parser.add_argument("--json", action="store_true", help="print JSON, with every episode")
     parser.add_argument("--video", type=Path, metavar="FILE", help="film the first episode: .mp4, .webm, .avi or .gif")
-    parser.add_argument("--video_size", type=positive, default=320, help="pixels on the film's longer side [320]")
-    parser.add_argument("--fps", type=positive, default=25, help="agent steps per second of film [25]")
+    parser.add_argument(
+        "--video_size", type=whole_number(1), default=320, help="pixels on the film's longer side [320]"
+    )
+    parser.add_argument("--fps", type=whole_number(1), default=25, help="agent steps per second of film [25]")
     add_playing_flags(parser)
     flags = parser.read(arguments)
     from tfrl.envs.media import ANIMATION_SUFFIXES, write_animation

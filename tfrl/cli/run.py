@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tfrl.config.catalog import SECTIONS, Layer
-from tfrl.config.environment import EnvSettings
 from tfrl.config.flags import Parser, layers_from
 from tfrl.config.run import RunSettings
 from tfrl.training.signals import STOPPED_BY_SIGNAL, StopRequest
@@ -29,7 +28,7 @@ def main(arguments: Sequence[str]) -> int:
 
 def _train(layers: Sequence[Layer], world: World, stop: StopRequest) -> int:
     # The slow imports wait until what they follow has been checked: simulators take a second, TensorFlow five.
-    from tfrl.rundir.directory import new_run_folder
+    from tfrl.rundir.naming import new_run_folder, run_name
     from tfrl.training.console import describe_job, say
     from tfrl.training.job import prepare
     from tfrl.training.resuming import open_run
@@ -38,8 +37,7 @@ def _train(layers: Sequence[Layer], world: World, stop: StopRequest) -> int:
     settings = job.config[RunSettings]
     logdir = Path(settings.logdir).expanduser()
     if not settings.logdir:
-        name = settings.exp_name or f"{settings.algo}-{job.config[EnvSettings].env}"
-        logdir = world.broadcast(new_run_folder(Path("runs"), name) if world.rank == 0 else logdir)
+        logdir = world.broadcast(new_run_folder(run_name(job.config.values())) if world.rank == 0 else logdir)
 
     with contextlib.closing(job.envs), open_run(logdir, job) as run:
         say(job, describe_job(job, logdir))

@@ -3,7 +3,7 @@
 import argparse
 import re
 import typing
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NoReturn
 
 from tfrl.config.catalog import SETTINGS, SPELLINGS, Layer
@@ -18,6 +18,8 @@ class HelpRequested(Exception):
 
 class Parser(argparse.ArgumentParser):
     """Raises `InputError` instead of exiting, and reads `-` as `_` inside the names of flags."""
+
+    unknown_hint = ""  # added to the error for an unknown flag that resembles no known one
 
     def __init__(self, prog: str, description: str, usage: str | None = None) -> None:
         super().__init__(prog=prog, description=description, usage=usage, allow_abbrev=False)
@@ -53,10 +55,21 @@ class Parser(argparse.ArgumentParser):
         namespace, unknown = self.parse_known_args(_normalise(arguments))
         if unknown and unknown[0].startswith("--"):
             flag = unknown[0].partition("=")[0]
-            raise InputError(f"unknown setting {flag}{suggest(flag, self._option_string_actions)}")
+            raise InputError(f"unknown setting {flag}{suggest(flag, self._option_string_actions) or self.unknown_hint}")
         if unknown:
             raise InputError(f"unexpected argument {unknown[0]!r}; settings are given as --name value")
         return namespace
+
+
+def whole_number(minimum: int) -> Callable[[str], int]:
+    """An argparse `type` for a count that is not a setting."""
+
+    def parse(text: str) -> int:
+        if not text.isdecimal() or int(text) < minimum:
+            raise argparse.ArgumentTypeError(f"must be a whole number of at least {minimum}, not {text!r}")
+        return int(text)
+
+    return parse
 
 
 def layers_from(namespace: argparse.Namespace) -> list[Layer]:

@@ -34,6 +34,9 @@ class PolicySettings(Section):
         when={"images": True},
     )
     norm_obs: bool = setting(True, "standardise observations: vectors by running statistics, images by the warm-up's")
+    whiten: bool = setting(
+        False, "norm_obs also decorrelates an image's colours and frames", only="images", when={"dmc": True}
+    )
     warmup_steps: int = setting(
         0, "random steps, over all ranks, that measure the observations first", minimum=0, when={"images": 10_000}
     )

@@ -17,7 +17,7 @@ def make_encoder(reader: ObservationReader, settings: PolicySettings) -> keras.M
     size = settings.feature_size
 
     def finish(features: tf.Tensor) -> tf.Tensor:
-        if reader.has_images and len(reader.channels) == 1:
+        if reader.has_images and len(reader.inputs) == 1:
             return features
         return dense(size, gain=1.0)(mlp(features, [size], "leaky_relu"))
 

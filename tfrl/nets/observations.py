@@ -9,7 +9,7 @@ from gymnasium import spaces
 
 from tfrl.backend import tf
 from tfrl.data import State
-from tfrl.ops.moments import Moments
+from tfrl.ops.moments import Moments, whitening_matrix
 from tfrl.spaces import is_image, leaves
 from tfrl.world import World
 
@@ -17,6 +17,7 @@ Arrays = tuple[np.ndarray, ...]
 """A batch of observations as one array for each simple space within the observation space."""
 
 CLIP = 10.0  # a vector's entry that has hardly varied so far would otherwise arrive as thousands of sds
+LARGEST_WHITENING_GAIN = 10.0
 
 
 def vector_size(space: spaces.Space) -> int:
@@ -32,79 +33,134 @@ def as_vectors(space: spaces.Space, values: tf.Tensor) -> tf.Tensor:
     return tf.reshape(tf.cast(values, tf.float32), [-1, vector_size(space)])
 
 
-class Channel:
-    """One simple space of the observation, and the statistics that standardise it.
+class VectorInput:
+    """Gives each entry of a Box its own mean and sd. Categories become one-hot."""
 
-    A vector's entries each get their own mean and sd. An image gets a mean for each pixel and one sd, the mean of the
-    pixels' own, so that pixels which rarely change are not amplified.
-    """
+    is_image = False
 
-    def __init__(self, space: spaces.Space, torso: str, standardized: bool) -> None:
-        assert space.shape is not None
+    def __init__(self, space: spaces.Space, standardized: bool) -> None:
         self.space = space
-        self.is_image = is_image(space, torso)
-        self.shape = (*space.shape, 1)[:3] if self.is_image else (vector_size(space),)
+        self.shape: tuple[int, ...] = (vector_size(space),)
         self.standardized = standardized and isinstance(space, spaces.Box)
-        self.moments = Moments.empty(self.shape)
+        self.moments = {"values": Moments.empty(self.shape)} if self.standardized else {}
         self._mean = tf.Variable(tf.zeros(self.shape), trainable=False)
-        scale = 1 / 255 if isinstance(space, spaces.Box) and space.dtype == np.uint8 else 1.0
-        self._scale = tf.Variable(tf.fill(() if self.is_image else self.shape, scale), trainable=False)
+        self._scale = tf.Variable(tf.fill(self.shape, _unit_scale(space)), trainable=False)
 
     def __call__(self, values: tf.Tensor) -> tf.Tensor:
-        if self.is_image:
-            return (tf.cast(tf.reshape(values, [-1, *self.shape]), tf.float32) - self._mean) * self._scale
         vectors = (as_vectors(self.space, values) - self._mean) * self._scale
         return tf.clip_by_value(vectors, -CLIP, CLIP) if self.standardized else vectors
 
-    def adopt(self, moments: Moments) -> None:
-        self.moments = moments
-        if moments.count > 0:
-            std = moments.std
-            if self.is_image:  # at least one grey level, in case nothing moved during the warm-up
-                std = np.maximum(std.mean(), 1.0 if self.space.dtype == np.uint8 else 1 / 255)
-            self._mean.assign(moments.mean.astype(np.float32))
-            self._scale.assign((1 / std).astype(np.float32))
+    def samples(self, values: np.ndarray) -> dict[str, np.ndarray]:
+        """What `moments` are the moments of."""
+        return {"values": values.reshape(-1, *self.shape)}
+
+    def refresh(self) -> None:
+        self._mean.assign(self.moments["values"].mean.astype(np.float32))
+        self._scale.assign((1 / self.moments["values"].std).astype(np.float32))
+
+
+class ImageInput:
+    """Subtracts each pixel's mean, and divides by one sd, so that pixels which rarely change are not amplified.
+
+    Whitening decorrelates the channels instead of dividing. Stacked colour frames are nearly copies of each other, and
+    what tells them apart, colour and motion, is what a first convolution is otherwise slow to find.
+    """
+
+    is_image = True
+
+    def __init__(self, space: spaces.Box, standardized: bool, whitened: bool) -> None:
+        self.space = space
+        self.shape: tuple[int, ...] = (*space.shape, 1)[:3]
+        self.standardized, self._whitened = standardized, standardized and whitened
+        depth = self.shape[-1]
+        self.moments = {"values": Moments.empty(self.shape)} if standardized else {}
+        if self._whitened:
+            self.moments["products"] = Moments.empty((depth, depth))
+        self._mean = tf.Variable(tf.zeros(self.shape), trainable=False)
+        self._scale = tf.Variable((tf.eye(depth) if self._whitened else 1.0) * _unit_scale(space), trainable=False)
+
+    def __call__(self, values: tf.Tensor) -> tf.Tensor:
+        centred = tf.cast(tf.reshape(values, [-1, *self.shape]), tf.float32) - self._mean
+        if self._whitened:
+            return tf.reshape(tf.matmul(tf.reshape(centred, [-1, self.shape[-1]]), self._scale), [-1, *self.shape])
+        return centred * self._scale
+
+    def samples(self, values: np.ndarray) -> dict[str, np.ndarray]:
+        images = values.reshape(-1, *self.shape)
+        return {"values": images, "products": _channel_products(images)} if self._whitened else {"values": images}
+
+    def refresh(self) -> None:
+        pixels = self.moments["values"]
+        one_grey_level = 1.0 if self.space.dtype == np.uint8 else 1 / 255  # the least sd, in case nothing moved
+        if self._whitened:
+            covariance = self.moments["products"].mean - _channel_products(pixels.mean[None])[0]
+            floor = max(pixels.variance.mean() / LARGEST_WHITENING_GAIN**2, one_grey_level**2)
+            scale = whitening_matrix(covariance, floor)
+        else:
+            scale = 1 / np.maximum(pixels.std.mean(), one_grey_level)
+        self._mean.assign(pixels.mean.astype(np.float32))
+        self._scale.assign(scale.astype(np.float32))
+
+
+def _channel_products(images: np.ndarray) -> np.ndarray:
+    """The mean over each image's pixels of x·xᵀ, [B, C, C]."""
+    pixels = images.reshape(len(images), -1, images.shape[-1]).astype(np.float64)
+    return pixels.swapaxes(1, 2) @ pixels / pixels.shape[1]
+
+
+def _unit_scale(space: spaces.Space) -> float:
+    return 1 / 255 if isinstance(space, spaces.Box) and space.dtype == np.uint8 else 1.0
 
 
 class ObservationReader:
     """The first stage of every network that sees observations, shared so that they all see the same thing."""
 
-    def __init__(self, space: spaces.Space, torso: str, standardized: bool) -> None:
+    def __init__(self, space: spaces.Space, torso: str, standardized: bool, whitened: bool = False) -> None:
         self._paths = [path for path, _ in leaves(space)]
-        self.channels = [Channel(leaf, torso, standardized) for _, leaf in leaves(space)]
-        self.has_images = any(channel.is_image for channel in self.channels)
+        self.inputs = [
+            ImageInput(leaf, standardized, whitened) if is_image(leaf, torso) else VectorInput(leaf, standardized)
+            for _, leaf in leaves(space)
+        ]
+        self.has_images = any(each.is_image for each in self.inputs)
 
     @property
     def is_measured(self) -> bool:
-        return all(channel.moments.count > 0 for channel in self.channels if channel.standardized)
+        return all(each.moments["values"].count > 0 for each in self.inputs if each.standardized)
 
     def arrays(self, observations: np.ndarray) -> Arrays:
         parts = (functools.reduce(operator.getitem, path, observations) for path in self._paths)
         return tuple(
-            np.ascontiguousarray(part, dtype=np.uint8 if channel.space.dtype == np.uint8 else np.float32)
-            for part, channel in zip(parts, self.channels, strict=True)
+            np.ascontiguousarray(part, dtype=np.uint8 if each.space.dtype == np.uint8 else np.float32)
+            for part, each in zip(parts, self.inputs, strict=True)
         )
 
     def __call__(self, arrays: Sequence[tf.Tensor]) -> list[tf.Tensor]:
-        return [channel(array) for channel, array in zip(self.channels, arrays, strict=True)]
+        return [each(array) for each, array in zip(self.inputs, arrays, strict=True)]
 
     def measure(self, batches: Iterable[np.ndarray], world: World, *, images: bool) -> None:
         """Adds all ranks' batches of observations to the statistics; to those of images too, if asked."""
-        measured = [channel.standardized and (images or not channel.is_image) for channel in self.channels]
-        if not any(measured):
-            return
-        found = [Moments.empty(channel.shape) for channel in self.channels]
-        for batch in batches:
-            for index, array in enumerate(self.arrays(batch)):
-                if measured[index]:
-                    found[index] += Moments.of(array.reshape(-1, *self.channels[index].shape))
-        for channel, moments, is_measured in zip(self.channels, found, measured, strict=True):
-            if is_measured:
-                channel.adopt(channel.moments + moments.pooled(world))
+        found = {
+            index: {name: Moments.empty(moments.mean.shape) for name, moments in each.moments.items()}
+            for index, each in enumerate(self.inputs)
+            if each.standardized and (images or not each.is_image)
+        }
+        for batch in batches if found else ():
+            arrays = self.arrays(batch)
+            for index, sums in found.items():
+                for name, samples in self.inputs[index].samples(arrays[index]).items():
+                    sums[name] += Moments.of(samples)
+        for index, sums in found.items():
+            for name, moments in sums.items():
+                self.inputs[index].moments[name] += moments.pooled(world)
+            self.inputs[index].refresh()
 
     def state(self) -> State:
-        return {"moments": [channel.moments.state() for channel in self.channels]}
+        return {"inputs": [{name: moments.state() for name, moments in each.moments.items()} for each in self.inputs]}
 
     def load_state(self, state: State) -> None:
-        for channel, moments in zip(self.channels, state["moments"], strict=True):
-            channel.adopt(Moments(**moments))
+        for each, saved in zip(self.inputs, state["inputs"], strict=True):
+            if saved.keys() != each.moments.keys():
+                raise ValueError("the observations were standardised in another way")
+            each.moments = {name: Moments(**moments) for name, moments in saved.items()}
+            if each.standardized and each.moments["values"].count > 0:
+                each.refresh()

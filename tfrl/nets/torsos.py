@@ -39,9 +39,9 @@ def convolve(images: tf.Tensor, channels: Sequence[int], feature_size: int) -> t
 
 def observation_network(reader: ObservationReader, encode_image: Transform, finish: Transform) -> keras.Model:
     """A model of the reader's outputs: each image is encoded, all is joined into one vector, and that is finished."""
-    inputs = [keras.Input(channel.shape) for channel in reader.channels]
+    inputs = [keras.Input(source.shape) for source in reader.inputs]
     parts = [
-        encode_image(part) if channel.is_image else part for part, channel in zip(inputs, reader.channels, strict=True)
+        encode_image(part) if source.is_image else part for part, source in zip(inputs, reader.inputs, strict=True)
     ]
     joined = keras.layers.Concatenate()(parts) if len(parts) > 1 else keras.layers.Identity()(parts[0])
     return keras.Model(inputs, finish(joined))

@@ -61,6 +61,12 @@ def standardize(samples: np.ndarray, world: World) -> np.ndarray:
     return ((samples - moments.mean) / moments.std).astype(np.float32)
 
 
+def whitening_matrix(covariance: np.ndarray, floor: float) -> np.ndarray:
+    """(Σ + floor·I)^(−½), which decorrelates while changing the axes least (ZCA; Bell and Sejnowski 1997)."""
+    variances, directions = np.linalg.eigh(covariance)
+    return directions / np.sqrt(np.maximum(variances, 0) + floor) @ directions.T
+
+
 def explained_variance(predictions: np.ndarray, targets: np.ndarray, world: World) -> float:
     """1 − Var(targets − predictions) / Var(targets) over all ranks: 1 is perfect, 0 is no better than a constant."""
     residual, total = Moments.of(np.stack([targets - predictions, targets], axis=1)).pooled(world).variance

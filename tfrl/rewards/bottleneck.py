@@ -140,8 +140,8 @@ class DynamicBottleneck:
 
     def _augmented(self, observations: np.ndarray, shifts: np.ndarray) -> Arrays:
         return tuple(
-            shift_images(array, shifts) if self._settings.aug and channel.is_image else array
-            for array, channel in zip(self._reader.arrays(observations), self._reader.channels, strict=True)
+            shift_images(array, shifts) if self._settings.aug and source.is_image else array
+            for array, source in zip(self._reader.arrays(observations), self._reader.inputs, strict=True)
         )
 
     def _targets(self, next_observations: Arrays) -> tuple[np.ndarray, float]:

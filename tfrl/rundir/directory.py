@@ -1,13 +1,11 @@
 """One run's directory, as the rank that writes it sees it."""
 
 import importlib.metadata
-import itertools
 import json
 import math
 import platform
-import re
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -96,32 +94,3 @@ class RunDir:
 def package_versions() -> dict[str, str]:
     installed = {name: importlib.metadata.version(name) for name in _PACKAGES}
     return {"tfrl": tfrl.__version__, "python": platform.python_version(), **installed}
-
-
-def new_run_folder(parent: Path, name: str) -> Path:
-    """Creates `parent`/name-date-time, numbered if another job took that name in the same second."""
-    stem = f"{safe_name(name)}-{time.strftime('%Y%m%d-%H%M%S')}"
-    return _create_first_free(parent, itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2))))
-
-
-def numbered_folder(parent: Path, name: str) -> Path:
-    """Creates `parent`/name_1, or name_2 if that exists, and so on."""
-    return _create_first_free(parent, (f"{safe_name(name)}_{number}" for number in itertools.count(1)))
-
-
-def safe_name(name: str) -> str:
-    return re.sub(r"[^\w.-]+", "-", name)[:60].strip("-.") or "run"
-
-
-def _create_first_free(parent: Path, names: Iterable[str]) -> Path:
-    try:
-        parent.mkdir(parents=True, exist_ok=True)
-        for name in names:
-            try:
-                (parent / name).mkdir()
-            except FileExistsError:
-                continue
-            break
-    except OSError as error:
-        raise InputError(f"cannot create a run directory in {parent}: {error.strerror}") from None
-    return parent / name

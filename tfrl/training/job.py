@@ -20,6 +20,7 @@ from tfrl.errors import InputError
 from tfrl.rewards.demonstrations import ExpertDataset, read_demonstrations
 from tfrl.spaces import require_same_spaces, space_traits
 from tfrl.training.lumps import Lumps
+from tfrl.training.memory import BatchShape, guess_observation_bytes, memory_per_rank, observation_bytes, require_memory
 from tfrl.world import World, share
 
 DEFAULT_ENVS = {"pixels": 32, "state": 8}
@@ -38,28 +39,42 @@ class Job:
     expert: Demonstrations | None
 
 
-def prepare(layers: Sequence[Layer], world: World, source: Any = None, eval_source: Any = None) -> Job:
-    """`source` is a factory or an instance, to be used instead of the `env` setting."""
+@dataclass(frozen=True)
+class Plan:
+    """What the settings decide before any environment exists."""
+
+    layers: Sequence[Layer]
+    config: Config  # lacks what depends on the spaces
+    shape: BatchShape
+
+
+def make_plan(layers: Sequence[Layer], world: World, source: Any = None) -> Plan:
     traits = set(env_traits(merge(layers), source))
     if source is not None and not is_factory(source):
         traits.add("instance")
     layers = [_default_env_count(traits, source, world), *layers]
+    config = resolve(layers, traits, undecided={"images", "continuous"})
+    total_envs, steps = _batch_shape(config, world)
+    return Plan(layers, config, BatchShape(total_envs, -(-total_envs // world.size), steps))
 
-    # The spaces decide which settings apply, but most mistakes show without making an environment.
-    draft = resolve(layers, traits, undecided={"images", "continuous"})
-    total_envs, steps = _batch_shape(draft, world)
-    indices = share(total_envs, world.rank, world.size)
+
+def prepare(layers: Sequence[Layer], world: World, source: Any = None, eval_source: Any = None) -> Job:
+    """`source` is a factory or an instance, to be used instead of the `env` setting."""
+    plan = make_plan(layers, world, source)
+    draft, shape = plan.config, plan.shape
+    require_memory(memory_per_rank(draft, shape, guess_observation_bytes(draft[EnvSettings])), world)
+    indices = share(shape.total_envs, world.rank, world.size)
     with contextlib.ExitStack() as on_failure:
         envs = _make_envs(draft, indices, source)
         on_failure.callback(envs.close)
-        config = resolve(
-            layers, traits | space_traits(envs.observation_space, envs.action_space, draft[PolicySettings].torso)
-        )
+        traits = space_traits(envs.observation_space, envs.action_space, draft[PolicySettings].torso)
+        config = resolve(plan.layers, draft.env_traits | traits)
+        require_memory(memory_per_rank(config, shape, observation_bytes(envs.observation_space)), world)
         eval_source = source if eval_source is None else eval_source
         backgrounds = {"training": envs.files, "evaluation": _try_evaluation(config, envs, eval_source)}
-        job = Job(config, world, envs, indices, total_envs, steps, eval_source, backgrounds, _read_expert(config, envs))
+        expert = _read_expert(config, envs)
         on_failure.pop_all()
-    return job
+    return Job(config, world, envs, indices, shape.total_envs, shape.steps, eval_source, backgrounds, expert)
 
 
 def env_layers(layers: Sequence[Layer], env: Any) -> tuple[list[Layer], Any]:

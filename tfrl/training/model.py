@@ -51,7 +51,7 @@ class Model:
         threads = run.threads or thread_share(world.places, world.rank)
         self.devices = claim_devices(threads, local_rank(world.places, world.rank))
 
-        self.reader = ObservationReader(observation_space, sizes.torso, sizes.norm_obs)
+        self.reader = ObservationReader(observation_space, sizes.torso, sizes.norm_obs, sizes.whiten)
         with seeded_weights(run.seed, "policy"):
             self.policy = ActorCritic(self.reader, action_space, sizes, custom_torso=torso)
 

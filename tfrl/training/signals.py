@@ -9,7 +9,7 @@ from typing import Any, Self
 
 STOPPED_BY_SIGNAL = 75  # the exit status: EX_TEMPFAIL, "try again later"
 
-_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)
+SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)
 _ECHO_SECONDS = 1.0  # one Ctrl-C may arrive twice, from the terminal and from the launcher
 
 
@@ -27,7 +27,7 @@ class StopRequest:
 
     def __enter__(self) -> Self:
         if threading.current_thread() is threading.main_thread():  # Python allows handlers nowhere else
-            numbers = _SIGNALS if self._saves else [signal.SIGINT]
+            numbers = SIGNALS if self._saves else [signal.SIGINT]
             self._previous = {number: signal.signal(number, self._handle) for number in numbers}
         return self
 

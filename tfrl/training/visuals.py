@@ -38,11 +38,11 @@ class Visuals:
         if not reader.has_images:
             return
         arrays = reader.arrays(segment.observations[: segment.size : len(segment.key.envs)][-_FRAMES:])
-        images, channel = next(pair for pair in zip(arrays, reader.channels, strict=True) if pair[1].is_image)
+        images, source = next(pair for pair in zip(arrays, reader.inputs, strict=True) if pair[1].is_image)
         if images.dtype == np.uint8:
-            settings, depth = self._model.config[EnvSettings], channel.shape[-1]
+            settings, depth = self._model.config[EnvSettings], source.shape[-1]
             is_colour = depth % 3 == 0 and not (settings.grayscale and settings.obs == "pixels")
-            self._frames.extend(images.reshape(-1, *channel.shape)[..., [-3, -2, -1] if is_colour else [-1, -1, -1]])
+            self._frames.extend(images.reshape(-1, *source.shape)[..., [-3, -2, -1] if is_colour else [-1, -1, -1]])
 
     def _distributions(self, batch: Batch) -> dict[str, np.ndarray]:
         segment = batch.segment

@@ -1,0 +1,150 @@
+"""The command line of `python -m mpi_launch`."""
+
+import argparse
+import os
+import re
+import shlex
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from mpi_launch import slurm
+from mpi_launch.launchers import Placement, find_launcher
+from mpi_launch.supervisor import Supervisor
+from tfrl.cli import report
+from tfrl.config.catalog import SECTIONS
+from tfrl.config.flags import HelpRequested, Parser, layers_from, whole_number
+from tfrl.config.resolve import merge
+from tfrl.errors import InputError, RunError
+from tfrl.rundir.naming import new_run_folder, run_name, safe_name
+from tfrl.training.signals import STOPPED_BY_SIGNAL
+from tfrl.world.machine import Place
+
+DESCRIPTION = """Start tfrl on several ranks under MPICH, Open MPI or srun. The flags after -- are those of `tfrl run`.
+Ctrl-C, SIGTERM and SIGUSR1 stop the job with a checkpoint under every launcher."""
+MOST_DEFAULT_RANKS = 8
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    cut = words.index("--") if "--" in words else len(words)
+    try:
+        return _launch(_parser().read(words[:cut]), _protected(words[cut + 1 :]))
+    except HelpRequested as request:
+        print(request, end="")
+        return 0
+    except (InputError, RunError) as error:
+        return report(error, "mpi_launch")
+
+
+def _parser() -> Parser:
+    parser = Parser("mpi_launch", DESCRIPTION, usage="python -m mpi_launch [-n RANKS] [options] -- [flags of tfrl run]")
+    parser.unknown_hint = "; tfrl's own flags go after --"
+    add = parser.add_argument
+    add("-n", "-np", "--ranks", type=whole_number(1), help="[Slurm's tasks, or the cores up to 8]")
+    add("--launcher", default="auto", help="auto, mpich, openmpi, srun, or a program [auto]")
+    add("--launcher_flags", default="", metavar="FLAGS", help="more flags for it, as in --launcher_flags='-iface eth1'")
+    where = parser.add_mutually_exclusive_group().add_argument
+    where("--hosts", type=_hosts, default=(), metavar="A,B:4", help="hosts, with an even share of ranks unless given")
+    where("--hostfile", type=Path, metavar="FILE", help="hosts in the launcher's own format")
+    add("--restarts", type=whole_number(0), default=0, metavar="N", help="resume up to N times after a failure [0]")
+    add("--doctor", action="store_true", help="run `tfrl doctor` with these flags instead of training")
+    add("--dry_run", action="store_true", help="print the command, or the Slurm script, and do nothing")
+    add = parser.add_argument_group("Slurm").add_argument
+    add("--slurm", type=Path, metavar="FILE", help="write a batch script for sbatch instead of starting the job")
+    add("--time", default="24:00:00", help="the script's time limit [24:00:00]")
+    add("--cpus_per_rank", type=whole_number(1), default=1, metavar="N", help="[1]")
+    add("--notice", type=whole_number(1), default=300, metavar="S", help="stop this long before the limit [300]")
+    add("--requeue", action="store_true", help="requeue the Slurm job after stopping for SIGUSR1; scripts set it")
+    return parser
+
+
+def _launch(options: argparse.Namespace, flags: list[str]) -> int:
+    checker = Parser("tfrl run", "The flags of tfrl run.")
+    checker.add_settings(SECTIONS)
+    settings = merge(layers_from(checker.read(flags)))  # a typo is better found here than after hours in a queue
+    ranks = options.ranks or int(os.environ.get("SLURM_NTASKS", min(len(Place.here().cores), MOST_DEFAULT_RANKS)))
+    if options.hostfile and not options.hostfile.is_file():
+        raise InputError(f"there is no hostfile {options.hostfile}")
+
+    def with_logdir() -> list[str]:
+        """A job can only be resumed in a directory that is named before it starts."""
+        if settings.get("logdir") or options.doctor:
+            return flags
+        return [*flags, f"--logdir={new_run_folder(run_name(settings), create=not options.dry_run)}"]
+
+    if options.slurm:
+        request = slurm.Request(
+            safe_name(run_name(settings)), ranks, options.cpus_per_rank, options.time, options.notice
+        )
+        if options.slurm.exists() and not options.dry_run:
+            raise InputError(
+                f"{options.slurm} already exists; submit it again to resume its run, or choose another name"
+            )
+        return _write_script(options, slurm.batch_script(request, _script_command(options, with_logdir())))
+
+    launcher = find_launcher(options.launcher)
+    module = ["tfrl", "doctor"] if options.doctor else ["tfrl.run"]
+    program = [sys.executable, "-m", *module, *(with_logdir() if options.restarts or options.requeue else flags)]
+    command = launcher.command(
+        Placement(ranks, options.hosts, options.hostfile), _split(options.launcher_flags), program
+    )
+    if options.dry_run:
+        print(shlex.join(command))
+        return 0
+    supervisor = Supervisor(command)
+    status = supervisor.run(options.restarts)
+    if options.requeue and status == STOPPED_BY_SIGNAL and supervisor.signal_number == signal.SIGUSR1:
+        slurm.requeue()  # not after SIGTERM, which is how scancel ends a job
+    return status
+
+
+def _script_command(options: argparse.Namespace, flags: Sequence[str]) -> list[str]:
+    if options.hosts or options.hostfile:
+        raise InputError("Slurm chooses the hosts of a batch job; give sbatch a --nodelist instead")
+    own = [
+        f"--{name}={getattr(options, name)}"
+        for name in ("launcher", "launcher_flags", "restarts")
+        if getattr(options, name)
+    ]
+    return [sys.executable, "-m", "mpi_launch", "--doctor" if options.doctor else "--requeue", *own, "--", *flags]
+
+
+def _write_script(options: argparse.Namespace, script: str) -> int:
+    if options.dry_run:
+        print(script, end="")
+        return 0
+    try:
+        options.slurm.write_text(script, errors="surrogateescape")
+    except OSError as error:
+        raise InputError(f"cannot write {options.slurm}: {error.strerror}") from None
+    print(f"wrote {options.slurm}; submit it with: sbatch {shlex.quote(str(options.slurm))}")
+    return 0
+
+
+def _protected(flags: Sequence[str]) -> list[str]:
+    """Joins to its flag a value that launchers would misread: ":" starts another program, and "" gets lost."""
+    protected: list[str] = []
+    for word in flags:
+        if word not in (":", ""):
+            protected.append(word)
+        elif protected and re.fullmatch(r"--[\w-]+", protected[-1]):
+            protected[-1] += f"={word}"
+        else:
+            raise InputError(f"unexpected argument {word!r}")
+    return protected
+
+
+def _hosts(text: str) -> list[str]:
+    hosts = re.split(r"[,\s]+", text.strip())
+    if not all(re.fullmatch(r"\w[\w.@-]*(:[1-9]\d*)?", host) for host in hosts):
+        raise argparse.ArgumentTypeError(f"expected names such as node1,node2:4, not {text!r}")
+    return hosts
+
+
+def _split(text: str) -> list[str]:
+    try:
+        return shlex.split(text)
+    except ValueError as error:
+        raise InputError(f"--launcher_flags: {error}") from None

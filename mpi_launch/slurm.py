@@ -1,0 +1,64 @@
+"""A Slurm batch script that checkpoints before the time limit and then queues itself again."""
+
+import os
+import re
+import shlex
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tfrl.errors import InputError, RunError
+
+# Seconds in each field of Slurm's forms of a duration, by whether it has days and by its number of other fields.
+_UNITS = {
+    (False, 1): (60,),
+    (False, 2): (60, 1),
+    (False, 3): (3600, 60, 1),
+    (True, 1): (86400, 3600),
+    (True, 2): (86400, 3600, 60),
+    (True, 3): (86400, 3600, 60, 1),
+}
+
+
+@dataclass(frozen=True)
+class Request:
+    name: str
+    ranks: int
+    cpus_per_rank: int
+    time: str
+    notice: int  # seconds before the time limit at which to stop
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"(\d+-)?\d+(:\d+){0,2}", self.time, re.ASCII):
+            raise InputError(f"--time must be in one of Slurm's forms, such as 90, 12:00:00 or 2-00, not {self.time!r}")
+        units = _UNITS["-" in self.time, self.time.count(":") + 1]
+        seconds = sum(int(field) * unit for field, unit in zip(re.split("[-:]", self.time), units, strict=True))
+        if seconds <= self.notice + 60:  # Slurm may signal up to a minute early
+            raise InputError(f"--time {self.time} leaves no time to train before the --notice of {self.notice} s")
+
+
+def batch_script(request: Request, command: Sequence[str]) -> str:
+    return f"""#!/bin/bash
+#SBATCH --job-name={request.name}
+#SBATCH --ntasks={request.ranks}
+#SBATCH --cpus-per-task={request.cpus_per_rank}
+#SBATCH --mem-per-cpu={-(-2048 // request.cpus_per_rank)}M
+#SBATCH --time={request.time}
+#SBATCH --signal=B:USR1@{request.notice}
+#SBATCH --requeue
+#SBATCH --open-mode=append
+# Options to sbatch override these and add others: sbatch --partition=long --mem-per-cpu=4G SCRIPT
+
+cd {shlex.quote(str(Path.cwd()))} || exit
+exec {shlex.join(command)}
+"""
+
+
+def requeue() -> None:
+    """Puts the Slurm job that this process belongs to back in the queue."""
+    job = os.environ.get("SLURM_JOB_ID", "")
+    try:
+        subprocess.run(["scontrol", "requeue", job], check=True)
+    except (OSError, subprocess.CalledProcessError) as error:
+        raise RunError(f"the run is saved, but Slurm job {job} was not requeued ({error}); submit it again") from None

@@ -1,0 +1,59 @@
+"""Running a launcher: passing signals on safely, and starting it again when it fails."""
+
+import ctypes
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from types import FrameType
+
+from tfrl.training.signals import SIGNALS, STOPPED_BY_SIGNAL
+
+_FINAL = (0, 2, STOPPED_BY_SIGNAL)  # done, bad input, and stopped on purpose: another try would not help
+_PAUSE_SECONDS = 2.0
+_PR_SET_PDEATHSIG = 1
+
+
+class Supervisor:
+    """Turns every request to stop into SIGUSR1, the one signal that all launchers forward without killing the ranks."""
+
+    def __init__(self, command: Sequence[str]) -> None:
+        self.signal_number = 0
+        self._command = command
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def run(self, restarts: int) -> int:
+        """Returns the job's exit status."""
+        for number in SIGNALS:
+            signal.signal(number, self._handle)
+        status = self._run_once()
+        for attempt in range(1, restarts + 1):
+            if status in _FINAL or self.signal_number:
+                break
+            print(f"mpi_launch: exit status {status}; restart {attempt} of {restarts}", file=sys.stderr, flush=True)
+            time.sleep(_PAUSE_SECONDS)  # lets the last ranks die, and with them their hold on the run directory
+            status = STOPPED_BY_SIGNAL if self.signal_number else self._run_once()
+        # A signal in the first second, before the ranks can catch it, ends them before they have changed anything.
+        was_early = self.signal_number and status in (signal.SIGUSR1, 128 + signal.SIGUSR1)
+        return STOPPED_BY_SIGNAL if was_early else status
+
+    def _run_once(self) -> int:
+        # In a session of its own, the launcher does not get the terminal's Ctrl-C.
+        self._process = subprocess.Popen(
+            self._command, stdin=subprocess.DEVNULL, start_new_session=True, preexec_fn=_stop_with_parent
+        )
+        status = self._process.wait()
+        return 128 - status if status < 0 else status
+
+    def _handle(self, number: int, _: FrameType | None) -> None:
+        is_insistent = number == self.signal_number == signal.SIGINT
+        self.signal_number = number
+        if self._process is not None:
+            self._process.send_signal(signal.SIGKILL if is_insistent else signal.SIGUSR1)
+
+
+def _stop_with_parent() -> None:
+    """Asks Linux to stop the job, with a checkpoint, if the supervisor is killed."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGUSR1))

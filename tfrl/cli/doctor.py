@@ -1,0 +1,109 @@
+"""`tfrl doctor`: check a machine or a cluster, and predict what a run will take."""
+
+import collections
+import contextlib
+import itertools
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from tfrl.config.catalog import SECTIONS, Layer
+from tfrl.config.flags import Parser, layers_from
+from tfrl.config.run import RunSettings
+from tfrl.world import World, connect
+
+if TYPE_CHECKING:
+    from tfrl.training.job import Job, Plan
+
+DESCRIPTION = """Report the ranks, MPI, threads, GPUs, renderer and speed, and the memory and time that a run with these
+settings will need. Start it as you would the run: alone, or under the same launcher. It writes nothing."""
+
+_MOST_ENVS = 32  # on each rank, in the trial
+_MOST_SAMPLES = {"pixels": 512, "state": 4096}
+_TRIAL_SECONDS = 3.0
+
+
+def main(arguments: Sequence[str]) -> int:
+    parser = Parser("tfrl doctor", DESCRIPTION, usage="[mpirun -np N] tfrl doctor [--config NAME] [--setting X ...]")
+    parser.add_settings(SECTIONS)
+    layers, world = layers_from(parser.read(arguments)), connect()
+    from tfrl.rundir.directory import package_versions
+    from tfrl.training.job import make_plan, prepare
+    from tfrl.training.memory import GB, memory_limit, memory_per_rank, observation_bytes, require_memory
+
+    def say(name: str, text: str) -> None:
+        if world.rank == 0:
+            print(f"{name:<12} {text}", flush=True)
+
+    plan = make_plan(layers, world)
+    hosts = collections.Counter(place.host for place in world.places)
+    say("ranks", f"{world.size}: " + ", ".join(f"{count} on {host}" for host, count in hosts.items()))
+    say("MPI", world.library if world.size > 1 else "not in use, since this is one process")
+    say("versions", ", ".join(f"{name} {version}" for name, version in package_versions().items()))
+
+    job = prepare([*layers, _shrunk(plan, world)], world)
+    with contextlib.closing(job.envs):
+        say("environment", job.envs.description)
+        uses = memory_per_rank(plan.config, plan.shape, observation_bytes(job.envs.observation_space))
+        parts = ", ".join(f"{use} {size / GB:.2f}" for use, size in uses.items())
+        say(
+            "memory",
+            f"about {sum(uses.values()) / GB:.1f} GB a rank ({parts}); rank 0's host has {memory_limit() / GB:.0f}",
+        )
+        require_memory(uses, world)
+        devices, rates = _trial(job)
+
+    for (host, device), group in itertools.groupby(
+        enumerate(world.gather(devices)), lambda pair: (world.places[pair[0]].host, pair[1])
+    ):
+        first, *others = (rank for rank, _ in group)
+        say(f"ranks {first}-{others[-1]}" if others else f"rank {first}", f"{device}, on {host}")
+    steps = plan.config[RunSettings].num_timesteps
+    say(
+        "speed",
+        "{training:,.0f} steps/s and {frames:,.0f} frames/s in training; {envs:,.0f} steps/s in the envs alone".format(
+            **rates
+        ),
+    )
+    hours = steps / rates["training"] / 3600
+    say("time", f"about {hours:,.2f} hours ({hours * 60:,.0f} minutes) for {steps:,} steps, going by a short trial")
+    return 0
+
+
+def _shrunk(plan: "Plan", world: World) -> Layer:
+    """Settings for iterations that take a second or so, with minibatches as near the real size as that allows."""
+    from tfrl.config.algorithms import PPOSettings
+
+    shape = plan.shape
+    envs = min(shape.total_envs, _MOST_ENVS * world.size)
+    most = _MOST_SAMPLES["pixels" if "pixels" in plan.config.traits else "state"] * world.size
+    steps = min(shape.steps, most // envs)
+    values = {"num_envs": envs, "nlumps": 1, "warmup_steps": 2 * envs, "nsteps_per_seg": steps, "nsegs_per_env": 1}
+    values["timesteps_per_batch"] = max(1, envs * steps // world.size)
+    if "ppo" in plan.config.traits:
+        samples = shape.total_envs * shape.steps
+        values["nminibatches"] = max(1, plan.config[PPOSettings].minibatch_count(samples) * envs * steps // samples)
+    return Layer(values, "preset")
+
+
+def _trial(job: "Job") -> tuple[str, dict[str, float]]:
+    """Really trains for a few seconds. Returns this rank's devices, and rates per second over all ranks."""
+    from tfrl.training.model import Model
+    from tfrl.training.on_policy import OnPolicyRound
+    from tfrl.training.progress import Stopwatch
+
+    model = Model(job.config, job.envs.observation_space, job.envs.action_space, job.world, expert=job.expert)
+    training = OnPolicyRound(job, model)
+    training.start()
+    training.run(0, 0.0, Stopwatch())  # compiles the graphs
+    stopwatch, steps, frames = Stopwatch(), 0, 0
+    for iteration in itertools.count(1):
+        outcome = training.run(iteration, 0.0, stopwatch)
+        steps, frames = steps + outcome.steps, frames + outcome.frames
+        if job.world.broadcast(stopwatch.elapsed > _TRIAL_SECONDS):
+            break
+    rate = steps / stopwatch.elapsed
+    return model.devices, {
+        "training": rate,
+        "frames": rate * frames / steps,
+        "envs": rate / stopwatch.shares()["time/env"],
+    }

@@ -1,0 +1,105 @@
+"""How much memory a job will need, worked out before it takes any."""
+
+import itertools
+import logging
+import math
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from gymnasium import spaces
+
+from tfrl.config.algorithms import CuriositySettings, PPOSettings
+from tfrl.config.environment import EnvSettings
+from tfrl.config.policy import PolicySettings
+from tfrl.config.resolve import Config
+from tfrl.errors import InputError
+from tfrl.spaces import leaves
+from tfrl.world import World
+from tfrl.world.machine import control_group_files, neighbours
+
+GB = 1e9
+_LIBRARIES = 0.75 * GB  # one rank's own part of TensorFlow, MuJoCo, numba and the compiled graphs
+_ENVIRONMENT = 0.5e6  # the least that a simulator takes; tasks that rebuild their model take up to 12 MB
+_COPIES_OF_WEIGHTS = 8  # the weights, Adam's two slots, and gradients on their way through the all-reduce
+_COPIES_OF_INPUTS = 3  # as floats, on their way through the first layers
+
+
+@dataclass(frozen=True)
+class BatchShape:
+    total_envs: int
+    local_envs: int
+    steps: int  # of each environment in an iteration
+
+
+def memory_per_rank(config: Config, shape: BatchShape, observation_bytes: int) -> dict[str, float]:
+    """Bytes by use."""
+    sizes, samples = config[PolicySettings], shape.local_envs * shape.steps
+    passes = config[PPOSettings].minibatch_count(shape.total_envs * shape.steps) if "ppo" in config.traits else 1
+    widths = [sizes.feature_size if "pixels" in config.traits else 1, *sizes.hidden_sizes]
+    weights = sum(inputs * outputs for inputs, outputs in itertools.pairwise(widths))
+    if "pixels" in config.traits:
+        side = config[EnvSettings].image_size or 84
+        weights += (side // 11) ** 2 * sizes.conv_channels[-1] * sizes.feature_size * (1 + ("curious" in config.traits))
+    update = samples / passes * 4 * (_COPIES_OF_INPUTS * observation_bytes + 3 * sum(widths))
+    if "db" in config.traits:  # InfoNCE compares this rank's samples with all ranks'
+        pieces = config[CuriositySettings].curiosity_minibatches or 1
+        update += 3 * 4 * (samples / pieces) * (shape.total_envs * shape.steps / pieces)
+    return {
+        "libraries": _LIBRARIES,
+        "environments": shape.local_envs * (_ENVIRONMENT + 3 * observation_bytes),
+        "rollout": (samples + 2 * shape.local_envs) * (observation_bytes + 200),
+        "networks": 4 * _COPIES_OF_WEIGHTS * weights,
+        "minibatch": update,
+    }
+
+
+def observation_bytes(space: spaces.Space) -> int:
+    return sum(math.prod(leaf.shape or ()) * np.dtype(leaf.dtype).itemsize for _, leaf in leaves(space))
+
+
+def guess_observation_bytes(settings: EnvSettings) -> int:
+    """What the settings alone can tell, before any environment exists."""
+    if settings.obs != "pixels" or settings.image_size is None:
+        return 0
+    return settings.image_size**2 * settings.frame_stack * (1 if settings.grayscale else 3)
+
+
+def memory_limit() -> float:
+    """This machine's memory, or what a container or Slurm allows of it."""
+    limits = [text.strip() for name in ("memory.max", "memory.limit_in_bytes") for text in control_group_files(name)]
+    physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return min([physical, *(int(limit) for limit in limits if limit.isdigit())])
+
+
+def require_memory(uses: dict[str, float], world: World) -> None:
+    """Refuses a job that cannot fit, and warns of one that fits only if other programs make room."""
+    ranks = len(neighbours(world.places, world.rank))
+    needed = ranks * sum(uses.values())
+    if needed > memory_limit():
+        largest = max(uses, key=uses.__getitem__)
+        raise InputError(
+            f"this run needs about {needed / GB:,.1f} GB for {ranks} rank{'s' * (ranks > 1)} on one machine, which "
+            f"allows {memory_limit() / GB:,.1f} GB; the largest part is the {largest}, so {_REMEDIES[largest]}"
+        )
+    if needed > _available():
+        logging.getLogger("tfrl").warning(f"this run needs about {needed / GB:,.1f} GB, more than is free right now")
+
+
+_REMEDIES = {
+    "libraries": "start fewer ranks there",
+    "environments": "lower num_envs",
+    "rollout": "lower num_envs, the steps per iteration, image_size or frame_stack",
+    "networks": "lower feature_size, hidden_sizes or image_size",
+    "minibatch": "raise nminibatches, or lower the batch",
+}
+
+
+def _available() -> float:
+    try:
+        found = re.search(r"MemAvailable:\s*(\d+) kB", Path("/proc/meminfo").read_text())
+    except OSError:
+        return math.inf
+    return 1024 * int(found[1]) if found else math.inf
