@@ -77,6 +77,7 @@ def test_an_unusable_mujoco_gl_is_named_and_does_not_stop_stepping(without, sett
 
 
 @needs_osmesa
+@pytest.mark.slow
 def test_osmesa_stands_in_for_an_egl_without_drivers():
     assert finish(start_python(DRAW_WITH_GL, __EGL_VENDOR_LIBRARY_FILENAMES="/none.json")) == "OSMesaContext\n"
 

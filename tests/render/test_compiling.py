@@ -47,6 +47,7 @@ def test_the_cache_is_used_until_any_kernel_file_changes(site):
     assert "result 3.0" in finish(start_python(CALL_PROBE, site))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("has_home", [True, False])
 def test_kernels_run_from_a_folder_that_cannot_be_written(site, has_home):
     # Unlike permissions, a file in the place of the cache folder also stops root.

@@ -27,6 +27,11 @@ def test_usual_tasks_look_like_gl(env):
     assert result.iou >= MIN_IOU
 
 
+@pytest.mark.parametrize("env", ["cartpole-three_poles"], indirect=True)
+def test_limbs_of_about_a_pixel_are_as_bright_as_in_gl(env):
+    assert measure(env, states=2).foreground_error <= 6
+
+
 @pytest.mark.parametrize("env", ["walker-walk"], indirect=True)
 @pytest.mark.parametrize("height, width", [(33, 61), (130, 50)])
 def test_any_size_looks_like_gl(env, height, width):
