@@ -1,0 +1,209 @@
+"""A run that was stopped and resumed must equal one that never stopped."""
+
+import shutil
+import signal
+
+import pytest
+
+from tests import jobs
+from tests.parts import small
+from tests.toys import Matching, write_expert
+from tfrl.errors import InputError, RunError
+from tfrl.rundir.checkpoints import Checkpoints
+
+STEPS = 128 * 40
+METHODS = {
+    "db": ["--aug", "--max_episode_steps", 21, "--image_size", 40, "--eval_freq", 2048, "--eval_episodes", 2],
+    "trpo": ["--algo", "trpo", "--env", "Pendulum-v1", "--max_episode_steps", 21, "--use_sde"],
+    "gail": ["--algo", "gail", "--env", "tests.toys:Matching-v0"],
+}
+QUICK = [("db", 2), ("gail", 1)]
+CASES = [
+    pytest.param(method, ranks, marks=[] if (method, ranks) in QUICK else [pytest.mark.slow])
+    for method in METHODS
+    for ranks in (1, 2)
+]
+
+
+def interrupt(flags, logdir, ranks, after_rows, how):
+    with jobs.started(jobs.command("-m", "tfrl.run", *flags, "--logdir", logdir, ranks=ranks)) as process:
+        jobs.wait_for(lambda: len(jobs.table(logdir / "progress.csv")) >= after_rows, process)
+        jobs.kill(process) if how == signal.SIGKILL else process.send_signal(how)
+        return jobs.finish(process)
+
+
+@pytest.mark.parametrize(("method", "ranks"), CASES)
+def test_a_signal_and_then_sigkill_change_nothing(tmp_path, method, ranks):
+    flags = [
+        "--config",
+        "debug",
+        "--num_timesteps",
+        STEPS * 2,
+        "--save_freq",
+        128 * 5,
+        "--threads",
+        1,
+        *METHODS[method],
+    ]
+    if method == "gail":
+        flags += ["--expert_dataset", write_expert(tmp_path / "expert.npz", Matching())]
+    straight, broken = tmp_path / "straight", tmp_path / "broken"
+    jobs.train(*flags, "--logdir", straight, ranks=ranks)
+
+    polite = {"db": signal.SIGTERM, "trpo": signal.SIGUSR1, "gail": signal.SIGINT}[method]
+    assert interrupt(flags, broken, ranks, 2, polite).returncode == 75
+    rows = len(jobs.table(broken / "progress.csv"))
+    assert jobs.summary(broken)["stopped"] == "signal"
+    assert max(Checkpoints(broken).by_step()) == int(jobs.table(broken / "progress.csv")[-1]["timesteps"])
+    interrupt(flags, broken, ranks, rows + 7, signal.SIGKILL)
+    assert jobs.summary(broken)["stopped"] is None
+    result = jobs.train(*flags, "--logdir", broken, ranks=ranks)
+
+    assert "resuming at step" in result.stdout
+    assert "bit-exact" not in result.stderr
+    assert jobs.results(broken) == jobs.results(straight)
+    assert len(jobs.results(broken)["episodes"]) > 100
+    assert jobs.scalar_steps(broken, "frames") == [
+        int(row["timesteps"]) for row in jobs.table(straight / "progress.csv")
+    ]
+
+
+def toy(logdir, **settings):
+    return small("PPO", "tests.toys:Matching-v0", logdir=logdir, save_freq=256, **settings)
+
+
+@pytest.fixture(scope="module")
+def reference(tmp_path_factory):
+    logdir = tmp_path_factory.mktemp("reference")
+    toy(logdir).learn(1024)
+    return logdir
+
+
+def test_a_seed_repeats_a_run_bit_for_bit_and_another_does_not(tmp_path, reference):
+    toy(tmp_path / "same", nlumps=3).learn(1024)
+    toy(tmp_path / "other", seed=1).learn(1024)
+    assert jobs.results(tmp_path / "same") == jobs.results(reference)
+    assert all(jobs.results(tmp_path / "other")[key] != value for key, value in jobs.results(reference).items())
+
+
+def test_a_script_with_stages_skips_what_it_has_done_and_more_steps_extend_it(tmp_path, reference):
+    toy(tmp_path).learn(256).learn(512, callback=lambda row: row["timesteps"] < 384)
+    assert jobs.summary(tmp_path).items() >= {"timesteps": 384, "stopped": "callback"}.items()
+    rows = []
+    toy(tmp_path).learn(256, callback=rows.append).learn(768, callback=rows.append)
+    assert rows[0]["timesteps"] == 512
+    assert jobs.results(tmp_path) == jobs.results(reference)
+
+
+def test_a_damaged_checkpoint_falls_back_to_the_one_before(tmp_path, reference, caplog):
+    logdir = shutil.copytree(reference, tmp_path / "run")
+    latest = Checkpoints(logdir).by_step()[1024]
+    latest.write_bytes(latest.read_bytes()[:-100])
+    toy(logdir).learn(1024)
+    assert "falling back to step-0000000768.npz" in caplog.text
+    assert jobs.results(logdir) == jobs.results(reference)
+    assert latest.with_suffix(".damaged").exists()
+
+
+def test_changed_settings_are_listed_and_nothing_is_touched(tmp_path, reference):
+    logdir = shutil.copytree(reference, tmp_path / "run")
+    before = {path: path.read_bytes() for path in logdir.rglob("*.*") if path.name != ".lock"}
+    with pytest.raises(InputError, match=r"lambda was 0.95 and is now 0.5; lr was 0.0003 and is now 0.01"):
+        toy(logdir, lr=0.01, lam=0.5).learn(2048)
+    shorter = jobs.python("-m", "tfrl.run", "--config", logdir, "--logdir", logdir, "--num_timesteps", 10)
+    assert shorter.returncode == 2
+    assert "num_timesteps was 1024 and is now 10" in shorter.stderr
+    assert {path: path.read_bytes() for path in before} == before
+
+
+def test_another_number_of_ranks_resumes_and_says_that_it_is_not_exact(tmp_path, reference):
+    logdir = shutil.copytree(reference, tmp_path / "run")
+    result = jobs.train("--config", logdir, "--logdir", logdir, "--num_timesteps", 1280, ranks=2)
+    assert result.stderr.count("had 1 ranks and now has 2, so the resumed run is not bit-exact") == 1
+    assert [int(row["timesteps"]) for row in jobs.table(logdir / "progress.csv")] == list(range(128, 1281, 128))
+    assert {row["l"] for row in jobs.table(logdir / "monitor.csv")} == {"10"}
+
+
+def test_an_env_that_cannot_be_restored_starts_again_and_says_so(tmp_path, caplog):
+    for steps in (128, 384):
+        small("PPO", "tests.toys:Forgetful-v0", logdir=tmp_path).learn(steps)
+    assert "could not be restored" in caplog.text
+    assert jobs.summary(tmp_path)["timesteps"] == 384
+    assert {row["l"] for row in jobs.table(tmp_path / "monitor.csv")} == {"10"}
+
+
+def test_the_clock_triggers_checkpoints(tmp_path):
+    small("PPO", Matching, logdir=tmp_path, save_freq=0, save_minutes=1e-6, keep_checkpoints=9).learn(384)
+    assert list(Checkpoints(tmp_path).by_step()) == [0, 128, 256, 384]
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        ("NanObservation", "environment 0 gave a non-finite observation"),
+        ("NanReward", "environment 0 gave a non-finite reward"),
+        ("HugeReward", "non-finite loss, value_loss in the PPO update"),
+    ],
+)
+def test_non_finite_values_stop_the_run_and_spare_its_checkpoints(tmp_path, fault, cause):
+    with pytest.raises(RunError, match=cause):
+        small("PPO", f"tests.toys:{fault}-v0", logdir=tmp_path, save_freq=1, norm_rew=False).learn(1024)
+    assert Checkpoints(tmp_path).latest()["progress"]["timesteps"] == 256
+
+
+def test_non_finite_weights_are_never_saved(tmp_path):
+    agent = small("PPO", Matching)
+    agent.save(tmp_path / "agent")
+    before, weight = (tmp_path / "agent").read_bytes(), agent._model.policy.critic.variables[0]
+    weight.assign(weight * float("nan"))
+    with pytest.raises(RunError, match="policy holds non-finite values"):
+        agent.save(tmp_path / "agent")
+    assert (tmp_path / "agent").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ("Raises", "rank 1 of 2 failed: ZeroDivisionError('the simulator broke')"),
+        pytest.param("NanReward", "error: rank 1: environment 4 gave a non-finite reward", marks=pytest.mark.slow),
+        pytest.param("Stalls", "rank 1 stalled", marks=pytest.mark.slow),
+    ],
+)
+def test_a_fault_on_one_rank_ends_a_real_job(tmp_path, fault, message):
+    flags = [
+        "--config=debug",
+        f"--env=tests.toys:{fault}-v0",
+        "--num_timesteps=1e6",
+        "--stall_timeout=15",
+        "--save_freq=1",
+    ]
+    result = jobs.python("-m", "tfrl.run", *flags, "--logdir", tmp_path, ranks=2)
+    assert result.returncode == 1
+    assert result.stderr.count(message) == 1
+    assert Checkpoints(tmp_path).latest()["progress"]["timesteps"] == 256
+
+
+def test_a_file_that_cannot_grow_is_one_line_and_the_run_resumes_later(tmp_path, reference):
+    """A limit on file size fails writes just as a full disk does."""
+    logdir = tmp_path / "run"
+    toy(logdir).learn(512)
+    limit = Checkpoints(logdir).by_step()[512].stat().st_size // 2
+    script = f"import resource, sys, tfrl.cli; resource.setrlimit(resource.RLIMIT_FSIZE, ({limit},) * 2); sys.exit(tfrl.cli.main())"
+    result = jobs.python("-B", "-c", script, "run", "--config", logdir, "--logdir", logdir, "--num_timesteps", 1024)
+    assert result.returncode == 1
+    assert result.stderr.splitlines()[-1].startswith(
+        f"tfrl: error: cannot write {logdir}/checkpoints/step-0000000768.npz"
+    )
+    assert "Traceback" not in result.stderr
+    assert Checkpoints(logdir).latest()["progress"]["timesteps"] == 512
+    assert toy(logdir).learn(1024).num_timesteps == 1024
+
+
+def test_ranks_that_disagree_are_caught(monkeypatch):
+    agent = small("PPO", Matching)
+    gather = agent._world.gather
+    monkeypatch.setattr(
+        agent._world, "gather", lambda value: [value, "other"] if isinstance(value, str) else gather(value)
+    )
+    with pytest.raises(RunError, match="weights of rank 1 differ"):
+        agent.learn(128)

@@ -1,0 +1,56 @@
+"""Trains small agents for one iteration and saves their weights, for a comparison across numbers of ranks."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from tests.parts import small
+from tests.toys import Matching
+from tfrl.optim.flat import FlatVariables
+from tfrl.world import connect
+
+
+def images():
+    return Matching("image", "box")
+
+
+def agents(expert, ranks):
+    """Three environments, so that two ranks hold different numbers of samples."""
+    per_rank = {"timesteps_per_batch": 48 // ranks, "vf_batch_size": 16 // ranks}
+    return {
+        "ppo_db": lambda: small("PPO", images, num_envs=3, nepochs=2, nminibatches=3, aug=True, target_kl=1.0),
+        "ppo_empty_shares": lambda: small(
+            "PPO", images, num_envs=3, nsteps_per_seg=2, nminibatches=4, curiosity="none"
+        ),
+        "trpo_gail": lambda: small("GAIL", Matching, num_envs=3, expert_dataset=expert, cg_damping=0.1, **per_rank),
+        "cloning": lambda: small("PPO", Matching, num_envs=3).pretrain(expert, n_epochs=2, batch_size=33),
+    }
+
+
+def weights(model):
+    policy = FlatVariables(model.policy.actor.variables + model.policy.critic.variables)
+    others = [each._adam.objective.parameters for each in model.reward_models.values()]
+    return np.concatenate([each.read() for each in [policy, *others]])
+
+
+def main(folder):
+    world, results = connect(), {}
+    for name, make in agents(folder / "expert.npz", world.size).items():
+        agent, rows = make(), []
+        results[f"{name}/before"] = weights(agent._model)
+        agent.learn(1, callback=rows.append)
+        results[f"{name}/after"] = weights(agent._model)
+        assert len(set(world.gather(agent._model.digest()))) == 1
+        results |= {
+            f"{name}/{key}": value for key, value in rows[0].items() if "time" not in key and "second" not in key
+        }
+
+    stopped = small("PPO", Matching).learn(10**6, callback=lambda _: world.rank != world.size - 1)
+    results["stopped_at"] = stopped.num_timesteps
+    if world.rank == 0:
+        np.savez(folder / f"ranks{world.size}.npz", **results)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

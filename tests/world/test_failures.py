@@ -1,0 +1,99 @@
+"""However one rank goes wrong, the job ends promptly and says which."""
+
+import textwrap
+import time
+from pathlib import Path
+
+import pytest
+
+from tests import jobs
+
+PROLOGUE = """
+import os, signal, sys, time
+from tfrl.errors import InputError, RunError
+from tfrl.world import connect
+world = connect()
+def work(fault):
+    for step in range(1000):
+        if step == 5 and world.rank == 1:
+            exec(fault)
+        world.sum([1.0])
+"""
+
+
+def run(body, ranks=3):
+    start = time.monotonic()
+    result = jobs.python("-c", PROLOGUE + textwrap.dedent(body), ranks=ranks)
+    assert time.monotonic() - start < 30
+    return result
+
+
+@pytest.mark.parametrize("fault", ["1 / 0", "sys.exit(2)", "sys.exit(0)"])
+def test_a_guarded_rank_that_raises_or_exits_ends_the_job(fault):
+    before = set(Path("/dev/shm").glob("mpich*"))
+    result = run(f"with world.guard(): work({fault!r})")
+    assert result.returncode == 1
+    assert "rank 1 of 3 failed" in result.stderr
+    assert set(Path("/dev/shm").glob("mpich*")) <= before
+
+
+@pytest.mark.parametrize("fault", ["1 / 0", "sys.exit(2)", "sys.exit(0)"])
+def test_so_does_one_in_a_users_own_code(fault):
+    result = run(f"work({fault!r})")
+    assert result.returncode != 0
+    assert "rank 1 exited while the others still needed it" in result.stderr
+
+
+@pytest.mark.parametrize("fault", ["os._exit(3)", "os.kill(os.getpid(), signal.SIGKILL)"])
+def test_a_rank_that_vanishes_ends_the_job(fault):
+    assert run(f"with world.guard(): work({fault!r})").returncode != 0
+
+
+def test_an_explained_error_on_one_rank_is_raised_on_all_and_the_world_still_works():
+    result = run("""
+        try:
+            with world.guard(): work("raise InputError('no such clip')")
+        except InputError as error:
+            messages = world.gather(str(error))
+        if world.rank == 0: print(messages)
+    """)
+    assert (result.returncode, result.stdout.strip()) == (0, str(["rank 1: no such clip"] * 3))
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ("time.sleep(100)", "rank 1 stalled at the line above for 1 s"),
+        ("os.kill(os.getpid(), signal.SIGSTOP)", "got no answer from a stalled rank for 1 s"),
+    ],
+)
+def test_a_stalled_rank_ends_the_job_after_the_time_out(fault, message):
+    result = run(f"with world.guard(), world.watch(1): work({fault!r})")
+    assert result.returncode != 0
+    assert message in result.stderr
+
+
+def test_ranks_may_finish_at_different_times():
+    result = run("""
+        with world.watch(1): work("pass")
+        if world.rank == 2:
+            time.sleep(2)
+            print("done")
+    """)
+    assert (result.returncode, result.stdout, result.stderr) == (0, "done\n", "")
+
+
+def test_collectives():
+    result = run("""
+        import numpy as np
+        from tfrl.ops.moments import Moments
+        mine = np.arange(world.rank * 2.0)  # rank 0 has no samples at all
+        pooled = Moments.of(mine).pooled(world)
+        everyone = np.array([0, 1, 0, 1, 2, 3])
+        assert np.allclose([pooled.count, pooled.mean, pooled.variance], [6, everyone.mean(), everyone.var()])
+        assert world.sum(world.rank) == 3 and world.mean([world.rank, 2]).tolist() == [1, 2]
+        assert world.broadcast({"from": world.rank}) == {"from": 0} and world.gather(world.rank) == [0, 1, 2]
+        assert world.collect(world.rank) == ([0, 1, 2] if world.rank == 0 else [])
+        assert world.scatter("abc" if world.rank == 0 else "") == "abc"[world.rank]
+    """)
+    assert result.returncode == 0, result.stderr

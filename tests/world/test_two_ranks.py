@@ -1,0 +1,35 @@
+"""Two ranks must compute what one process computes on their joined batch."""
+
+import numpy as np
+import pytest
+
+from tests import jobs
+from tests.toys import Matching, write_expert
+from tests.world import one_update
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("ranks")
+    write_expert(folder / "expert.npz", Matching())
+    with jobs.started(jobs.command("-m", "tests.world.one_update", folder, ranks=2)) as process:
+        one_update.main(folder)
+        result = jobs.finish(process)
+    assert result.returncode == 0, result.stderr
+    return [dict(np.load(folder / f"ranks{count}.npz")) for count in (1, 2)]
+
+
+@pytest.mark.parametrize("name", one_update.agents(None, 1))
+def test_an_update_on_two_ranks_equals_one_on_the_joined_batch(results, name):
+    alone, shared = results
+    moves = [each[f"{name}/after"] - each[f"{name}/before"] for each in results]
+    assert np.linalg.norm(moves[0]) > 1e-3
+    assert np.linalg.norm(moves[0] - moves[1]) < 0.01 * np.linalg.norm(moves[0])
+    np.testing.assert_allclose(shared[f"{name}/before"], alone[f"{name}/before"], atol=1e-5)
+    for key in alone:
+        if key.startswith(f"{name}/") and alone[key].ndim == 0:
+            np.testing.assert_allclose(shared[key], alone[key], rtol=2e-3, atol=1e-5, err_msg=key)
+
+
+def test_a_callback_on_one_rank_stops_them_all(results):
+    assert [each["stopped_at"] for each in results] == [128, 128]
