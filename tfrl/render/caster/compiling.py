@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import functools
+import gc
 import hashlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -54,7 +55,7 @@ def entry_point(function: Callable[..., Any]) -> Callable[..., Any]:
     def call(*arguments: Any) -> Any:
         if compiled.overloads:
             return compiled(*arguments)
-        with _exclusive(Path(compiled.stats.cache_path) / "compile.lock"):
+        with _exclusive(Path(compiled.stats.cache_path) / "compile.lock"), _no_garbage_collection():
             return compiled(*arguments)
 
     return call
@@ -73,3 +74,15 @@ def _exclusive(lock: Path) -> Iterator[None]:
         with contextlib.suppress(OSError):
             fcntl.flock(stack.enter_context(lock.open("a")), fcntl.LOCK_EX)
         yield
+
+
+@contextlib.contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """The compiler makes millions of objects, and each collection that they set off also scans TensorFlow's."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

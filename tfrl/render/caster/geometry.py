@@ -60,7 +60,7 @@ def intersect(shape: Record, rays: Record) -> None:
 
 
 @inline
-def normal_at(kind: int, to_unit: Matrix, stretch: Real, offset: Vector) -> Vector:
+def gradient_at(kind: int, to_unit: Matrix, stretch: Real, offset: Vector) -> Vector:
     """Returns a solid's outward normal, not of unit length, at an offset from its centre."""
     return combine(to_unit, _unit_normal(kind, transform(to_unit, offset), stretch))
 

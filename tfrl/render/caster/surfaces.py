@@ -7,7 +7,7 @@ the triangle. The same is done here, with the tangent plane in the place of the 
 import numpy as np
 
 from tfrl.render.caster.compiling import kernel
-from tfrl.render.caster.geometry import normal_at
+from tfrl.render.caster.geometry import gradient_at
 from tfrl.render.caster.maths import (
     MISS,
     ONE,
@@ -18,6 +18,7 @@ from tfrl.render.caster.maths import (
     greatest,
     load,
     matrix,
+    scale,
     store,
     subtract,
     vector,
@@ -60,13 +61,16 @@ def locate_on_solid(shape: Record, samples: np.ndarray, centres: Record, surface
             distance, direction = rays.hit[lane] if is_hit else ZERO, load(centres.direction, lane)
             origin = load(rays.origin, lane)
             point = advance(origin, load(rays.direction, lane), distance)
-            normal = normal_at(kind, to_unit, stretch, subtract(point, centre))
-            to_unit_length = ONE / np.sqrt(dot(normal, normal) + TINY)
+            gradient = gradient_at(kind, to_unit, stretch, subtract(point, centre))
+            shrink = ONE / np.sqrt(dot(gradient, gradient) + TINY)
+            normal = scale(gradient, shrink)
             if is_round:
                 beside = advance(origin, direction, distance)
-                height = dot(subtract(beside, point), normal) * to_unit_length
-                slant = greatest(-dot(direction, normal) * to_unit_length, _LEAST_SLANT)
-                normal = normal_at(kind, to_unit, stretch, subtract(advance(beside, direction, height / slant), centre))
+                slant = greatest(-dot(direction, normal), _LEAST_SLANT)
+                on_tangent = advance(beside, direction, dot(subtract(beside, point), normal) / slant)
+                moved = scale(gradient_at(kind, to_unit, stretch, subtract(on_tangent, centre)), shrink)
+                # To first order, a unit vector changes only at right angles to itself.
+                normal = advance(moved, normal, ONE - dot(moved, normal))
             weight = ONE / (np.float32(SAMPLES) * surface.coverage[lane]) if is_hit else ZERO
             store(surface.point, lane, advance(load(surface.point, lane), point, weight))
-            store(surface.normal, lane, advance(load(surface.normal, lane), normal, weight * to_unit_length))
+            store(surface.normal, lane, advance(load(surface.normal, lane), normal, weight))
