@@ -27,8 +27,8 @@ def test_usual_tasks_look_like_gl(env):
     assert result.iou >= MIN_IOU
 
 
-@pytest.mark.parametrize("env", ["cartpole-three_poles"], indirect=True)
-def test_limbs_of_about_a_pixel_are_as_bright_as_in_gl(env):
+@pytest.mark.parametrize("env", ["cartpole-three_poles", "fish-upright"], indirect=True)
+def test_limbs_and_fins_of_about_a_pixel_are_as_bright_as_in_gl(env):
     assert measure(env, states=2).foreground_error <= 6
 
 
