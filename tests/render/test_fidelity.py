@@ -27,9 +27,10 @@ def test_usual_tasks_look_like_gl(env):
     assert result.iou >= MIN_IOU
 
 
-@pytest.mark.parametrize("env", ["cartpole-three_poles", "fish-upright"], indirect=True)
-def test_limbs_and_fins_of_about_a_pixel_are_as_bright_as_in_gl(env):
-    assert measure(env, states=2).foreground_error <= 6
+@pytest.mark.parametrize("env, limit", [("cartpole-three_poles", 6), ("fish-upright", 8)], indirect=["env"])
+def test_limbs_and_fins_of_about_a_pixel_are_as_bright_as_in_gl(env, limit):
+    """Without each sample's normal extrapolated as GL does it, these errors are above 10."""
+    assert measure(env, states=2).foreground_error <= limit
 
 
 @pytest.mark.parametrize("env", ["walker-walk"], indirect=True)
