@@ -3,4 +3,5 @@ algo: ppo
 env: dmc/cartpole-swingup
 img_source: none
 curiosity: none
+gamma: 0.9
 num_timesteps: 289_792  # with the warm-up, under 300,000

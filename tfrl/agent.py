@@ -319,12 +319,11 @@ class GAIL(Agent):
         expert_dataset: ExpertDataset | str | Path | None = None,
         **settings: Any,
     ) -> None:
+        given: dict[str, Any] = {} if expert_dataset is None else {"expert_dataset": expert_dataset}
         if isinstance(expert_dataset, ExpertDataset):
-            options = {"traj_limitation": expert_dataset.traj_limitation, "allow_pickle": expert_dataset.allow_pickle}
-            settings, expert_dataset = options | settings, expert_dataset.expert_path
-        super().__init__(
-            policy, env, **settings, **({} if expert_dataset is None else {"expert_dataset": expert_dataset})
-        )
+            given = dataclasses.asdict(expert_dataset)
+            given["expert_dataset"] = given.pop("expert_path")
+        super().__init__(policy, env, **given | settings)
 
 
 load = Agent.load

@@ -27,6 +27,13 @@ def leaves(space: spaces.Space, path: Path = ()) -> Iterator[tuple[Path, spaces.
         yield path, space
 
 
+def select(observations: np.ndarray, path: Path) -> np.ndarray:
+    """The part of structured observations that one of `leaves` describes."""
+    for key in path:
+        observations = observations[key]
+    return observations
+
+
 def is_image(space: spaces.Space, torso: str) -> TypeGuard[spaces.Box]:
     """Whether convolutions read this simple space, under the `torso` setting."""
     if torso == "mlp" or not isinstance(space, spaces.Box) or len(space.shape) not in (2, 3):

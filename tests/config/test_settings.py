@@ -200,4 +200,4 @@ def test_bad_files_name_themselves_and_the_key(tmp_path, content, cause):
 
 
 def test_config_yaml_is_ordinary_yaml():
-    assert yaml.safe_load(files.dump(values("--lr", "1e-5"))).items() >= {"lr": 1e-5, "lambda": 0.95}.items()
+    assert yaml.safe_load(files.dump(values("--lr", "1e-5"))).items() >= {"lr": 1e-5, "lambda": 0.8}.items()

@@ -77,7 +77,7 @@ def test_squashed_densities_and_entropy_are_those_of_the_executed_action(use_sde
     slopes = (BOX.high - BOX.low) / 2 / np.cosh(samples.numpy().astype(float)) ** 2
     expected = (stats.norm(mean, std).logpdf(samples) - np.log(slopes)).sum(1)
     np.testing.assert_allclose(head.log_prob(parameters, samples), expected, atol=1e-4)
-    assert head.entropy(parameters[:1])[0] == pytest.approx(-expected.mean(), abs=0.03)
+    assert head.entropy(parameters[:1]).numpy()[0] == pytest.approx(-expected.mean(), abs=0.03)
     moderate = samples.numpy()[np.abs(samples).max(1) < 3]
     np.testing.assert_allclose(head.from_env(head.to_env(moderate).numpy()), moderate, atol=1e-3)
 
@@ -114,8 +114,10 @@ def test_categorical_heads_match_scipy(space):
         np.log(probabilities[column]) for probabilities, column in zip(choices, samples.numpy().T, strict=True)
     )
     np.testing.assert_allclose(head.log_prob(parameters, samples), expected, atol=1e-5)
-    assert head.entropy(parameters)[0] == pytest.approx(sum(map(stats.entropy, choices)), rel=1e-5)
-    assert head.kl(parameters, -parameters)[0] == pytest.approx(sum(map(stats.entropy, choices, others)), rel=1e-5)
+    assert head.entropy(parameters).numpy()[0] == pytest.approx(sum(map(stats.entropy, choices)), rel=1e-5)
+    assert head.kl(parameters, -parameters).numpy()[0] == pytest.approx(
+        sum(map(stats.entropy, choices, others)), rel=1e-5
+    )
     executed = head.to_env(samples[:50]).numpy()
     assert all(action in space for action in executed)
     np.testing.assert_array_equal(head.from_env(executed), samples[:50])
@@ -127,4 +129,4 @@ def test_the_bernoulli_head_matches_scipy():
     switches = stats.bernoulli(special.expit(parameters.numpy()[0]))
     np.testing.assert_allclose(samples.numpy().mean(0), switches.mean(), atol=0.01)
     np.testing.assert_allclose(head.log_prob(parameters, samples), switches.logpmf(samples).sum(1), atol=1e-5)
-    assert head.entropy(parameters)[0] == pytest.approx(switches.entropy().sum(), rel=1e-5)
+    assert head.entropy(parameters).numpy()[0] == pytest.approx(switches.entropy().sum(), rel=1e-5)

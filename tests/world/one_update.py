@@ -1,5 +1,6 @@
 """Trains small agents for one iteration and saves their weights, for a comparison across numbers of ranks."""
 
+import re
 import sys
 from pathlib import Path
 
@@ -42,9 +43,7 @@ def main(folder):
         agent.learn(1, callback=rows.append)
         results[f"{name}/after"] = weights(agent._model)
         assert len(set(world.gather(agent._model.digest()))) == 1
-        results |= {
-            f"{name}/{key}": value for key, value in rows[0].items() if "time" not in key and "second" not in key
-        }
+        results |= {f"{name}/{key}": value for key, value in rows[0].items() if not re.search("time|second|self", key)}
 
     stopped = small("PPO", Matching).learn(10**6, callback=lambda _: world.rank != world.size - 1)
     results["stopped_at"] = stopped.num_timesteps

@@ -21,7 +21,7 @@ class PPOSettings(Section):
     cliprange_schedule: str = setting("constant", "linear decays cliprange to 0 at num_timesteps", choices=SCHEDULES)
     cliprange_vf: float | None = setting(None, "how far a value may leave its old estimate", above=0)
     ent_coeff: float = setting(0.0, "weight of the entropy bonus", when={"pixels": 0.001})
-    vf_coeff: float = setting(0.5, "weight of the squared value error", minimum=0)
+    vf_coeff: float = setting(0.5, "weight of the squared value error", minimum=0, when={"dmc pixels": 4.0})
     nepochs: int = setting(10, "passes over each batch", minimum=1, when={"pixels": 4})
     nminibatches: int = setting(8, "gradient steps per pass", minimum=1, when={"instance": 32})
     batch_size: int | None = setting(None, "samples per gradient step on all ranks, instead of nminibatches", minimum=1)
@@ -65,7 +65,7 @@ class BottleneckSettings(Section):
 
     loss_kl_weight: float = setting(0.1, "weight of the posterior's KL from the prior", minimum=0)
     loss_l2_weight: float = setting(0.1, "weight of the next features' negative log likelihood", minimum=0)
-    loss_nce_weight: float = setting(0.1, "weight of InfoNCE", minimum=0)
+    loss_nce_weight: float = setting(0.5, "weight of InfoNCE", minimum=0)
     momentum_tau: float = setting(0.001, "how far the momentum networks move per epoch", minimum=0, maximum=1)
     standardize_targets: bool = setting(True, "standardise each target feature, which keeps the KL from collapsing")
     aug: bool = setting(False, "train on images shifted at random by up to 4 pixels", only="images")

@@ -66,7 +66,14 @@ def _read(path: Path) -> dict[str, Any]:
     if len(content) > MAX_FILE_BYTES:
         raise InputError(f"a settings file may hold at most {MAX_FILE_BYTES // 2**20} MB")
     text = _decode(content)
-    try:  # JSON first, since YAML refuses the tabs that JSON may be indented with
+    try:
+        return _parse(text)
+    except InputError:  # YAML refuses tabs, and text pasted from a web page brings no-break spaces
+        return _parse(text.replace("\t", " ").replace("\u00a0", " "))
+
+
+def _parse(text: str) -> dict[str, Any]:
+    try:
         document = json.loads(text, object_pairs_hook=_unique, parse_int=str, parse_float=str)
     except json.JSONDecodeError:
         document = _parse_yaml(text)

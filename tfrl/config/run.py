@@ -12,7 +12,7 @@ class RunSettings(Section):
     algo: str = setting("ppo", "the learning algorithm", choices=("ppo", "trpo", "gail"))
     seed: int = setting(0, "every random stream derives from it", minimum=0)
     num_timesteps: int = setting(
-        1_000_000, "agent steps over all ranks, rounded up to whole iterations", minimum=1, when={"dmc pixels": 307_200}
+        1_000_000, "agent steps over all ranks, rounded up to whole iterations", minimum=1, when={"dmc pixels": 204_800}
     )
     logdir: str = setting("", "the run directory; an existing one is resumed (default: a new folder under runs/)")
     exp_name: str = setting("", "a name for the run, which starts the default folder's name")
@@ -35,11 +35,11 @@ class RolloutSettings(Section):
     title = "Rollout"
 
     num_envs: int | None = setting(
-        None, "environments on all ranks together (default: 32 for pixels, 8 for states, at least 1 a rank)", minimum=1
+        None, "environments on all ranks together (default: 8, or one a rank if that is more)", minimum=1
     )
     envs_per_process: int | None = setting(None, "environments on each rank, instead of num_envs", minimum=1)
     nsteps_per_seg: int = setting(
-        256, "steps in a segment", only="ppo", minimum=1, when={"instance": 2048, "dmc pixels": 32, "pixels": 128}
+        256, "steps in a segment", only="ppo", minimum=1, when={"instance": 2048, "pixels": 128}
     )
     nsegs_per_env: int = setting(1, "segments from each environment per iteration", only="ppo", minimum=1)
     nlumps: int = setting(1, "groups in which a rank's environments are stepped in turn", minimum=1)
@@ -50,7 +50,9 @@ class RewardSettings(Section):
     title = "Rewards and returns"
 
     gamma: float = setting(0.99, "discount per agent step", minimum=0, maximum=1, when={"dmc pixels": 0.95})
-    lam: float = setting(0.95, "λ of generalised advantage estimation", minimum=0, maximum=1, when={"trpo": 0.98})
+    lam: float = setting(
+        0.95, "λ of generalised advantage estimation", minimum=0, maximum=1, when={"trpo": 0.98, "dmc pixels": 0.8}
+    )
     norm_adv: bool = setting(True, "standardise advantages over all ranks")
     norm_rew: bool = setting(True, "divide each kind of reward by the running sd of its discounted sum")
     use_news: bool = setting(True, "end returns with the episode; 0 lets them run on into the next one")

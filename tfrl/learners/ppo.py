@@ -32,7 +32,7 @@ class PPO:
         clip = scheduled(settings.cliprange, settings.cliprange_schedule, fraction_done)
         columns = (flat(segment.actions), flat(segment.log_probs), segment.values, batch.advantages, batch.returns)
 
-        steps = []
+        steps: list[Metrics] = []
         for rows in self._minibatches(segment):
             observations = self._policy.reader.arrays(segment.observations[rows])
             gradient, metrics = self._objective.gradient(

@@ -59,7 +59,7 @@ class CategoricalHead(Head):
 
     def __init__(self, space: spaces.Discrete | spaces.MultiDiscrete) -> None:
         super().__init__()
-        self._space = space
+        self._space, self._shape = space, np.shape(space.start)
         self._sizes = tuple(np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec).tolist())
         self._logits = dense(sum(self._sizes), gain=SMALL_GAIN)
 
@@ -82,7 +82,7 @@ class CategoricalHead(Head):
         return tf.argmax(self._table(parameters), axis=-1, output_type=tf.int32)
 
     def to_env(self, actions: tf.Tensor) -> tf.Tensor:
-        return tf.cast(tf.reshape(actions, [-1, *self._space.shape]), self._space.dtype) + self._space.start
+        return tf.cast(tf.reshape(actions, [-1, *self._shape]), self._space.dtype) + self._space.start
 
     def from_env(self, actions: np.ndarray) -> np.ndarray:
         return (actions - self._space.start).reshape(-1, len(self._sizes)).astype(np.int32)

@@ -1,7 +1,5 @@
 """From raw observations to what a network reads: images and vectors of floats, standardised."""
 
-import functools
-import operator
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -10,7 +8,7 @@ from gymnasium import spaces
 from tfrl.backend import tf
 from tfrl.data import State
 from tfrl.ops.moments import Moments, whitening_matrix
-from tfrl.spaces import is_image, leaves
+from tfrl.spaces import is_image, leaves, select
 from tfrl.world import World
 
 Arrays = tuple[np.ndarray, ...]
@@ -128,7 +126,7 @@ class ObservationReader:
         return all(each.moments["values"].count > 0 for each in self.inputs if each.standardized)
 
     def arrays(self, observations: np.ndarray) -> Arrays:
-        parts = (functools.reduce(operator.getitem, path, observations) for path in self._paths)
+        parts = (select(observations, path) for path in self._paths)
         return tuple(
             np.ascontiguousarray(part, dtype=np.uint8 if each.space.dtype == np.uint8 else np.float32)
             for part, each in zip(parts, self.inputs, strict=True)

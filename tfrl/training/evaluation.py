@@ -68,7 +68,7 @@ class Player:
 
     def film(self, size: int, most_frames: int) -> list[np.ndarray]:
         """Pictures of the first episode."""
-        pictures = []
+        pictures: list[np.ndarray] = []
         with self._envs([0], pictures=True) as envs:
             for _, _, step, _ in self._play(envs, [0]):
                 if len(pictures) == most_frames or (pictures and step.ended[0]):  # it shows the next episode by now

@@ -23,7 +23,7 @@ from tfrl.training.lumps import Lumps
 from tfrl.training.memory import BatchShape, guess_observation_bytes, memory_per_rank, observation_bytes, require_memory
 from tfrl.world import World, share
 
-DEFAULT_ENVS = {"pixels": 32, "state": 8}
+DEFAULT_ENVS = 8
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ def _default_env_count(traits: set[str], source: Any, world: World) -> Layer:
         return Layer(
             {"envs_per_process": source.num_envs if isinstance(source, gymnasium.vector.VectorEnv) else 1}, "preset"
         )
-    return Layer({"num_envs": max(DEFAULT_ENVS["pixels" if "pixels" in traits else "state"], world.size)}, "preset")
+    return Layer({"num_envs": max(DEFAULT_ENVS, world.size)}, "preset")
 
 
 def _batch_shape(config: Config, world: World) -> tuple[int, int]:
