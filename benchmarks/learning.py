@@ -8,13 +8,14 @@ Runs go under --out. Run again, it resumes what is unfinished. The exit status i
 
 import argparse
 import json
-import shutil
 import statistics
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
+
+from jobs import tfrl_command
 
 EPISODES = 50
 
@@ -34,15 +35,14 @@ GOALS = [
     Goal("trpo-pendulum", 1, -200),
     Goal("gail-cartpole", 1, 475),
     Goal("gail-pendulum", 1, -250),
+    Goal("ppo-swingup-pixels", 1, 600),
     Goal("ppo-hopper", 1, 2000),
     Goal("trpo-halfcheetah", 1, 1500),
 ]
 
 
 def tfrl(*arguments: object, ranks: int = 1) -> str:
-    launcher = [shutil.which("mpirun", path=Path(sys.executable).parent) or "mpirun", "-np", str(ranks)]
-    command = [*(launcher if ranks > 1 else []), sys.executable, "-m", "tfrl", *map(str, arguments)]
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+    return subprocess.run(tfrl_command(*arguments, ranks=ranks), check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
 def train_and_evaluate(goal: Goal, seed: int, flags: argparse.Namespace) -> dict[str, float]:

@@ -1,18 +1,15 @@
 """Starting real jobs, and reading what they leave."""
 
 import contextlib
-import csv
-import json
 import os
-import shutil
-import signal
 import subprocess
 import sys
 import time
 from pathlib import Path
 
+from benchmarks.jobs import MPIRUN, kill
+
 ROOT = Path(__file__).parent.parent
-MPIRUN = shutil.which("mpirun", path=Path(sys.executable).parent) or "mpirun"
 TIMEOUT = 300
 
 
@@ -31,7 +28,7 @@ def started(words, env=None, cwd=ROOT):
             yield process
         finally:
             if process.poll() is None:
-                kill(process)
+                kill(process.pid)
 
 
 def finish(process):
@@ -54,36 +51,12 @@ def train(*flags, **options):
     return result
 
 
-def descendants(pid):
-    children = [
-        int(child) for path in Path(f"/proc/{pid}/task").glob("*/children") for child in path.read_text().split()
-    ]
-    return [each for child in children for each in (child, *descendants(child))]
-
-
-def kill(process):
-    """SIGKILL for a job's launcher and all its ranks, as when a machine is taken away."""
-    for pid in [process.pid, *descendants(process.pid)]:
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(pid, signal.SIGKILL)
-
-
 def wait_for(condition, process):
     deadline = time.monotonic() + TIMEOUT
     while not condition():
         assert process.poll() is None, process.communicate()
         assert time.monotonic() < deadline
         time.sleep(0.005)
-
-
-def table(path):
-    if not path.exists():
-        return []
-    return list(csv.DictReader(line for line in path.read_text().splitlines() if not line.startswith("#")))
-
-
-def summary(logdir):
-    return json.loads((logdir / "summary.json").read_text())
 
 
 def scalar_steps(logdir, tag):
@@ -97,14 +70,3 @@ def event_values(logdir):
     files = sorted((logdir / "tensorboard").iterdir())
     events = [event for path in files for event in LegacyEventFileLoader(str(path)).Load()]
     return [(event.step, value) for event in events for value in event.summary.value]
-
-
-def results(logdir):
-    """Everything that a run computed, without what depends on the clock."""
-    timed = ("wall_time", "steps_per_second", "time/")
-    rows = [
-        {name: cell for name, cell in row.items() if not name.startswith(timed)}
-        for row in table(logdir / "progress.csv")
-    ]
-    episodes = [(row["r"], row["l"]) for row in table(logdir / "monitor.csv")]
-    return {"weights": summary(logdir)["weights_sha256"], "rows": rows, "episodes": episodes}

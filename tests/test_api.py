@@ -7,6 +7,7 @@ import pytest
 from scipy import stats
 
 import tfrl
+from benchmarks.jobs import read_table
 from tests import jobs
 from tests.parts import small
 from tests.toys import Matching, write_expert
@@ -127,7 +128,7 @@ def test_periodic_evaluation_keeps_the_best_agent(tmp_path):
     small("PPO", env, logdir=tmp_path, eval_freq=256, eval_episodes=4, lr=0.02).learn(1152)
     scores = {
         int(row["timesteps"]): float(row["eval/episode_return"])
-        for row in jobs.table(tmp_path / "progress.csv")
+        for row in read_table(tmp_path / "progress.csv")
         if row["eval/episode_return"]
     }
     assert list(scores) == [256, 512, 768, 1024, 1152]

@@ -7,6 +7,7 @@ import yaml
 from PIL import Image
 
 import tfrl
+from benchmarks.jobs import read_summary, read_table
 from tests import jobs
 from tfrl import cli
 from tfrl.backend import tf
@@ -49,9 +50,9 @@ def test_what_the_user_sees(run):
 def test_the_run_directory(run):
     logdir, _ = run
     rows, episodes, summary = (
-        jobs.table(logdir / "progress.csv"),
-        jobs.table(logdir / "monitor.csv"),
-        jobs.summary(logdir),
+        read_table(logdir / "progress.csv"),
+        read_table(logdir / "monitor.csv"),
+        read_summary(logdir),
     )
     assert [(int(row["timesteps"]), int(row["frames"])) for row in rows] == [(128 * i, 1024 * i) for i in range(1, 5)]
     wanted = ["explained_variance", "approximate_kl", "clip_fraction", "entropy", "gradient_norm"]
@@ -187,7 +188,7 @@ def test_other_pixel_jobs_train_on_two_ranks(tmp_path, flags):
     if "Breakout" in flags:
         pytest.importorskip("ale_py")
     jobs.train("--config=debug", "--num_timesteps=2048", *flags.split(), "--logdir", tmp_path, ranks=2)
-    rows = jobs.table(tmp_path / "progress.csv")
+    rows = read_table(tmp_path / "progress.csv")
     assert float(rows[-1]["db/loss"]) < float(rows[0]["db/loss"])
     assert all(float(row.get("trpo/improvement") or row["ppo/gradient_norm"]) > 0 for row in rows)
-    assert len(set(jobs.summary(tmp_path)["weights_sha256"])) == 1
+    assert len(set(read_summary(tmp_path)["weights_sha256"])) == 1

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from benchmarks.jobs import read_summary
 from tests import jobs
 
 pytestmark = pytest.mark.slow
@@ -43,5 +44,5 @@ def test_the_job_runs_from_an_installed_copy(tmp_path, repository, source):
     assert len(paths) == 1 + len(list((jobs.ROOT / "configs").glob("*.yaml")))
     assert all(path.startswith(str(site)) for path in paths)
     jobs.train("--config", "db-reference", "debug", "--logdir", "run", ranks=2, **outside)
-    assert jobs.summary(tmp_path / "run")["stopped"] == "finished"
+    assert read_summary(tmp_path / "run")["stopped"] == "finished"
     assert "return" in jobs.execute([site / "bin/tfrl", "evaluate", "run", "--episodes=1"], **outside).stdout

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.jobs import read_table
 from tests import jobs
 from tfrl.errors import InputError, RunError
 from tfrl.rundir import archive, writing
@@ -88,7 +89,7 @@ def test_a_table_is_cut_back_to_a_row_count_and_grows_columns(tmp_path_factory, 
     writing.append(path, torn_row.encode())
     Table(path, ["a"], keep_rows=keep, comment="second").append([{"a": 7, "c": 1}])
     expected = [("0", "", ""), ("1", "", ""), ("2", "0.5", ""), ("3", "", "")][:keep] + [("7", "", "1")]
-    assert [(row["a"], row["b"], row["c"]) for row in jobs.table(path)] == expected
+    assert [(row["a"], row["b"], row["c"]) for row in read_table(path)] == expected
     assert path.read_text().startswith("#first\n")
 
 

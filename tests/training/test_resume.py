@@ -5,6 +5,7 @@ import signal
 
 import pytest
 
+from benchmarks.jobs import kill, read_results, read_summary, read_table
 from tests import jobs
 from tests.parts import small
 from tests.toys import Matching, write_expert
@@ -27,8 +28,8 @@ CASES = [
 
 def interrupt(flags, logdir, ranks, after_rows, how):
     with jobs.started(jobs.command("-m", "tfrl.run", *flags, "--logdir", logdir, ranks=ranks)) as process:
-        jobs.wait_for(lambda: len(jobs.table(logdir / "progress.csv")) >= after_rows, process)
-        jobs.kill(process) if how == signal.SIGKILL else process.send_signal(how)
+        jobs.wait_for(lambda: len(read_table(logdir / "progress.csv")) >= after_rows, process)
+        kill(process.pid) if how == signal.SIGKILL else process.send_signal(how)
         return jobs.finish(process)
 
 
@@ -52,19 +53,19 @@ def test_a_signal_and_then_sigkill_change_nothing(tmp_path, method, ranks):
 
     polite = {"db": signal.SIGTERM, "trpo": signal.SIGUSR1, "gail": signal.SIGINT}[method]
     assert interrupt(flags, broken, ranks, 2, polite).returncode == 75
-    rows = len(jobs.table(broken / "progress.csv"))
-    assert jobs.summary(broken)["stopped"] == "signal"
-    assert max(Checkpoints(broken).by_step()) == int(jobs.table(broken / "progress.csv")[-1]["timesteps"])
+    rows = len(read_table(broken / "progress.csv"))
+    assert read_summary(broken)["stopped"] == "signal"
+    assert max(Checkpoints(broken).by_step()) == int(read_table(broken / "progress.csv")[-1]["timesteps"])
     interrupt(flags, broken, ranks, rows + 7, signal.SIGKILL)
-    assert jobs.summary(broken)["stopped"] is None
+    assert read_summary(broken)["stopped"] is None
     result = jobs.train(*flags, "--logdir", broken, ranks=ranks)
 
     assert "resuming at step" in result.stdout
     assert "bit-exact" not in result.stderr
-    assert jobs.results(broken) == jobs.results(straight)
-    assert len(jobs.results(broken)["episodes"]) > 100
+    assert read_results(broken) == read_results(straight)
+    assert len(read_results(broken)["episodes"]) > 100
     assert jobs.scalar_steps(broken, "frames") == [
-        int(row["timesteps"]) for row in jobs.table(straight / "progress.csv")
+        int(row["timesteps"]) for row in read_table(straight / "progress.csv")
     ]
 
 
@@ -82,17 +83,17 @@ def reference(tmp_path_factory):
 def test_a_seed_repeats_a_run_bit_for_bit_and_another_does_not(tmp_path, reference):
     toy(tmp_path / "same", nlumps=3).learn(1024)
     toy(tmp_path / "other", seed=1).learn(1024)
-    assert jobs.results(tmp_path / "same") == jobs.results(reference)
-    assert all(jobs.results(tmp_path / "other")[key] != value for key, value in jobs.results(reference).items())
+    assert read_results(tmp_path / "same") == read_results(reference)
+    assert all(read_results(tmp_path / "other")[key] != value for key, value in read_results(reference).items())
 
 
 def test_a_script_with_stages_skips_what_it_has_done_and_more_steps_extend_it(tmp_path, reference):
     toy(tmp_path).learn(256).learn(512, callback=lambda row: row["timesteps"] < 384)
-    assert jobs.summary(tmp_path).items() >= {"timesteps": 384, "stopped": "callback"}.items()
+    assert read_summary(tmp_path).items() >= {"timesteps": 384, "stopped": "callback"}.items()
     rows = []
     toy(tmp_path).learn(256, callback=rows.append).learn(768, callback=rows.append)
     assert rows[0]["timesteps"] == 512
-    assert jobs.results(tmp_path) == jobs.results(reference)
+    assert read_results(tmp_path) == read_results(reference)
 
 
 def test_a_damaged_checkpoint_falls_back_to_the_one_before(tmp_path, reference, caplog):
@@ -101,7 +102,7 @@ def test_a_damaged_checkpoint_falls_back_to_the_one_before(tmp_path, reference, 
     latest.write_bytes(latest.read_bytes()[:-100])
     toy(logdir).learn(1024)
     assert "falling back to step-0000000768.npz" in caplog.text
-    assert jobs.results(logdir) == jobs.results(reference)
+    assert read_results(logdir) == read_results(reference)
     assert latest.with_suffix(".damaged").exists()
 
 
@@ -120,16 +121,16 @@ def test_another_number_of_ranks_resumes_and_says_that_it_is_not_exact(tmp_path,
     logdir = shutil.copytree(reference, tmp_path / "run")
     result = jobs.train("--config", logdir, "--logdir", logdir, "--num_timesteps", 1280, ranks=2)
     assert result.stderr.count("had 1 ranks and now has 2, so the resumed run is not bit-exact") == 1
-    assert [int(row["timesteps"]) for row in jobs.table(logdir / "progress.csv")] == list(range(128, 1281, 128))
-    assert {row["l"] for row in jobs.table(logdir / "monitor.csv")} == {"10"}
+    assert [int(row["timesteps"]) for row in read_table(logdir / "progress.csv")] == list(range(128, 1281, 128))
+    assert {row["l"] for row in read_table(logdir / "monitor.csv")} == {"10"}
 
 
 def test_an_env_that_cannot_be_restored_starts_again_and_says_so(tmp_path, caplog):
     for steps in (128, 384):
         small("PPO", "tests.toys:Forgetful-v0", logdir=tmp_path).learn(steps)
     assert "could not be restored" in caplog.text
-    assert jobs.summary(tmp_path)["timesteps"] == 384
-    assert {row["l"] for row in jobs.table(tmp_path / "monitor.csv")} == {"10"}
+    assert read_summary(tmp_path)["timesteps"] == 384
+    assert {row["l"] for row in read_table(tmp_path / "monitor.csv")} == {"10"}
 
 
 def test_the_clock_triggers_checkpoints(tmp_path):

@@ -8,6 +8,7 @@ import sys
 import pytest
 import yaml
 
+from benchmarks.jobs import read_summary, read_table
 from mpi_launch import cli
 from mpi_launch.launchers import Launcher, Placement
 from tests import jobs
@@ -120,12 +121,12 @@ def test_the_slurm_script_requeues_at_the_time_limit_but_not_when_cancelled(tmp_
 def test_sigterm_stops_a_real_job_with_a_checkpoint(tmp_path, launcher):
     flags = [*TOY, "--num_timesteps", "1e9", "--logdir", tmp_path, "--comments", AWKWARD, "--exp_name", ":"]
     with jobs.started(jobs.command("-m", "mpi_launch", "-n", 2, "--launcher", launcher, "--", *flags)) as process:
-        jobs.wait_for(lambda: jobs.table(tmp_path / "progress.csv"), process)
+        jobs.wait_for(lambda: read_table(tmp_path / "progress.csv"), process)
         process.terminate()
         result = jobs.finish(process)
     assert result.returncode == 75, result.stderr
     assert {"mpich": "(MPICH", "openmpi": "(Open MPI"}[launcher] in result.stdout
-    assert jobs.summary(tmp_path).items() >= {"ranks": 2, "stopped": "signal"}.items()
+    assert read_summary(tmp_path).items() >= {"ranks": 2, "stopped": "signal"}.items()
     assert (
         yaml.safe_load((tmp_path / "config.yaml").read_text()).items() >= {"comments": AWKWARD, "exp_name": ":"}.items()
     )

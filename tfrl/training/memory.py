@@ -15,6 +15,7 @@ from tfrl.config.algorithms import CuriositySettings, PPOSettings
 from tfrl.config.environment import EnvSettings
 from tfrl.config.policy import PolicySettings
 from tfrl.config.resolve import Config
+from tfrl.envs.dmc.ids import FIXED_MODELS, split_id
 from tfrl.errors import InputError
 from tfrl.spaces import leaves
 from tfrl.world import World
@@ -22,7 +23,8 @@ from tfrl.world.machine import control_group_files, neighbours
 
 GB = 1e9
 _LIBRARIES = 0.75 * GB  # one rank's own part of TensorFlow, MuJoCo, numba and the compiled graphs
-_ENVIRONMENT = 0.5e6  # the least that a simulator takes; tasks that rebuild their model take up to 12 MB
+_SIMULATOR = 0.5e6
+_MODEL = 12e6  # of a control task, where each environment needs its own
 _COPIES_OF_WEIGHTS = 8  # the weights, Adam's two slots, and gradients on their way through the all-reduce
 _COPIES_OF_INPUTS = 3  # as floats, on their way through the first layers
 
@@ -49,11 +51,17 @@ def memory_per_rank(config: Config, shape: BatchShape, observation_bytes: int) -
         update += 3 * 4 * (samples / pieces) * (shape.total_envs * shape.steps / pieces)
     return {
         "libraries": _LIBRARIES,
-        "environments": shape.local_envs * (_ENVIRONMENT + 3 * observation_bytes),
+        "environments": shape.local_envs * (_simulator_bytes(config) + 3 * observation_bytes),
         "rollout": (samples + 2 * shape.local_envs) * (observation_bytes + 200),
         "networks": 4 * _COPIES_OF_WEIGHTS * weights,
         "minibatch": update,
     }
+
+
+def _simulator_bytes(config: Config) -> float:
+    env = config[EnvSettings]
+    has_own_model = "dmc" in config.traits and (env.distraction != "none" or split_id(env.env)[0] not in FIXED_MODELS)
+    return _MODEL if has_own_model else _SIMULATOR
 
 
 def observation_bytes(space: spaces.Space) -> int:

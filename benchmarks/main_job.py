@@ -1,0 +1,74 @@
+"""Runs a job under mpirun and reports its start-up, duration, memory and results.
+
+    python benchmarks/main_job.py --ranks 2 --cold              # the default job, as on a machine's first run
+    python benchmarks/main_job.py --ranks 8 -- --num_timesteps 10240
+
+Flags after -- go to tfrl.run. Memory is each rank's resident set, shared libraries included, read from /proc.
+"""
+
+import argparse
+import os
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from jobs import ranks_of, read_summary, read_table, tfrl_command
+
+
+def memory_gb(process: int, field: str) -> float:
+    try:
+        lines = Path(f"/proc/{process}/status").read_text().splitlines()
+    except OSError:
+        return 0.0
+    return next((int(line.split()[1]) * 1024 / 1e9 for line in lines if line.startswith(field)), 0.0)
+
+
+def count_rows(path: Path) -> int:
+    return max(0, path.read_bytes().count(b"\n") - 1) if path.exists() else 0
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--ranks", type=int, default=2)
+    parser.add_argument("--cold", action="store_true", help="with empty caches of kernels and backgrounds")
+    parser.add_argument("--logdir", type=Path, help="a new directory (default: a temporary one)")
+    parser.add_argument("flags", nargs="*")
+    options = parser.parse_args()
+
+    with tempfile.TemporaryDirectory() as scratch:
+        logdir = options.logdir or Path(scratch, "run")
+        caches = {"NUMBA_CACHE_DIR": f"{scratch}/numba", "TFRL_CACHE": f"{scratch}/pool"} if options.cold else {}
+        command = tfrl_command("run", *options.flags, "--logdir", logdir, ranks=options.ranks)
+        start, first_row, peak, by_iteration = time.monotonic(), None, 0.0, {}
+        with subprocess.Popen(command, env=os.environ | caches) as job:
+            while job.poll() is None:
+                ranks = ranks_of(job.pid)
+                peak = max(peak, *(memory_gb(rank, "VmHWM") for rank in ranks), 0.0)
+                if (rows := count_rows(logdir / "progress.csv")) and ranks:
+                    first_row = first_row or time.monotonic() - start
+                    by_iteration[rows] = max(by_iteration.get(rows, 0.0), *(memory_gb(rank, "VmRSS") for rank in ranks))
+                time.sleep(0.5)
+        if job.returncode:
+            raise SystemExit(job.returncode)
+        duration, summary, table = time.monotonic() - start, read_summary(logdir), read_table(logdir / "progress.csv")
+
+    print(f"\nfirst progress   {first_row or duration:.0f} s\nduration         {duration / 60:.1f} min")
+    print(f"steps per second {summary['steps_per_second'] or 0:.0f}\nreturn           {summary['episode_return']}")
+    print(f"distinct weights {len(set(summary['weights_sha256']))} on {summary['ranks']} ranks")
+    fifths = [
+        max((gb for row, gb in by_iteration.items() if (row - 1) * 5 // len(table) == fifth), default=0)
+        for fifth in range(5)
+    ]
+    print(
+        f"GB a rank        peak {peak:.2f}; by fifth of {len(table)} iterations {', '.join(f'{gb:.3f}' for gb in fifths)}"
+    )
+    if "db/kl" in table[0]:
+        print(
+            f"KL               least {min(float(row['db/kl']) for row in table):.2f}, last {float(table[-1]['db/kl']):.2f}"
+        )
+        print(f"NCE              last {float(table[-1]['db/nce']):.2f}, chance {float(table[-1]['db/nce_chance']):.2f}")
+
+
+if __name__ == "__main__":
+    main()
