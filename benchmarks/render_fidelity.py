@@ -74,8 +74,6 @@ def measure(env: Any, *, states: int, camera_id: int = 0, height: int = 84, widt
     )
     differences, masks, gl_masks = [], [], []
     for _ in random_states(env, states):
-        bare.refresh(0)
-        stock.refresh(0)
         differences.append(cv2.absdiff(stock.render([0])[0], env.physics.render(height, width, camera_id)))
         masks.append(bare.mask([0])[0])
         gl_masks.append(gl_foreground(env.physics, height, width, camera_id))

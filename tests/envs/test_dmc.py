@@ -14,7 +14,8 @@ from tests.envs.support import (
     skip_if_undrawable,
 )
 from tfrl.envs.dmc.rewards import reward_function
-from tfrl.envs.dmc.simulation import FIXED_MODELS, load_simulations
+from tfrl.envs.dmc.ids import FIXED_MODELS
+from tfrl.envs.dmc.simulation import load_simulations
 from tfrl.errors import InputError, RunError
 from tfrl.randomness import stream
 from tfrl.render import load_suite

@@ -74,8 +74,6 @@ def test_the_gl_renderer_equals_dm_control(env):
     stock, bare = (renderer_for(env.physics, choice="gl", scenery=scenery) for scenery in ("all", "none"))
     for _ in range(2):
         env.reset()
-        stock.refresh(0)
-        bare.refresh(0)
         np.testing.assert_array_equal(stock.render([0])[0], env.physics.render(48, 48, 0))
         np.testing.assert_array_equal(bare.mask([0])[0], gl_foreground(env.physics, 48, 48, 0))
     stock.close()

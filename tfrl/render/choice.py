@@ -20,7 +20,7 @@ def make_renderer(
     Args:
         choice: "fast" for the ray caster, "gl" for MuJoCo's OpenGL renderer, or "auto" for the ray caster wherever it
             can draw the scene.
-        physics: one simulation per environment, each with its own model.
+        physics: one simulation per environment. They may share a model, which is only read.
         height: of a picture, in pixels.
         width: of a picture, in pixels.
         camera_id: index or name of one of the model's cameras, or -1 for MuJoCo's free camera.

@@ -39,9 +39,6 @@ class GLRenderer:
         """Makes a copy by building it anew, since copied views of MuJoCo's memory would never change again."""
         return type(self), self._arguments
 
-    def refresh(self, index: int) -> None:
-        """Does nothing: every picture compares the model with what the context holds."""
-
     def render(self, indices: Indices, backgrounds: Pictures | None = None) -> Pictures:
         """Returns pictures [len(indices), H, W, 3]: foreground + (1 − coverage) · background."""
         if backgrounds is not None:

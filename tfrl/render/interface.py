@@ -15,9 +15,6 @@ class Renderer(Protocol):
 
     name: str
 
-    def refresh(self, index: int) -> None:
-        """Takes note that environment `index` was reset, which may have changed its model."""
-
     def render(self, indices: Indices, backgrounds: Pictures | None = None) -> Pictures:
         """Returns pictures [len(indices), H, W, 3].
 

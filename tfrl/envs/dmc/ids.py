@@ -2,6 +2,11 @@
 
 from tfrl.errors import InputError, suggest
 
+FIXED_MODELS = frozenset(
+    {"acrobot", "ball_in_cup", "cartpole", "cheetah", "dog", "hopper", "humanoid", "humanoid_CMU", "pendulum", "walker"}
+)
+"""Domains whose resets leave the model alone. Their simulations can share one, which saves 12 MB or more apiece."""
+
 _PREFIXES = ("dmc/", "dm_control/")
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from tfrl.data import State
+from tfrl.envs.dmc.ids import FIXED_MODELS
 from tfrl.envs.dmc.rewards import reward_function
 from tfrl.errors import RunError
 from tfrl.render import load_suite
@@ -13,11 +14,6 @@ from tfrl.render import load_suite
 suite = load_suite()  # chooses the GL back end, so it has to precede MuJoCo's import
 
 import mujoco  # noqa: E402
-
-FIXED_MODELS = frozenset(
-    {"acrobot", "ball_in_cup", "cartpole", "cheetah", "dog", "hopper", "humanoid", "humanoid_CMU", "pendulum", "walker"}
-)
-"""Domains whose resets leave the model alone. Their simulations can share one, which saves 12 MB or more apiece."""
 
 _WHOLE_STATE = mujoco.mjtState.mjSTATE_INTEGRATION
 

@@ -52,8 +52,6 @@ class View:
             looks = self._distraction.looks(stream(seed, "distraction"))
             self._looks[index] = itertools.islice(looks, steps_taken, None)
         self.advance(index)
-        for renderer in self._renderers.values():
-            renderer.refresh(index)
 
     def advance(self, index: int) -> None:
         """Moves the background and the distraction on by a frame, after the simulation has moved."""

@@ -15,7 +15,7 @@ from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_i
 from tfrl.envs.dmc.ids import task_ids
 from tfrl.errors import InputError, suggest
 
-INSTALL_ATARI = "Atari games need ale-py: pip install 'tfrl[atari]'"
+INSTALL_ATARI = "Atari games need ale-py: pip install ale-py, which is tfrl's extra `atari`"
 _ATARI_ID = re.compile(r"^ALE/|NoFrameskip-v\d+$")
 
 
