@@ -82,6 +82,8 @@ class Compiled:
     By default each input shape gets its own graph, which runs fastest; `any_batch` makes one graph for every batch
     size. Unlike `tf.function`'s own relaxing of shapes, neither depends on earlier calls, so a resumed run computes the
     same bits. `xla` fuses the graph, which speeds up small dense networks and slows convolutions on a CPU.
+
+    An empty batch, which is a rank's share of a very small minibatch, gives zeros without running: oneDNN would fail.
     """
 
     def __init__(self, function: Callable[..., Any], *, any_batch: bool = False, xla: bool = False) -> None:
@@ -92,7 +94,10 @@ class Compiled:
 
     def __call__(self, *arguments: Any) -> Any:
         tensors = [tf.constant(leaf) for leaf in tf.nest.flatten(arguments)]
-        if tf.config.functions_run_eagerly():
+        if tensors[0].shape[:1] == [0]:
+            outputs = self._graph(arguments, tensors).structured_outputs
+            results = tf.nest.map_structure(lambda out: tf.zeros([size or 0 for size in out.shape], out.dtype), outputs)
+        elif tf.config.functions_run_eagerly():
             results = self._function(*tf.nest.pack_sequence_as(arguments, tensors))
         else:
             results = self._graph(arguments, tensors)(*tensors)

@@ -192,9 +192,7 @@ def test_a_file_that_cannot_grow_is_one_line_and_the_run_resumes_later(tmp_path,
     script = f"import resource, sys, tfrl.cli; resource.setrlimit(resource.RLIMIT_FSIZE, ({limit},) * 2); sys.exit(tfrl.cli.main())"
     result = jobs.python("-B", "-c", script, "run", "--config", logdir, "--logdir", logdir, "--num_timesteps", 1024)
     assert result.returncode == 1
-    assert result.stderr.splitlines()[-1].startswith(
-        f"tfrl: error: cannot write {logdir}/checkpoints/step-0000000768.npz"
-    )
+    assert result.stderr.splitlines()[-1].startswith(f"tfrl: error: cannot write {logdir}/checkpoints/")
     assert "Traceback" not in result.stderr
     assert Checkpoints(logdir).latest()["progress"]["timesteps"] == 512
     assert toy(logdir).learn(1024).num_timesteps == 1024

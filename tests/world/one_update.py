@@ -21,9 +21,7 @@ def agents(expert, ranks):
     per_rank = {"timesteps_per_batch": 48 // ranks, "vf_batch_size": 16 // ranks}
     return {
         "ppo_db": lambda: small("PPO", images, num_envs=3, nepochs=2, nminibatches=3, aug=True, target_kl=1.0),
-        "ppo_empty_shares": lambda: small(
-            "PPO", images, num_envs=3, nsteps_per_seg=2, nminibatches=4, curiosity="none"
-        ),
+        "ppo_empty_shares": lambda: small("PPO", images, num_envs=3, nsteps_per_seg=2, nminibatches=3),
         "trpo_gail": lambda: small("GAIL", Matching, num_envs=3, expert_dataset=expert, cg_damping=0.1, **per_rank),
         "cloning": lambda: small("PPO", Matching, num_envs=3).pretrain(expert, n_epochs=2, batch_size=33),
     }
