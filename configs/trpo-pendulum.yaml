@@ -1,4 +1,4 @@
-# TRPO on Pendulum, exploring with gSDE.
+# TRPO on Pendulum.
 algo: trpo
 env: Pendulum-v1
 num_timesteps: 98_304
@@ -6,4 +6,3 @@ gamma: 0.9
 lambda: 0.95
 vf_stepsize: 1e-3
 vf_iters: 15
-use_sde: true
