@@ -15,6 +15,8 @@ from pathlib import Path
 
 from jobs import ranks_of, read_summary, read_table, tfrl_command
 
+from tfrl.rundir.tables import count_rows
+
 
 def memory_gb(process: int, field: str) -> float:
     try:
@@ -22,10 +24,6 @@ def memory_gb(process: int, field: str) -> float:
     except OSError:
         return 0.0
     return next((int(line.split()[1]) * 1024 / 1e9 for line in lines if line.startswith(field)), 0.0)
-
-
-def count_rows(path: Path) -> int:
-    return max(0, path.read_bytes().count(b"\n") - 1) if path.exists() else 0
 
 
 def main() -> None:

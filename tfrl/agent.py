@@ -145,6 +145,7 @@ class Agent:
             )
             callbacks.start()
             ending = self._train(callbacks, log_interval)
+            self._steps_asked = min(self._steps_asked, self.num_timesteps)  # in case it was stopped early
             callbacks.end()
         if ending.signal_number:
             raise KeyboardInterrupt if ending.signal_number == signal.SIGINT else SystemExit(STOPPED_BY_SIGNAL)

@@ -206,3 +206,10 @@ def test_ranks_that_disagree_are_caught(monkeypatch):
     )
     with pytest.raises(RunError, match="weights of rank 1 differ"):
         agent.learn(128)
+
+
+def test_results_whose_checkpoints_were_deleted_are_not_overwritten(tmp_path, reference):
+    logdir = shutil.copytree(reference, tmp_path / "run", ignore=shutil.ignore_patterns("checkpoints"))
+    with pytest.raises(InputError, match="has results but no checkpoint"):
+        toy(logdir).learn(1024)
+    assert read_results(logdir) == read_results(reference)

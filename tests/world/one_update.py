@@ -44,6 +44,9 @@ def main(folder):
         results |= {f"{name}/{key}": value for key, value in rows[0].items() if not re.search("time|second|self", key)}
 
     stopped = small("PPO", Matching).learn(10**6, callback=lambda _: world.rank != world.size - 1)
+    # Whether the second `learn` reloads its checkpoint must not depend on any rank's own clock.
+    staged = small("PPO", Matching, logdir=folder / f"staged{world.size}").learn(10**6, callback=lambda _: False)
+    results["staged_to"] = staged.learn(128).num_timesteps
     results["stopped_at"] = stopped.num_timesteps
     if world.rank == 0:
         np.savez(folder / f"ranks{world.size}.npz", **results)

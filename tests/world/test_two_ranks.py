@@ -33,3 +33,7 @@ def test_an_update_on_two_ranks_equals_one_on_the_joined_batch(results, name):
 
 def test_a_callback_on_one_rank_stops_them_all(results):
     assert [each["stopped_at"] for each in results] == [128, 128]
+
+
+def test_learning_again_in_a_directory_adds_to_the_steps_really_taken(results):
+    assert [each["staged_to"] for each in results] == [256, 256]

@@ -40,7 +40,7 @@ def main(arguments: Sequence[str]) -> int:
     say("MPI", world.library if world.size > 1 else "not in use, since this is one process")
     say("versions", ", ".join(f"{name} {version}" for name, version in package_versions().items()))
 
-    job = prepare([*layers, _shrunk(plan, world)], world)
+    job = prepare([*layers, _shrunk(plan, world), Layer({"verbose": 0})], world)
     with contextlib.closing(job.envs):
         say("environment", job.envs.description)
         uses = memory_per_rank(plan.config, plan.shape, observation_bytes(job.envs.observation_space))

@@ -17,7 +17,7 @@ from tfrl.rundir import lock
 from tfrl.rundir.archive import FORMAT_VERSION
 from tfrl.rundir.checkpoints import Checkpoints
 from tfrl.rundir.events import EventLog
-from tfrl.rundir.tables import Table
+from tfrl.rundir.tables import Table, count_rows
 from tfrl.rundir.writing import PARTIAL_SUFFIX, explained, replace_text, sync
 
 _OWN_NAMES = ("config.yaml", "progress.csv", "monitor.csv", "summary.json", "backgrounds.json", "checkpoints")
@@ -46,6 +46,8 @@ class RunDir:
             foreign = [name for name in _OWN_NAMES if (path / name).exists()]
             if foreign and not (path / lock.NAME).exists() and not self.checkpoints.by_step():
                 raise InputError(f"logdir {path} is not a tfrl run, and its {foreign[0]} would be overwritten")
+            if not self.checkpoints.by_step() and count_rows(path / "progress.csv"):
+                raise InputError(f"logdir {path} has results but no checkpoint to resume from; choose another")
             self._lock = lock.lock(path)
         except OSError as error:
             raise InputError(f"cannot use {path} as logdir: {error.strerror}") from None

@@ -39,6 +39,11 @@ class Table:
         replace_text(self.path, first_line + _as_csv([self._columns, *padded]))
 
 
+def count_rows(path: Path) -> int:
+    """The finished rows under a table's header; 0 if there is no such file."""
+    return max(0, path.read_bytes().count(b"\n") - 1) if path.exists() else 0
+
+
 def _cell(value: float | None) -> str:
     if value is None or math.isnan(value):
         return ""

@@ -78,7 +78,9 @@ class Trainer:
     def _start(self, checkpoint: State | None) -> None:
         model = self._model
         say(self._job, f"{'compute':<12} {model.devices} on rank 0")
-        is_in_memory = self._has_started and checkpoint and checkpoint["progress"] == model.progress.state()
+        is_in_memory = (
+            self._has_started and checkpoint and checkpoint["progress"]["iteration"] == model.progress.iteration
+        )
         if checkpoint and not is_in_memory:
             model.restore(checkpoint)
             say(self._job, f"resuming at step {model.progress.timesteps:,}")

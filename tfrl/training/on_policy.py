@@ -12,6 +12,7 @@ from tfrl.ops.moments import explained_variance, standardize
 from tfrl.ops.returns import generalized_advantages
 from tfrl.randomness import Key
 from tfrl.training.collector import Collector
+from tfrl.training.console import say
 from tfrl.training.job import Job
 from tfrl.training.model import Model
 from tfrl.training.progress import Stopwatch
@@ -39,6 +40,7 @@ class OnPolicyRound:
         """Measures the observations of a random policy if they are still unknown, then starts every episode."""
         steps = -(-self._job.config[PolicySettings].warmup_steps // self._job.total_envs)
         if steps and not self._model.reader.is_measured:
+            say(self._job, f"measuring observations over {steps * self._job.total_envs:,} random steps")
             self._model.reader.measure(self._collector.wander(steps, self._seed), self._world, images=True)
         self._collector.reset()
 
