@@ -31,6 +31,16 @@ setup(
     extras_require={
         "atari": ["ale-py>=0.11"],
         "minari": ["minari[hdf5]>=0.5"],
-        "dev": ["build", "hypothesis", "import-linter", "mypy", "pytest", "ruff", "scipy", "types-PyYAML"],
+        "dev": [
+            "build",
+            "hypothesis",
+            "import-linter",
+            "mypy",
+            "pytest",
+            "pytest-xdist",
+            "ruff",
+            "scipy",
+            "types-PyYAML",
+        ],
     },
 )

@@ -4,6 +4,8 @@ An observation is always one array. For a `Dict` space it is a structured array 
 which only stores and indexes observations never needs to know.
 """
 
+import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -38,6 +40,17 @@ class Step:
     @property
     def ended(self) -> np.ndarray:
         return self.terminated | self.truncated
+
+    @staticmethod
+    def join(steps: Sequence["Step"]) -> "Step":
+        """The steps of consecutive groups of environments as one."""
+        starts = itertools.accumulate((len(step.reward) for step in steps[:-1]), initial=0)
+        arrays = [(step.observation, step.reward, step.terminated, step.truncated, step.frames) for step in steps]
+        joined = Step(*(np.concatenate(parts) for parts in zip(*arrays, strict=True)))
+        for start, step in zip(starts, steps, strict=True):
+            joined.last_observations.update({start + env: last for env, last in step.last_observations.items()})
+            joined.episode_metrics.update({start + env: metrics for env, metrics in step.episode_metrics.items()})
+        return joined
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ from tests.envs.support import (
     settings_of,
     skip_if_undrawable,
 )
-from tfrl.envs.dmc.rewards import reward_function
 from tfrl.envs.dmc.ids import FIXED_MODELS
+from tfrl.envs.dmc.rewards import reward_function
 from tfrl.envs.dmc.simulation import load_simulations
 from tfrl.errors import InputError, RunError
 from tfrl.randomness import stream

@@ -57,24 +57,7 @@ class WorkerBatch:
         return np.concatenate(self._call_all("reset"))
 
     def step(self, actions: np.ndarray) -> Step:
-        steps: list[Step] = self._call_all("step", [(actions[rows],) for rows in self._rows])
-
-        def joined(name: str) -> np.ndarray:
-            return np.concatenate([getattr(step, name) for step in steps])
-
-        def renumbered(name: str) -> dict[int, Any]:
-            parts = zip(self._rows, steps, strict=True)
-            return {rows.start + row: value for rows, step in parts for row, value in getattr(step, name).items()}
-
-        return Step(
-            observation=joined("observation"),
-            reward=joined("reward"),
-            terminated=joined("terminated"),
-            truncated=joined("truncated"),
-            frames=joined("frames"),
-            last_observations=renumbered("last_observations"),
-            episode_metrics=renumbered("episode_metrics"),
-        )
+        return Step.join(self._call_all("step", [(actions[rows],) for rows in self._rows]))
 
     def picture(self, index: int, size: int) -> np.ndarray:
         place = next(place for place, rows in enumerate(self._rows) if index < rows.stop)

@@ -24,17 +24,7 @@ class Lumps:
         return np.concatenate([batch.reset() for batch, _ in self._lumps])
 
     def step(self, actions: np.ndarray) -> Step:
-        steps = {part.start: batch.step(actions[part]) for batch, part in self._lumps}
-        arrays = ("observation", "reward", "terminated", "truncated", "frames")
-        return Step(
-            **{name: np.concatenate([getattr(step, name) for step in steps.values()]) for name in arrays},
-            last_observations={
-                start + i: last for start, step in steps.items() for i, last in step.last_observations.items()
-            },
-            episode_metrics={
-                start + i: each for start, step in steps.items() for i, each in step.episode_metrics.items()
-            },
-        )
+        return Step.join([batch.step(actions[part]) for batch, part in self._lumps])
 
     def picture(self, index: int, size: int) -> np.ndarray:
         return next(batch.picture(index - part.start, size) for batch, part in self._lumps if index < part.stop)
