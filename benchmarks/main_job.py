@@ -54,17 +54,14 @@ def main() -> None:
     print(f"\nfirst progress   {first_row or duration:.0f} s\nduration         {duration / 60:.1f} min")
     print(f"steps per second {summary['steps_per_second'] or 0:.0f}\nreturn           {summary['episode_return']}")
     print(f"distinct weights {len(set(summary['weights_sha256']))} on {summary['ranks']} ranks")
-    fifths = [
-        max((gb for row, gb in by_iteration.items() if (row - 1) * 5 // len(table) == fifth), default=0)
-        for fifth in range(5)
-    ]
-    print(
-        f"GB a rank        peak {peak:.2f}; by fifth of {len(table)} iterations {', '.join(f'{gb:.3f}' for gb in fifths)}"
-    )
+    fifths = [0.0] * 5
+    for row, size in by_iteration.items():
+        fifths[(row - 1) * 5 // len(table)] = max(fifths[(row - 1) * 5 // len(table)], size)
+    trend = ", ".join(f"{size:.3f}" for size in fifths)
+    print(f"GB a rank        peak {peak:.2f}; by fifth of {len(table)} iterations {trend}")
     if "db/kl" in table[0]:
-        print(
-            f"KL               least {min(float(row['db/kl']) for row in table):.2f}, last {float(table[-1]['db/kl']):.2f}"
-        )
+        kls = [float(row["db/kl"]) for row in table]
+        print(f"KL               least {min(kls):.2f}, last {kls[-1]:.2f}")
         print(f"NCE              last {float(table[-1]['db/nce']):.2f}, chance {float(table[-1]['db/nce_chance']):.2f}")
 
 

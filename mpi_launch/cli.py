@@ -17,6 +17,7 @@ from tfrl.config.catalog import SECTIONS
 from tfrl.config.flags import HelpRequested, Parser, layers_from, whole_number
 from tfrl.config.resolve import merge
 from tfrl.errors import InputError, RunError
+from tfrl.printing import tolerate_any_locale
 from tfrl.rundir.naming import new_run_folder, run_name, safe_name
 from tfrl.training.signals import STOPPED_BY_SIGNAL
 from tfrl.world.machine import Place
@@ -28,6 +29,7 @@ MOST_DEFAULT_RANKS = 8
 
 def main(arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
+    tolerate_any_locale()
     cut = words.index("--") if "--" in words else len(words)
     try:
         return _launch(_parser().read(words[:cut]), _protected(words[cut + 1 :]))

@@ -167,6 +167,11 @@ def test_bad_input_is_reported_once_however_many_ranks(tmp_path, flags):
     assert result.stderr.startswith("tfrl: error: ")
 
 
+def test_help_prints_in_an_ascii_locale():
+    result = jobs.python("-m", "tfrl.run", "--help", env={"PYTHONIOENCODING": "ascii"})
+    assert (result.returncode, result.stderr) == (0, "")
+
+
 @pytest.mark.parametrize("name", cli.COMMANDS)
 def test_help_imports_nothing_slow(name):
     result = jobs.python("-X", "importtime", "-m", "tfrl", name, "--help")

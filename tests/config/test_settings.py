@@ -62,9 +62,9 @@ def test_the_reference_preset_and_the_reference_scripts_flags():
     expected |= {"loss_nce_weight": 0.01, "ext_coeff": 0, "use_news": False, "num_timesteps": 10**8, "frame_stack": 4}
     assert found.items() >= expected.items()
     flags = (
-        "--env BreakoutNoFrameskip-v4 --env_kind atari --max-episode-steps 4500 --noop_max 30 --stickyAtari --pixelNoise "
-        "--lambda 0.9 --norm_adv 1 --norm_rew 0 --use_news 0 --layernorm 0 --dyn_from_pixels 0 --aug --save_period "
-        "--nsegs_per_env 2 --nlumps 2 --momentum_tau 1e-3 --exp_name x --comments y --ent_coeff -1e-3"
+        "--env BreakoutNoFrameskip-v4 --env_kind atari --max-episode-steps 4500 --noop_max 30 --stickyAtari "
+        "--pixelNoise --lambda 0.9 --norm_adv 1 --norm_rew 0 --use_news 0 --layernorm 0 --dyn_from_pixels 0 --aug "
+        "--save_period --nsegs_per_env 2 --nlumps 2 --momentum_tau 1e-3 --exp_name x --comments y --ent_coeff -1e-3"
     )
     expected = {"lam": 0.9, "norm_adv": True, "norm_rew": False, "aug": True, "ent_coeff": -0.001}
     assert values(*flags.split(), traits=ATARI).items() >= expected.items()
@@ -151,7 +151,10 @@ def test_any_text_survives_config_yaml(tmp_path_factory, text):
 
 WANTED = {"lr": 1e-4, "num_timesteps": 10**6, "norm_adv": True, "lam": 0.9, "hidden_sizes": (64, 32), "exp_name": "é"}
 PLAIN = "lr: 1e-4\nnum_timesteps: 1e6\nnorm_adv: yes\nlambda: .9\nhidden_sizes: [64, 32]\nexp_name: é\n"
-JSON = '{\n\t"lr": 1e-4, "num_timesteps": 1e6, "norm_adv": true, "lambda": 0.9,\n\t"hidden_sizes": [64, 32], "exp_name": "é"}'
+JSON = """{
+\t"lr": 1e-4, "num_timesteps": 1e6, "norm_adv": true, "lambda": 0.9,
+\t"hidden_sizes": [64, 32], "exp_name": "é"
+}"""
 
 
 @pytest.mark.parametrize(
@@ -188,6 +191,7 @@ def test_files_as_people_save_them(tmp_path, content):
         ("learning_rat: 1", "unknown setting learning_rat"),
         ("ppo:\n  lr: 1", "line 1: ppo holds nested settings"),
         ("resource_files: *.mp4", "line 1: .*put quotes"),
+        ("", "no settings"),
         ("lr = 1", "name: value"),
         ("\x00\x01", "not a text file"),
         ("config: bad.yaml", "includes itself"),

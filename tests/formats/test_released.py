@@ -1,4 +1,4 @@
-"""Files that a release wrote must open whole in every later one. Add a folder for each new format; never rewrite one."""
+"""Files that a release wrote must open whole in every later one. Add a folder per format; never rewrite one."""
 
 import json
 import shutil

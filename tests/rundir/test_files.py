@@ -48,7 +48,7 @@ def test_no_damage_to_any_byte_goes_unnoticed(tmp_path):
 def test_a_newer_format_asks_for_an_upgrade(tmp_path):
     with zipfile.ZipFile(tmp_path / "a.npz", "w") as file:
         file.writestr("state.json", '{"format_version": 99}')
-    with pytest.raises(InputError, match="version 99.*upgrade"):
+    with pytest.raises(InputError, match=r"version 99.*upgrade"):
         read_archive(tmp_path / "a.npz")
 
 
@@ -76,7 +76,7 @@ def test_a_run_whose_checkpoints_are_all_damaged_is_not_started_over(tmp_path):
     checkpoints = Checkpoints(tmp_path)
     checkpoints.save(5, {}, keep=2)
     checkpoints.by_step()[5].write_bytes(b"")
-    with pytest.raises(InputError, match="no checkpoint .* is whole"):
+    with pytest.raises(InputError, match=r"no checkpoint .* is whole"):
         checkpoints.latest()
 
 
@@ -88,14 +88,14 @@ def test_a_table_is_cut_back_to_a_row_count_and_grows_columns(tmp_path_factory, 
     )
     writing.append(path, torn_row.encode())
     Table(path, ["a"], keep_rows=keep, comment="second").append([{"a": 7, "c": 1}])
-    expected = [("0", "", ""), ("1", "", ""), ("2", "0.5", ""), ("3", "", "")][:keep] + [("7", "", "1")]
-    assert [(row["a"], row["b"], row["c"]) for row in read_table(path)] == expected
+    expected = [("0", "", ""), ("1", "", ""), ("2", "0.5", ""), ("3", "", "")]
+    assert [(row["a"], row["b"], row["c"]) for row in read_table(path)] == [*expected[:keep], ("7", "", "1")]
     assert path.read_text().startswith("#first\n")
 
 
 def test_two_jobs_cannot_share_a_directory_and_a_killed_one_leaves_no_lock(tmp_path):
-    script = f"import pathlib, time\nfrom tfrl.rundir.lock import lock\nheld = lock(pathlib.Path({str(tmp_path)!r}))\nprint(flush=True)\ntime.sleep(100)"
-    with jobs.started(jobs.command("-c", script)) as holder:
+    script = "import pathlib, time; from tfrl.rundir.lock import lock; held = lock(pathlib.Path()); print(flush=True)"
+    with jobs.started(jobs.command("-c", f"{script}; time.sleep(100)"), cwd=tmp_path) as holder:
         holder.stdout.readline()
         with pytest.raises(InputError, match=f"in use by another job .process {holder.pid}"):
             RunDir(tmp_path)

@@ -189,7 +189,8 @@ def test_a_file_that_cannot_grow_is_one_line_and_the_run_resumes_later(tmp_path,
     logdir = tmp_path / "run"
     toy(logdir).learn(512)
     limit = Checkpoints(logdir).by_step()[512].stat().st_size // 2
-    script = f"import resource, sys, tfrl.cli; resource.setrlimit(resource.RLIMIT_FSIZE, ({limit},) * 2); sys.exit(tfrl.cli.main())"
+    restrict = f"resource.setrlimit(resource.RLIMIT_FSIZE, ({limit}, {limit}))"
+    script = f"import resource, sys, tfrl.cli; {restrict}; sys.exit(tfrl.cli.main())"
     result = jobs.python("-B", "-c", script, "run", "--config", logdir, "--logdir", logdir, "--num_timesteps", 1024)
     assert result.returncode == 1
     assert result.stderr.splitlines()[-1].startswith(f"tfrl: error: cannot write {logdir}/checkpoints/")

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import tfrl
 from tfrl.errors import InputError, RunError, suggest
+from tfrl.printing import tolerate_any_locale
 
 COMMANDS = {
     "run": "train an agent",
@@ -23,6 +24,7 @@ BAD_INPUT, FAILURE, INTERRUPTED = 2, 1, 130
 def main(arguments: Sequence[str] | None = None) -> int:
     name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # or each rank's NumPy starts a thread for every core
+    tolerate_any_locale()
     _show_warnings()
     if name in ("-h", "--help", "--version"):
         commands = "".join(f"\n  {command:<10}{purpose}" for command, purpose in COMMANDS.items())

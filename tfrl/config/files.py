@@ -102,7 +102,7 @@ def _parse_yaml(text: str) -> Any:
     except yaml.YAMLError:
         raise InputError("not a text file") from None
     if root is None:
-        return {}
+        raise InputError("it holds no settings")
     if not isinstance(root, yaml.MappingNode):
         return None
     return _unique([(str(key.value), _value(key, node)) for key, node in root.value])

@@ -11,6 +11,7 @@ from tqdm import tqdm
 
 from tfrl.config.run import RewardSettings, RunSettings
 from tfrl.data import Metrics
+from tfrl.printing import tolerate_any_locale
 from tfrl.training.job import Job
 from tfrl.world import World
 
@@ -21,6 +22,7 @@ _LAUNCHERS = ("mpirun", "mpiexec", "orterun", "prterun", "srun")
 
 def say(job: Job, text: str) -> None:
     if job.world.rank == 0 and job.config[RunSettings].verbose:
+        tolerate_any_locale()
         print(text, flush=True)  # under MPICH, standard output is not line-buffered
 
 
