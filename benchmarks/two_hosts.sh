@@ -16,6 +16,7 @@ for host in $a $b; do
   ip -n "$host" link set lo up
   ip -n "$host" link set wire up
 done
+sleep 2  # MPI passes over a link that the kernel has not yet marked as running
 
 # Stands in for ssh: enters the namespace that has the address, with a host name and shared memory of its own.
 cat >"$scratch/enter" <<END
@@ -27,7 +28,6 @@ exec ip netns exec \$host unshare --uts --ipc --mount sh -c "hostname \$host; mo
 END
 chmod +x "$scratch/enter"
 
-export UCX_NET_DEVICES=wire  # or the wheel's transport tries the loopback device
 launch=(ip netns exec "$a" "$python" -m mpi_launch -n 2 --launcher mpich --hosts "10.77.0.1,10.77.0.2"
   "--launcher_flags=-launcher ssh -launcher-exec $scratch/enter -iface wire")
 job=(--config debug --num_timesteps 12800 --threads 1 --logdir "$scratch/run")
