@@ -34,9 +34,10 @@ class Supervisor:
             print(f"mpi_launch: exit status {status}; restart {attempt} of {restarts}", file=sys.stderr, flush=True)
             time.sleep(_PAUSE_SECONDS)  # lets the last ranks die, and with them their hold on the run directory
             status = STOPPED_BY_SIGNAL if self.signal_number else self._run_once()
-        # A signal in the first second, before the ranks can catch it, ends them before they have changed anything.
-        was_early = self.signal_number and status in (signal.SIGUSR1, 128 + signal.SIGUSR1)
-        return STOPPED_BY_SIGNAL if was_early else status
+        # Ranks may also die of a request to stop: in their first second, before they can catch it, or when srun clears
+        # away the rest after the first has exited. MPICH reports such a signal as it is, and others add 128.
+        was_stopped = self.signal_number and (status == signal.SIGUSR1 or status > 128)
+        return STOPPED_BY_SIGNAL if was_stopped else status
 
     def _run_once(self) -> int:
         # In a session of its own, the launcher does not get the terminal's Ctrl-C.

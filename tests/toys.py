@@ -109,6 +109,7 @@ class Forgetful(Matching):
 
 
 gymnasium.register("Matching-v0", Matching)
+gymnasium.register("MatchingBox-v0", Matching, kwargs={"actions": "box"})
 gymnasium.register("Forgetful-v0", Forgetful)
 for name in ("Raises", "Stalls", "NanObservation", "NanReward", "HugeReward"):
     gymnasium.register(f"{name}-v0", Faulty, kwargs={"fault": name})

@@ -380,3 +380,9 @@ def test_what_a_vector_env_cannot_do_is_refused():
 def test_settings_of_a_source_default_to_no_processing():
     chosen = settings_of(images((40, 40, 3)))
     assert (chosen.image_size, chosen.frame_skip, chosen.frame_stack, chosen.grayscale) == (None, 1, 1, False)
+
+
+def test_mujoco_tasks_print_nothing_and_leave_no_log_file(tmp_path):
+    script = "import tfrl; tfrl.make_env('HalfCheetah-v5').reset()"
+    result = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert (result.stdout, result.stderr, list(tmp_path.iterdir())) == ("", "", [])

@@ -26,10 +26,10 @@ def fake_program(folder, name, body):
     return path
 
 
-def fake_launcher(folder, body):
+def fake_launcher(folder, body, status_when_stopped=75):
     """Says that it is MPICH's, notes its arguments in `calls`, and then does `body`."""
     note = f"print(sys.argv[1:], file=open({str(folder / 'calls')!r}, 'a'), flush=True)"
-    handler = "signal.signal(signal.SIGUSR1, lambda *_: sys.exit(75))"
+    handler = f"signal.signal(signal.SIGUSR1, lambda *_: sys.exit({status_when_stopped}))"
     return fake_program(folder, "mpirun", f"if '--version' in sys.argv: sys.exit('HYDRA')\n{handler}\n{note}\n{body}")
 
 
@@ -90,11 +90,14 @@ def test_only_failures_are_restarted_and_in_the_same_directory(tmp_path, status,
     assert {call[-1] for call in calls(tmp_path)} == {f"--logdir=runs/{next((tmp_path / 'runs').iterdir()).name}"}
 
 
-@pytest.mark.parametrize(("number", "requeues"), [(signal.SIGUSR1, True), (signal.SIGTERM, False)])
-def test_the_slurm_script_requeues_at_the_time_limit_but_not_when_cancelled(tmp_path, number, requeues):
+@pytest.mark.parametrize(
+    ("number", "status", "requeues"),
+    [(signal.SIGUSR1, 75, True), (signal.SIGUSR1, 137, True), (signal.SIGTERM, 75, False)],
+)
+def test_the_slurm_script_requeues_at_the_time_limit_but_not_when_cancelled(tmp_path, number, status, requeues):
     folder = tmp_path / "my 'runs'"
     folder.mkdir()
-    launcher = fake_launcher(tmp_path, "time.sleep(100)")
+    launcher = fake_launcher(tmp_path, "time.sleep(100)", status)
     fake_program(tmp_path, "scontrol", "print('scontrol', *sys.argv[1:])")
     flags = ["--comments", AWKWARD, "--exp_name", AWKWARD]
     assert (

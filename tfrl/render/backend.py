@@ -43,7 +43,7 @@ def load_suite() -> ModuleType:
         suite = importlib.import_module("dm_control.suite")
     if not already_chosen:
         vars(sys.modules["dm_control._render"])["Renderer"] = create_context
-    logging.getLogger("absl").addFilter(_is_not_deprecation)
+    logging.getLogger("absl").addFilter(lambda record: not is_deprecation(record.getMessage()))
     _spare_escape_a_context(suite.quadruped.Escape)
     return suite
 
@@ -129,9 +129,9 @@ def _environment(name: str, value: str) -> Iterator[None]:
             os.environ[name] = before
 
 
-def _is_not_deprecation(record: logging.LogRecord) -> bool:
-    """Drops MuJoCo's complaints about dm_control's own model files, on which no user can act."""
-    return "is deprecated and will be removed" not in record.getMessage()
+def is_deprecation(message: str) -> bool:
+    """Whether a warning is one of MuJoCo's complaints about a task's own model file, on which no user can act."""
+    return "is deprecated and will be removed" in message
 
 
 class _ExistingContextsOnly:

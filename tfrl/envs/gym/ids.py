@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import importlib
 import importlib.util
+import logging
 import re
 import warnings
 from pathlib import Path
@@ -14,6 +15,7 @@ from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_i
 
 from tfrl.envs.dmc.ids import task_ids
 from tfrl.errors import InputError, suggest
+from tfrl.render.backend import is_deprecation
 
 INSTALL_ATARI = "Atari games need ale-py: pip install ale-py, which is tfrl's extra `atari`"
 _ATARI_ID = re.compile(r"^ALE/|NoFrameskip-v\d+$")
@@ -63,9 +65,23 @@ def make_registered(spec: EnvSpec, **arguments: Any) -> gymnasium.Env:
     """`gymnasium.make` without its checker and its advice, and with one line for what is not installed."""
     try:
         with warnings.catch_warnings(action="ignore"):
+            if "mujoco" in str(spec.entry_point):
+                _redirect_mujoco_warnings()
             return gymnasium.make(spec, disable_env_checker=True, **arguments)
     except (gymnasium.error.Error, ImportError) as error:
         raise InputError(f"cannot make {spec.id}: {' '.join(str(error).split())}") from None
+
+
+def _redirect_mujoco_warnings() -> None:
+    """MuJoCo would print its warnings once for each environment, and leave a log file in the working directory."""
+    import mujoco
+
+    def warn(message: str) -> None:
+        if not is_deprecation(message):
+            logging.getLogger("tfrl").warning("MuJoCo: %s", message)
+
+    if mujoco.get_mju_user_warning() is None:
+        mujoco.set_mju_user_warning(warn)
 
 
 def _import_registering_module(module: str, env_id: str) -> None:
