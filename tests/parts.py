@@ -19,5 +19,6 @@ def first_batch(agent):
     collector = Collector(job.envs, job.env_indices, model.policy, job.steps)
     model.reader.measure(collector.wander(8, seed=0), job.world, images=True)
     collector.reset()
+    model.mixer.start_episodes(job.envs.num_envs)
     segment = collector.collect(Key(0, 0, job.env_indices, job.total_envs), Stopwatch()).segment
     return model, Batch(segment, *estimate_advantages(segment, model.mixer.mix(segment)[0], lam=0.95))

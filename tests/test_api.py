@@ -56,6 +56,14 @@ def test_a_stable_baselines_script_runs(tmp_path):
     assert sd >= 0
 
 
+def test_an_instance_may_be_used_between_calls_of_learn():
+    env = Matching()
+    agent, rows = small("PPO", env, envs_per_process=1).learn(16), []
+    env.reset()
+    agent.learn(32, callback=rows.append)
+    assert (rows[-1]["episodes"], rows[-1]["episode_length"]) == (3, 10)
+
+
 def test_trpo_takes_the_aliases_in_its_own_sense():
     settings = tfrl.TRPO("MlpPolicy", "dmc/cartpole-balance", ent_coef=0.1, target_kl=0.02, learning_rate=0.5).settings
     assert settings.items() >= {"entcoeff": 0.1, "max_kl": 0.02, "vf_stepsize": 0.5, "obs": "state"}.items()

@@ -129,8 +129,8 @@ class Agent:
     ) -> Self:
         """Trains for `total_timesteps` more steps over all ranks (default: `num_timesteps`), in whole iterations.
 
-        `reset_num_timesteps` restarts the step count and schedules. With a `logdir` the count never restarts, so a
-        script that is run again skips what it had done. `log_interval` prints every so many iterations.
+        `reset_num_timesteps` restarts the step count, schedules and episodes. With a `logdir` they never restart, so
+        a script that is run again skips what it had done. `log_interval` prints every so many iterations.
         """
         steps = None if total_timesteps is None else SETTINGS["num_timesteps"].parse(total_timesteps)
         callbacks = Callbacks(callback, self)
@@ -158,7 +158,7 @@ class Agent:
             self._steps_asked = target = (self._steps_asked or self.num_timesteps) + steps
         else:
             if reset:
-                model.progress = model.progress.restarted()
+                self._trainer.restart()
             if self.tensorboard_log is not None and (reset or self.logdir is None):
                 folder = Path(self.tensorboard_log).expanduser()
                 self.logdir = world.broadcast(numbered_folder(folder, name) if world.rank == 0 else None)

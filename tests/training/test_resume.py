@@ -125,6 +125,14 @@ def test_another_number_of_ranks_resumes_and_says_that_it_is_not_exact(tmp_path,
     assert {row["l"] for row in read_table(logdir / "monitor.csv")} == {"10"}
 
 
+def test_a_run_whose_envs_followed_its_many_ranks_resumes_on_fewer(tmp_path, caplog):
+    toy(tmp_path, num_envs=12).learn(1)
+    checkpoints = Checkpoints(tmp_path)
+    checkpoints.save(192, checkpoints.latest() | {"ranks": 12}, keep=2)
+    assert toy(tmp_path).learn(200).num_timesteps == 192 + 128
+    assert "had 12 ranks and now has 1" in caplog.text
+
+
 def test_an_env_that_cannot_be_restored_starts_again_and_says_so(tmp_path, caplog):
     for steps in (128, 384):
         small("PPO", "tests.toys:Forgetful-v0", logdir=tmp_path).learn(steps)

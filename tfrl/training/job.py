@@ -23,8 +23,6 @@ from tfrl.training.lumps import Lumps
 from tfrl.training.memory import BatchShape, guess_observation_bytes, memory_per_rank, observation_bytes, require_memory
 from tfrl.world import World, share
 
-DEFAULT_ENVS = 8
-
 
 @dataclass(frozen=True)
 class Job:
@@ -92,12 +90,16 @@ def env_layers(layers: Sequence[Layer], env: Any) -> tuple[list[Layer], Any]:
     return [*fitted, Layer({"env": env if is_id else CUSTOM})], None if is_id else env
 
 
+def default_num_envs(ranks: int) -> int:
+    return max(8, ranks)
+
+
 def _default_env_count(traits: set[str], source: Any, world: World) -> Layer:
     if "instance" in traits:
         return Layer(
             {"envs_per_process": source.num_envs if isinstance(source, gymnasium.vector.VectorEnv) else 1}, "preset"
         )
-    return Layer({"num_envs": max(DEFAULT_ENVS, world.size)}, "preset")
+    return Layer({"num_envs": default_num_envs(world.size)}, "preset")
 
 
 def _batch_shape(config: Config, world: World) -> tuple[int, int]:

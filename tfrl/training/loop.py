@@ -23,7 +23,7 @@ from tfrl.training.evaluation import Player
 from tfrl.training.job import Job
 from tfrl.training.model import Model
 from tfrl.training.on_policy import OnPolicyRound, Outcome
-from tfrl.training.progress import Stopwatch
+from tfrl.training.progress import Progress, Stopwatch
 from tfrl.training.resuming import Run, warn_inexact
 from tfrl.training.signals import StopRequest
 from tfrl.training.visuals import Visuals
@@ -74,6 +74,11 @@ class Trainer:
                         self._checkpoint()
             self._summarize(ending.reason)
         return ending
+
+    def restart(self) -> None:
+        """Makes the next `train` count from 0 and start new episodes."""
+        self._model.progress = Progress(iteration=self._model.progress.iteration)
+        self._has_started = False
 
     def _start(self, checkpoint: State | None) -> None:
         model = self._model

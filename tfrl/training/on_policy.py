@@ -34,7 +34,6 @@ class OnPolicyRound:
         self._job, self._model, self._world = job, model, job.world
         self._seed = job.config[RunSettings].seed
         self._collector = Collector(job.envs, job.env_indices, model.policy, job.steps)
-        model.mixer.start_episodes(job.envs.num_envs)
 
     def start(self) -> None:
         """Measures the observations of a random policy if they are still unknown, then starts every episode."""
@@ -43,6 +42,7 @@ class OnPolicyRound:
             say(self._job, f"measuring observations over {steps * self._job.total_envs:,} random steps")
             self._model.reader.measure(self._collector.wander(steps, self._seed), self._world, images=True)
         self._collector.reset()
+        self._model.mixer.start_episodes(self._job.envs.num_envs)
 
     def run(self, iteration: int, fraction_done: float, stopwatch: Stopwatch) -> Outcome:
         job, model, world = self._job, self._model, self._world
@@ -75,6 +75,7 @@ class OnPolicyRound:
 
     def load_env_states(self, states: Sequence[State | None]) -> bool:
         """Returns whether every environment carries on exactly."""
+        self._model.mixer.start_episodes(len(states))
         is_exact = self._collector.load_env_states(states)
         for env, state in enumerate(states):
             if state and is_exact:

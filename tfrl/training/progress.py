@@ -26,9 +26,6 @@ class Progress:
     recent_returns: list[float] = field(default_factory=list)
     recent_lengths: list[int] = field(default_factory=list)
 
-    def restarted(self) -> "Progress":
-        return Progress(iteration=self.iteration)
-
     def add_episodes(self, episodes: Sequence[Episode]) -> None:
         self.episodes += len(episodes)
         self.recent_returns = [*self.recent_returns, *(each.total_reward for each in episodes)][-RECENT_EPISODES:]

@@ -2,17 +2,16 @@
 
 import contextlib
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from tfrl.config.catalog import SPELLINGS, Layer
 from tfrl.config.resolve import resolve
 from tfrl.data import State
 from tfrl.errors import InputError
 from tfrl.rundir.directory import RunDir
-from tfrl.training.job import Job
+from tfrl.training.job import Job, default_num_envs
 from tfrl.world import share
 
 # How the job is operated, as opposed to what it computes. A resumed run may change these.
@@ -38,7 +37,7 @@ def open_run(path: Path, job: Job, *, may_shorten: bool = False) -> Iterator[Run
             directory = stack.enter_context(contextlib.closing(RunDir(path)))
             checkpoint = directory.checkpoints.latest()
         if checkpoint:
-            _refuse_changes(path, checkpoint, job.config.values(), may_shorten)
+            _refuse_changes(path, checkpoint, job, may_shorten)
             _note_inexact_resume(checkpoint, job)
             saved = checkpoint.pop("envs")
             shares = (share(job.total_envs, rank, world.size) for rank in range(world.size))
@@ -57,10 +56,15 @@ def saved_layer(snapshot: State) -> Layer:
     return Layer.parse(values, "saved")
 
 
-def _refuse_changes(path: Path, checkpoint: State, now: Mapping[str, Any], may_shorten: bool) -> None:
+def _refuse_changes(path: Path, checkpoint: State, job: Job, may_shorten: bool) -> None:
     # Resolving again gives settings that are newer than the checkpoint their defaults.
     then = resolve([saved_layer(checkpoint)], set(checkpoint["env_traits"])).values()
-    free = OPERATIONAL | ({"num_timesteps"} if may_shorten or now["num_timesteps"] >= then["num_timesteps"] else set())
+    now, free = job.config.values(), set(OPERATIONAL)
+    if may_shorten or now["num_timesteps"] >= then["num_timesteps"]:
+        free.add("num_timesteps")
+    by_default = default_num_envs(checkpoint["ranks"]), default_num_envs(job.world.size)
+    if (then.get("num_envs"), now.get("num_envs")) == by_default:  # it only followed the number of ranks
+        free.add("num_envs")
     changes = [
         f"{SPELLINGS.get(name, name)} was {then.get(name)!r} and is now {now.get(name)!r}"
         for name in {**then, **now}
