@@ -7,7 +7,6 @@ random moment of start-up. Flags after -- replace the job, which is the main one
 """
 
 import argparse
-import contextlib
 import random
 import subprocess
 import tempfile
@@ -15,40 +14,43 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from jobs import kill, read_results, read_table, tfrl_command
+from jobs import kill, read_results, tfrl_command
+
+from tfrl.rundir.tables import count_rows
 
 JOB = ["--config", "debug", "--aug", "--max_episode_steps", "21", "--num_timesteps", "25600", "--save_freq", "256"]
 
 
-def wait_until(condition: Callable[[], object], job: subprocess.Popen[bytes]) -> None:
+def wait_until(condition: Callable[[], object], job: subprocess.Popen[bytes], pause: float = 0.02) -> None:
     while not condition():
         if job.poll() is not None:
             raise SystemExit(f"the job ended with status {job.returncode} before it could be killed")
-        time.sleep(0.0002)
-
-
-def modified(path: Path) -> int:
-    with contextlib.suppress(OSError):
-        return path.stat().st_mtime_ns
-    return 0
+        time.sleep(pause)
 
 
 def kill_once(command: list[str], logdir: Path, moment: str, chance: random.Random, start_up: float) -> bool:
     """Returns whether the kill left half a checkpoint behind."""
-    partials, before = set(logdir.glob("checkpoints/.*.partial")), modified(logdir / "config.yaml")
+
+    def partials() -> set[Path]:
+        return set(logdir.glob("checkpoints/.*.partial"))
+
+    def events() -> set[Path]:
+        return set(logdir.glob("tensorboard/*"))
+
+    old_partials, old_events = partials(), events()
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as job:
         if moment == "start-up":
             time.sleep(chance.uniform(0, start_up))
-        elif moment == "saving":
-            wait_until(lambda: set(logdir.glob("checkpoints/.*.partial")) - partials, job)
         else:
-            wait_until(lambda: modified(logdir / "config.yaml") != before, job)
-            time.sleep(0.2)  # for the log to be cut back to its checkpoint
-            rows = len(read_table(logdir / "progress.csv"))
-            wait_until(lambda: len(read_table(logdir / "progress.csv")) > rows, job)
-            time.sleep(chance.uniform(0, 0.5))
+            wait_until(lambda: events() - old_events, job)  # by now the logs are cut back to the checkpoint
+            goal = count_rows(logdir / "progress.csv") + chance.randint(1, 8)
+            wait_until(lambda: count_rows(logdir / "progress.csv") >= goal, job)
+            if moment == "saving":
+                wait_until(partials, job, pause=0.0002)
+            else:
+                time.sleep(chance.uniform(0, 0.3))
         kill(job.pid)
-    return bool(set(logdir.glob("checkpoints/.*.partial")) - partials)
+    return bool(partials() - old_partials)
 
 
 def main() -> None:
@@ -67,7 +69,7 @@ def main() -> None:
         for number in range(options.kills):
             moment = ("training", "saving", "start-up")[number % 3]
             torn += kill_once([*command, str(killed)], killed, moment, chance, options.start_up)
-            print(f"kill {number + 1}, during {moment}: {len(read_table(killed / 'progress.csv'))} rows", flush=True)
+            print(f"kill {number + 1}, during {moment}: {count_rows(killed / 'progress.csv')} rows", flush=True)
         for logdir in (killed, calm):
             subprocess.run([*command, str(logdir)], check=True, stdout=subprocess.DEVNULL)
         found, expected = read_results(killed), read_results(calm)
