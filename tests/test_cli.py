@@ -1,5 +1,8 @@
 import io
 import json
+import os
+import pty
+import subprocess
 
 import numpy as np
 import pytest
@@ -45,6 +48,17 @@ def test_what_the_user_sees(run):
     ):
         assert result.stdout.count(once) == 1
     assert "\r" not in result.stdout
+
+
+def test_on_a_terminal_the_bar_redraws_one_line_even_behind_mpirun(tmp_path):
+    screen, terminal = pty.openpty()
+    words = jobs.command("-m", "tfrl.run", "--config=debug", "--env=CartPole-v1", "--logdir", tmp_path, ranks=2)
+    subprocess.run(words, stdin=subprocess.DEVNULL, stdout=terminal, check=True, timeout=jobs.TIMEOUT)
+    (line,) = [line for line in os.read(screen, 2**16).decode().split("\r\n") if "%|" in line]
+    assert line.rstrip().endswith("left")
+    assert " 50%|" in line.partition("\r100%|")[0]
+    os.close(screen)
+    os.close(terminal)
 
 
 def test_the_run_directory(run):

@@ -43,16 +43,14 @@ def describe_job(job: Job, logdir: Path | None) -> str:
 class ProgressBar:
     """With a `log_interval` in iterations, or when nobody watches a terminal, it prints whole lines."""
 
-    def __init__(self, job: Job, start: int, total: int, log_interval: int | None) -> None:
+    def __init__(self, job: Job, total: int, log_interval: int | None) -> None:
         self._job, self._total, self._log_interval = job, total, log_interval
         self._verbose = job.config[RunSettings].verbose if job.world.rank == 0 else 0
         self._redraws = self._verbose == 1 and log_interval is None and _is_watched(job.world)
         self._iterations = 0
         self._printed_at = -math.inf
         self._rate = math.nan
-        self._bar = tqdm(
-            total=total, initial=start, disable=not self._redraws, file=sys.stdout, ncols=0, bar_format="{desc}"
-        )
+        self._bar = tqdm(disable=not self._redraws, file=sys.stdout, bar_format="{desc}")
 
     def update(self, row: Metrics, is_last: bool) -> None:
         self._iterations += 1

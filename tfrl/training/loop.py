@@ -64,7 +64,7 @@ class Trainer:
                 return Ending("finished")  # an earlier stage of a script that has come further: leave its files alone
             self._open_logs()
             ending, _ = self._vote(stop, wants_more=True)
-            with contextlib.closing(ProgressBar(self._job, progress.timesteps, target, log_interval)) as bar:
+            with contextlib.closing(ProgressBar(self._job, target, log_interval)) as bar:
                 while ending is None:
                     before = progress.timesteps
                     row = self._iterate()
