@@ -18,7 +18,7 @@ def tfrl_command(*arguments: object, ranks: int = 1) -> list[str]:
 
 
 def descendants(process: int) -> list[int]:
-    children = []
+    children: list[int] = []
     for path in Path(f"/proc/{process}/task").glob("*/children"):
         with contextlib.suppress(OSError):
             children += map(int, path.read_text().split())

@@ -38,7 +38,8 @@ def main() -> None:
         logdir = options.logdir or Path(scratch, "run")
         caches = {"NUMBA_CACHE_DIR": f"{scratch}/numba", "TFRL_CACHE": f"{scratch}/pool"} if options.cold else {}
         command = tfrl_command("run", *options.flags, "--logdir", logdir, ranks=options.ranks)
-        start, first_row, peak, by_iteration = time.monotonic(), None, 0.0, {}
+        start, first_row, peak = time.monotonic(), None, 0.0
+        by_iteration: dict[int, float] = {}
         with subprocess.Popen(command, env=os.environ | caches) as job:
             while job.poll() is None:
                 ranks = ranks_of(job.pid)

@@ -46,7 +46,8 @@ class Step:
         """The steps of consecutive groups of environments as one."""
         starts = itertools.accumulate((len(step.reward) for step in steps[:-1]), initial=0)
         arrays = [(step.observation, step.reward, step.terminated, step.truncated, step.frames) for step in steps]
-        joined = Step(*(np.concatenate(parts) for parts in zip(*arrays, strict=True)))
+        observation, reward, terminated, truncated, frames = map(np.concatenate, zip(*arrays, strict=True))
+        joined = Step(observation, reward, terminated, truncated, frames)
         for start, step in zip(starts, steps, strict=True):
             joined.last_observations.update({start + env: last for env, last in step.last_observations.items()})
             joined.episode_metrics.update({start + env: metrics for env, metrics in step.episode_metrics.items()})
