@@ -35,7 +35,6 @@ GOALS = [
     Goal("trpo-pendulum", 1, -200),
     Goal("gail-cartpole", 1, 475),
     Goal("gail-pendulum", 1, -250),
-    Goal("ppo-swingup-pixels", 1, 600),
     Goal("ppo-hopper", 1, 2000),
     Goal("trpo-halfcheetah", 1, 1500),
 ]

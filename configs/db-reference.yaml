@@ -1,5 +1,5 @@
 # The Dynamic Bottleneck's reference values, with its full-size networks and no task reward.
-# On the control suite these weights collapse the bottleneck, and the run says so.
+# Its targets are not standardised, so the bottleneck can collapse; the run warns if it does.
 # On Atari the two weights tuned for each game replace loss_kl_weight and loss_nce_weight.
 algo: ppo
 curiosity: db

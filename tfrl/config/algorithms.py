@@ -67,7 +67,9 @@ class BottleneckSettings(Section):
     loss_l2_weight: float = setting(0.1, "weight of the next features' negative log likelihood", minimum=0)
     loss_nce_weight: float = setting(0.5, "weight of InfoNCE", minimum=0)
     momentum_tau: float = setting(0.001, "how far the momentum networks move per epoch", minimum=0, maximum=1)
-    standardize_targets: bool = setting(True, "standardise each target feature, which keeps the KL from collapsing")
+    standardize_targets: bool = setting(
+        True, "standardise each target feature, so that small ones cannot collapse the KL"
+    )
     aug: bool = setting(False, "train on images shifted at random by up to 4 pixels", only="images")
     db_hidden_size: int = setting(
         256, "width of the posterior, predictor and projections", minimum=1, when={"dmc": 128}
