@@ -1,9 +1,11 @@
+import json
 import os
 import signal
 
 import gymnasium
 import numpy as np
 import pytest
+from PIL import Image
 from scipy import stats
 
 import tfrl
@@ -143,6 +145,25 @@ def test_periodic_evaluation_keeps_the_best_agent(tmp_path):
     best = tfrl.load(tmp_path, best=True)
     assert best.num_timesteps == max(scores, key=scores.get)
     assert tfrl.evaluate_policy(best, n_eval_episodes=4)[0] == max(scores.values())
+
+
+def test_a_run_records_its_background_files_and_warns_when_they_change(tmp_path, caplog):
+    def add(name):
+        Image.new("RGB", (20, 20), name).save(tmp_path / f"{name}.png")
+        return str(tmp_path / f"{name}.png")
+
+    files = {"training": [add("blue")], "evaluation": [add("red")]}
+    backgrounds = {
+        "resource_files": tmp_path / "*.png",
+        "eval_resource_files": files["evaluation"],
+        "img_source": "images",
+    }
+    settings = {"logdir": tmp_path / "run", "image_size": 16, "curiosity": "none", **backgrounds}
+    small("PPO", "dmc/cartpole-swingup", **settings).learn(1)
+    assert json.loads((tmp_path / "run/backgrounds.json").read_text()) == files
+    add("green")
+    small("PPO", "dmc/cartpole-swingup", **settings).learn(1)
+    assert "other background files, so the resumed run is not bit-exact" in caplog.text
 
 
 def test_a_torso_of_keras_layers_is_seeded_trained_and_saved(tmp_path):

@@ -88,7 +88,7 @@ def test_the_emulator_prints_nothing():
 def test_a_missing_emulator_is_explained(monkeypatch):
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
     monkeypatch.delitem(gymnasium.registry, BREAKOUT, raising=False)
-    with pytest.raises(InputError, match=r"pip install 'tfrl\[atari\]'"):
+    with pytest.raises(InputError, match="pip install ale-py"):
         env_traits({"env": BREAKOUT})
 
 
