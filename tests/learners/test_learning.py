@@ -74,9 +74,12 @@ def test_ppo_learns_with_its_options(options):
 def test_gail_imitates_without_the_tasks_reward(tmp_path, learner, observations, actions, reward):
     expert = write_expert(tmp_path / "expert.npz", Matching(observations, actions))
     options = {"gail_learner": learner.lower(), "gail_reward": reward, "g_step": 1, "d_step": 4, "d_stepsize": 3e-3}
+    steps = 8000
+    if actions == "box":  # a Gaussian's mean only settles on the expert's once the steps shrink
+        options, steps = options | {"lr": 1e-3, "lr_schedule": "linear"}, 16_000
     agent, rows = make("GAIL", observations, actions, learner, expert_dataset=expert, **options), []
     assert agent.settings["ext_coeff"] == 0
-    assert score(agent.learn(8000, callback=rows.append)) > 8
+    assert score(agent.learn(steps, callback=rows.append)) > 8
     assert rows[-1]["gail/episode_return"] != rows[-1]["episode_return"] > rows[0]["episode_return"]
 
 
