@@ -26,6 +26,14 @@ class Stateful(Protocol):
 
 
 @dataclass(frozen=True)
+class Whereabouts:
+    """Where a step left N simulations, before any reset. It is for measuring exploration; no agent sees it."""
+
+    poses: np.ndarray  # [N, D], positions and then velocities
+    cells: np.ndarray  # [N] int, of a grid over poses
+
+
+@dataclass(frozen=True)
 class Step:
     """One step of N environments. An environment whose episode ended has already been reset."""
 
@@ -36,6 +44,7 @@ class Step:
     frames: np.ndarray  # [N] int, the control steps that this step took
     last_observations: dict[int, np.ndarray] = field(default_factory=dict)  # true last one of each ended episode
     episode_metrics: dict[int, Metrics] = field(default_factory=dict)  # what else an ended episode has to report
+    whereabouts: Whereabouts | None = None  # only control-suite tasks know
 
     @property
     def ended(self) -> np.ndarray:
@@ -47,7 +56,9 @@ class Step:
         starts = itertools.accumulate((len(step.reward) for step in steps[:-1]), initial=0)
         arrays = [(step.observation, step.reward, step.terminated, step.truncated, step.frames) for step in steps]
         observation, reward, terminated, truncated, frames = map(np.concatenate, zip(*arrays, strict=True))
-        joined = Step(observation, reward, terminated, truncated, frames)
+        known = [(step.whereabouts.poses, step.whereabouts.cells) for step in steps if step.whereabouts]
+        whereabouts = Whereabouts(*map(np.concatenate, zip(*known, strict=True))) if known else None
+        joined = Step(observation, reward, terminated, truncated, frames, whereabouts=whereabouts)
         for start, step in zip(starts, steps, strict=True):
             joined.last_observations.update({start + env: last for env, last in step.last_observations.items()})
             joined.episode_metrics.update({start + env: metrics for env, metrics in step.episode_metrics.items()})

@@ -14,6 +14,7 @@ COMMANDS = {
     "run": "train an agent",
     "evaluate": "play episodes with a trained agent, and film one",
     "preview": "draw what the agent would see",
+    "probe": "measure a trained bonus",
     "record": "write demonstrations from a trained agent",
     "export": "write a policy as a TensorFlow SavedModel",
     "doctor": "check the machine, and predict a run's memory and time",

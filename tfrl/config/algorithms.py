@@ -1,4 +1,4 @@
-"""Settings of each learner and reward model."""
+"""Settings of each learner."""
 
 from dataclasses import dataclass
 
@@ -46,43 +46,6 @@ class TRPOSettings(Section):
     vf_stepsize: float = setting(3e-4, "the value network's Adam step size", above=0)
     vf_iters: int = setting(3, "the value network's passes over each batch", minimum=1)
     vf_batch_size: int = setting(128, "the value network's samples per rank and step", minimum=1)
-
-
-@dataclass(frozen=True)
-class CuriositySettings(Section):
-    title = "Curiosity"
-    only = "curious"
-
-    curiosity_lr: float | None = setting(None, "the bonus's Adam step size", above=0, follows=("lr", 3e-4))
-    curiosity_epochs: int | None = setting(1, "its passes over each batch", minimum=1, follows=("nepochs", 1))
-    curiosity_minibatches: int | None = setting(None, "its steps per pass", minimum=1, follows=("nminibatches", 8))
-
-
-@dataclass(frozen=True)
-class BottleneckSettings(Section):
-    title = "Dynamic Bottleneck"
-    only = "db"
-
-    loss_kl_weight: float = setting(0.1, "weight of the posterior's KL from the prior", minimum=0)
-    loss_l2_weight: float = setting(0.1, "weight of the next features' negative log likelihood", minimum=0)
-    loss_nce_weight: float = setting(0.5, "weight of InfoNCE", minimum=0)
-    momentum_tau: float = setting(0.001, "how far the momentum networks move per epoch", minimum=0, maximum=1)
-    standardize_targets: bool = setting(
-        True, "standardise each target feature, so that small ones cannot collapse the KL"
-    )
-    aug: bool = setting(False, "train on images shifted at random by up to 4 pixels", only="images")
-    db_hidden_size: int = setting(
-        256, "width of the posterior, predictor and projections", minimum=1, when={"dmc": 128}
-    )
-    db_latent_size: int = setting(128, "dimensions of the bottleneck and the projections", minimum=2, when={"dmc": 64})
-    dyn_from_pixels: bool = setting(False, "a flag of the reference script; only 0 is accepted")
-
-    def __post_init__(self) -> None:
-        if self.dyn_from_pixels:
-            raise InputError(
-                "dyn_from_pixels 1 is not a method: the reference never implemented it. "
-                "The bottleneck learns from pixels already, so leave it at 0"
-            )
 
 
 @dataclass(frozen=True)

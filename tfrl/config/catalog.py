@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-from tfrl.config.algorithms import BottleneckSettings, CuriositySettings, GAILSettings, PPOSettings, TRPOSettings
+from tfrl.config.algorithms import GAILSettings, PPOSettings, TRPOSettings
+from tfrl.config.curiosity import BottleneckSettings, CuriositySettings, DisagreementSettings, ICMSettings, RNDSettings
 from tfrl.config.environment import EnvSettings
 from tfrl.config.fields import Section, refuse_unknown
 from tfrl.config.policy import PolicySettings
@@ -21,6 +22,9 @@ SECTIONS: tuple[type[Section], ...] = (
     TRPOSettings,
     CuriositySettings,
     BottleneckSettings,
+    ICMSettings,
+    RNDSettings,
+    DisagreementSettings,
     GAILSettings,
 )
 SETTINGS = {name: declared for section in SECTIONS for name, declared in section.declared().items()}

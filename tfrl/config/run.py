@@ -57,7 +57,10 @@ class RewardSettings(Section):
     norm_rew: bool = setting(True, "divide each kind of reward by the running sd of its discounted sum")
     use_news: bool = setting(True, "end returns with the episode; 0 lets them run on into the next one")
     curiosity: str = setting(
-        "none", "the exploration bonus", choices=("none", "db"), when={"gail": "none", "ppo pixels": "db"}
+        "none",
+        "the exploration bonus",
+        choices=("none", "db", "cdb", "icm", "rnd", "disagreement"),
+        when={"gail": "none", "ppo pixels": "db"},
     )
-    ext_coeff: float = setting(1.0, "weight of the task's reward", only="curious|gail", when={"gail": 0.0})
+    ext_coeff: float = setting(1.0, "weight of the task's reward", when={"gail": 0.0})
     int_coeff: float = setting(0.1, "weight of the bonus", only="curious")

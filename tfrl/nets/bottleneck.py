@@ -1,34 +1,17 @@
 """The networks of the Dynamic Bottleneck (Bai et al. 2021)."""
 
-import functools
+from tfrl.backend import keras
+from tfrl.nets.curiosity import residual_mlp
+from tfrl.nets.torsos import dense
 
-from tfrl.backend import keras, tf
-from tfrl.config.policy import PolicySettings
-from tfrl.nets.observations import ObservationReader
-from tfrl.nets.torsos import convolve, dense, mlp, observation_network
-
-RESIDUAL_BLOCKS = 2
 POSTERIOR_STD_FLOOR = 1e-3
 PREDICTOR_STD_FLOOR = 0.1
-
-
-def make_encoder(reader: ObservationReader, settings: PolicySettings) -> keras.Model:
-    """Observations to [B, feature_size]: by the policy's shape of convolutions, or for vectors by a small MLP."""
-    size = settings.feature_size
-
-    def finish(features: tf.Tensor) -> tf.Tensor:
-        if reader.has_images and len(reader.inputs) == 1:
-            return features
-        return dense(size, gain=1.0)(mlp(features, [size], "leaky_relu"))
-
-    encode_image = functools.partial(convolve, channels=settings.conv_channels, feature_size=size)
-    return observation_network(reader, encode_image, finish)
 
 
 def make_posterior(feature_size: int, action_size: int, width: int, latent_size: int) -> keras.Model:
     """q(z | s, a): features and actions to the mean and sd of z."""
     features, actions = keras.Input((feature_size,)), keras.Input((action_size,))
-    hidden = keras.ops.concatenate([_residual_mlp(features, width, [actions]), actions], axis=-1)
+    hidden = keras.ops.concatenate([residual_mlp(features, width, [actions]), actions], axis=-1)
     std = keras.ops.softplus(dense(latent_size, gain=0.1)(hidden)) + POSTERIOR_STD_FLOOR
     return keras.Model([features, actions], [dense(latent_size, gain=1.0)(hidden), std])
 
@@ -36,7 +19,7 @@ def make_posterior(feature_size: int, action_size: int, width: int, latent_size:
 def make_predictor(latent_size: int, width: int, feature_size: int) -> keras.Model:
     """z to the mean of the next features, and one sd for all of them."""
     latent = keras.Input((latent_size,))
-    hidden = _residual_mlp(latent, width, [])
+    hidden = residual_mlp(latent, width, [])
     std = keras.ops.softplus(dense(1, gain=0.1)(hidden)) + PREDICTOR_STD_FLOOR
     return keras.Model(latent, [dense(feature_size, gain=1.0)(hidden), std])
 
@@ -54,15 +37,3 @@ class Bilinear(keras.Layer):
     def __init__(self, size: int) -> None:
         super().__init__()
         self.matrix = self.add_weight(shape=(size, size), initializer=keras.initializers.Identity(1 / size))
-
-
-def _residual_mlp(inputs: tf.Tensor, width: int, context: list[tf.Tensor]) -> tf.Tensor:
-    """A layer and then residual blocks, with the context joined to the input of every layer."""
-
-    def layer(features: tf.Tensor, activation: str | None) -> tf.Tensor:
-        return dense(width, activation, gain=1.0)(keras.ops.concatenate([features, *context], axis=-1))
-
-    hidden = layer(inputs, "leaky_relu")
-    for _ in range(RESIDUAL_BLOCKS):
-        hidden = hidden + layer(layer(hidden, "leaky_relu"), None)
-    return hidden

@@ -1,6 +1,8 @@
 """From raw observations to what a network reads: images and vectors of floats, standardised."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 from gymnasium import spaces
@@ -31,6 +33,24 @@ def as_vectors(space: spaces.Space, values: tf.Tensor) -> tf.Tensor:
     return tf.reshape(tf.cast(values, tf.float32), [-1, vector_size(space)])
 
 
+class Source(Protocol):
+    """What a network must know of one of its inputs."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def is_image(self) -> bool: ...
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A `Source` that is only described."""
+
+    shape: tuple[int, ...]
+    is_image: bool
+
+
 class VectorInput:
     """Gives each entry of a Box its own mean and sd. Categories become one-hot."""
 
@@ -39,6 +59,7 @@ class VectorInput:
     def __init__(self, space: spaces.Space, standardized: bool) -> None:
         self.space = space
         self.shape: tuple[int, ...] = (vector_size(space),)
+        self.frame = Layout(self.shape, is_image=False)
         self.standardized = standardized and isinstance(space, spaces.Box)
         self.moments = {"values": Moments.empty(self.shape)} if self.standardized else {}
         self._mean = tf.Variable(tf.zeros(self.shape), trainable=False)
@@ -47,6 +68,10 @@ class VectorInput:
     def __call__(self, values: tf.Tensor) -> tf.Tensor:
         vectors = (as_vectors(self.space, values) - self._mean) * self._scale
         return tf.clip_by_value(vectors, -CLIP, CLIP) if self.standardized else vectors
+
+    def newest(self, values: tf.Tensor) -> tf.Tensor:
+        """Vectors are never stacked."""
+        return self(values)
 
     def samples(self, values: np.ndarray) -> dict[str, np.ndarray]:
         """What `moments` are the moments of."""
@@ -66,22 +91,35 @@ class ImageInput:
 
     is_image = True
 
-    def __init__(self, space: spaces.Box, standardized: bool, whitened: bool) -> None:
+    def __init__(self, space: spaces.Box, standardized: bool, whitened: bool, stack: int) -> None:
         self.space = space
         self.shape: tuple[int, ...] = (*space.shape, 1)[:3]
         self.standardized, self._whitened = standardized, standardized and whitened
         depth = self.shape[-1]
+        self.stack = stack if depth % stack == 0 else 1
+        self.frame = Layout((*self.shape[:2], depth // self.stack), is_image=True)
         self.moments = {"values": Moments.empty(self.shape)} if standardized else {}
         if self._whitened:
             self.moments["products"] = Moments.empty((depth, depth))
         self._mean = tf.Variable(tf.zeros(self.shape), trainable=False)
-        self._scale = tf.Variable((tf.eye(depth) if self._whitened else 1.0) * _unit_scale(space), trainable=False)
+        self._scale, self._frame_scale = (
+            tf.Variable((tf.eye(size) if self._whitened else 1.0) * _unit_scale(space), trainable=False)
+            for size in (depth, self.frame.shape[-1])
+        )
 
     def __call__(self, values: tf.Tensor) -> tf.Tensor:
-        centred = tf.cast(tf.reshape(values, [-1, *self.shape]), tf.float32) - self._mean
-        if self._whitened:
-            return tf.reshape(tf.matmul(tf.reshape(centred, [-1, self.shape[-1]]), self._scale), [-1, *self.shape])
-        return centred * self._scale
+        return self._scaled(tf.cast(tf.reshape(values, [-1, *self.shape]), tf.float32) - self._mean, self._scale)
+
+    def newest(self, values: tf.Tensor) -> tf.Tensor:
+        """The last frame of each stack, standardised without regard to the others."""
+        depth = self.frame.shape[-1]
+        frames = tf.cast(tf.reshape(values, [-1, *self.shape])[..., -depth:], tf.float32)
+        return self._scaled(frames - self._mean[..., -depth:], self._frame_scale)
+
+    def _scaled(self, centred: tf.Tensor, scale: tf.Variable) -> tf.Tensor:
+        if not self._whitened:
+            return centred * scale
+        return tf.reshape(tf.matmul(tf.reshape(centred, [-1, centred.shape[-1]]), scale), [-1, *centred.shape[1:]])
 
     def samples(self, values: np.ndarray) -> dict[str, np.ndarray]:
         images = values.reshape(-1, *self.shape)
@@ -93,11 +131,13 @@ class ImageInput:
         if self._whitened:
             covariance = self.moments["products"].mean - _channel_products(pixels.mean[None])[0]
             floor = max(pixels.variance.mean() / LARGEST_WHITENING_GAIN**2, one_grey_level**2)
-            scale = whitening_matrix(covariance, floor)
+            newest = slice(-self.frame.shape[-1], None)
+            scale, frame_scale = (whitening_matrix(each, floor) for each in (covariance, covariance[newest, newest]))
         else:
-            scale = 1 / np.maximum(pixels.std.mean(), one_grey_level)
+            scale = frame_scale = 1 / np.maximum(pixels.std.mean(), one_grey_level)
         self._mean.assign(pixels.mean.astype(np.float32))
         self._scale.assign(scale.astype(np.float32))
+        self._frame_scale.assign(frame_scale.astype(np.float32))
 
 
 def _channel_products(images: np.ndarray) -> np.ndarray:
@@ -113,10 +153,14 @@ def _unit_scale(space: spaces.Space) -> float:
 class ObservationReader:
     """The first stage of every network that sees observations, shared so that they all see the same thing."""
 
-    def __init__(self, space: spaces.Space, torso: str, standardized: bool, whitened: bool = False) -> None:
+    def __init__(
+        self, space: spaces.Space, torso: str, standardized: bool, whitened: bool = False, stack: int = 1
+    ) -> None:
         self._paths = [path for path, _ in leaves(space)]
         self.inputs = [
-            ImageInput(leaf, standardized, whitened) if is_image(leaf, torso) else VectorInput(leaf, standardized)
+            ImageInput(leaf, standardized, whitened, stack)
+            if is_image(leaf, torso)
+            else VectorInput(leaf, standardized)
             for _, leaf in leaves(space)
         ]
         self.has_images = any(each.is_image for each in self.inputs)

@@ -75,7 +75,7 @@ class ActorCritic:
                 features = custom(features)
             return mlp(features, hidden_sizes, settings.activation)
 
-        return observation_network(self.reader, encode_image, finish)
+        return observation_network(self.reader.inputs, encode_image, finish)
 
     # Functions of tensors, for losses. `observations` are the reader's arrays.
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 
 from tfrl.backend import keras, tf
-from tfrl.nets.observations import ObservationReader
+from tfrl.nets.observations import Source
 
 Transform = Callable[[tf.Tensor], tf.Tensor]
 
@@ -37,11 +37,9 @@ def convolve(images: tf.Tensor, channels: Sequence[int], feature_size: int) -> t
     return dense(feature_size, gain=1.0)(keras.layers.Flatten()(images))
 
 
-def observation_network(reader: ObservationReader, encode_image: Transform, finish: Transform) -> keras.Model:
+def observation_network(sources: Sequence[Source], encode_image: Transform, finish: Transform) -> keras.Model:
     """A model of the reader's outputs: each image is encoded, all is joined into one vector, and that is finished."""
-    inputs = [keras.Input(source.shape) for source in reader.inputs]
-    parts = [
-        encode_image(part) if source.is_image else part for part, source in zip(inputs, reader.inputs, strict=True)
-    ]
+    inputs = [keras.Input(source.shape) for source in sources]
+    parts = [encode_image(part) if source.is_image else part for part, source in zip(inputs, sources, strict=True)]
     joined = keras.layers.Concatenate()(parts) if len(parts) > 1 else keras.layers.Identity()(parts[0])
     return keras.Model(inputs, finish(joined))

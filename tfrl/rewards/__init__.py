@@ -1,5 +1,6 @@
 """Learned rewards, and how they are mixed with the task's."""
 
+from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
@@ -19,9 +20,20 @@ class RewardModel(Stateful, Protocol):
         """Trains on all ranks' segments."""
 
 
+class Bonus(RewardModel, Protocol):
+    """A reward for exploring."""
+
+    def features(self, observations: np.ndarray) -> np.ndarray:
+        """What the bonus knows of raw observations, [B, F]. Only the probe asks."""
+
+
+def in_chunks(function: Callable[[slice], np.ndarray], count: int) -> np.ndarray:
+    """Joins the function's results for consecutive slices of `count` rows."""
+    return np.concatenate([function(slice(start, min(start + _CHUNK, count))) for start in range(0, count, _CHUNK)])
+
+
 def score(
     model: RewardModel, observations: np.ndarray, actions: np.ndarray, successors: np.ndarray, next_rows: np.ndarray
 ) -> np.ndarray:
     """The reward of each action, where action i leads from `observations[i]` to `successors[next_rows[i]]`."""
-    chunks = (slice(start, min(start + _CHUNK, len(actions))) for start in range(0, len(actions), _CHUNK))
-    return np.concatenate([model.reward(observations[i], actions[i], successors[next_rows[i]]) for i in chunks])
+    return in_chunks(lambda i: model.reward(observations[i], actions[i], successors[next_rows[i]]), len(actions))

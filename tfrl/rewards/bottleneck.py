@@ -14,44 +14,34 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from gymnasium import spaces
 
 from tfrl.backend import Compiled, tf
-from tfrl.config.algorithms import BottleneckSettings, CuriositySettings
-from tfrl.config.policy import PolicySettings
+from tfrl.config.curiosity import BottleneckSettings
 from tfrl.data import Metrics, Segment, State, flat
-from tfrl.nets.bottleneck import Bilinear, make_encoder, make_posterior, make_predictor, make_projection
-from tfrl.nets.observations import Arrays, ObservationReader, as_vectors, vector_size
+from tfrl.nets.bottleneck import Bilinear, make_posterior, make_predictor, make_projection
+from tfrl.nets.curiosity import make_encoder
+from tfrl.nets.observations import Arrays, as_vectors, vector_size
 from tfrl.nets.weights import Networks
 from tfrl.ops import losses
 from tfrl.ops.augmentation import MAX_SHIFT, shift_images
-from tfrl.ops.minibatches import minibatches
 from tfrl.ops.moments import Moments
-from tfrl.optim.adam import Adam
 from tfrl.optim.flat import FlatVariables
-from tfrl.optim.objective import Objective, Terms, average
-from tfrl.world import World
+from tfrl.optim.objective import Terms, average
+from tfrl.rewards.curiosity import Context
 
 COLLAPSED_KL = 0.5  # nats; below it, z says almost nothing about the transition
 COLLAPSED_UPDATES = 3
 
 
 class DynamicBottleneck:
-    def __init__(
-        self,
-        reader: ObservationReader,
-        action_space: spaces.Space,
-        sizes: PolicySettings,
-        training: CuriositySettings,
-        settings: BottleneckSettings,
-        world: World,
-    ) -> None:
-        self._reader, self._action_space, self._world = reader, action_space, world
-        self._training, self._settings = training, settings
+    def __init__(self, context: Context, settings: BottleneckSettings) -> None:
+        reader, action_space, sizes = context.reader, context.action_space, context.sizes
+        self._context, self._settings = context, settings
+        self._reader, self._action_space, self._world = reader, action_space, context.world
         features, width, latent = sizes.feature_size, settings.db_hidden_size, settings.db_latent_size
         self._noise_sizes = [latent, features]
 
-        self.encoder, self.momentum_encoder = (make_encoder(reader, sizes) for _ in range(2))
+        self.encoder, self.momentum_encoder = (make_encoder(reader.inputs, sizes) for _ in range(2))
         self.projection, self.momentum_projection = (make_projection(features, width, latent) for _ in range(2))
         self.posterior = make_posterior(features, vector_size(action_space), width, latent)
         self.predictor = make_predictor(latent, width, features)
@@ -68,8 +58,8 @@ class DynamicBottleneck:
         self._followed = FlatVariables(Networks(encoder=self.encoder, projection=self.projection).variables)
         self._following = FlatVariables(self._momentum.variables)
 
-        objective = Objective("bottleneck", self.terms, self._online.variables, world, xla=not reader.has_images)
-        self._adam = Adam(objective)
+        self._adam = context.adam("bottleneck", self.terms, self._online.variables)
+        self.features = context.of_observations(lambda observations: self.encoder(reader(observations)))
         self._bonus = Compiled(self._kl, any_batch=True)
         self._encode_targets = Compiled(lambda observations: self.momentum_encoder(reader(observations)))
         self._project_targets = Compiled(self.momentum_projection)
@@ -79,9 +69,8 @@ class DynamicBottleneck:
         return self._bonus(self._reader.arrays(observations), actions)
 
     def update(self, segment: Segment) -> Metrics:
-        assert self._training.curiosity_epochs is not None
         steps = []
-        for epoch in range(self._training.curiosity_epochs):
+        for epoch in self._context.epochs:
             steps += self._train_epoch(segment, epoch)
             following = self._following.read()
             self._following.write(following + self._settings.momentum_tau * (self._followed.read() - following))
@@ -118,9 +107,7 @@ class DynamicBottleneck:
         return losses.kl_from_standard_normal(*self._posterior(observations, actions))
 
     def _train_epoch(self, segment: Segment, epoch: int) -> list[Metrics]:
-        key, count, step_size = segment.key, self._training.curiosity_minibatches, self._training.curiosity_lr
-        assert count is not None
-        assert step_size is not None
+        key, step_size = segment.key, self._context.step_size
         noise_shape, shift_shape = (segment.steps, sum(self._noise_sizes)), (segment.steps, 2, 2)
         noise = flat(key.per_env("db noise", lambda random: random.standard_normal(noise_shape, np.float32), epoch))
         shifts = flat(
@@ -128,7 +115,7 @@ class DynamicBottleneck:
         )
 
         steps = []
-        for rows in minibatches(key, segment.steps, count, "db", epoch):
+        for rows in self._context.minibatches(segment, "db", epoch):
             observations = self._augmented(segment.observations[rows], shifts[rows, 0])
             next_observations = self._augmented(segment.observations[flat(segment.next_rows)[rows]], shifts[rows, 1])
             targets, variance = self._targets(next_observations)

@@ -35,7 +35,7 @@ class Discriminator:
         self._action_space, self._settings, self._expert, self._world = action_space, settings, expert, world
         self._reader = ObservationReader(observation_space, sizes.torso, standardized=True)
         encode_image = functools.partial(convolve, channels=sizes.conv_channels, feature_size=sizes.feature_size)
-        self._encoder = observation_network(self._reader, encode_image, finish=lambda features: features)
+        self._encoder = observation_network(self._reader.inputs, encode_image, finish=lambda features: features)
         joined = keras.Input((self._encoder.output_shape[-1] + vector_size(action_space),))
         hidden = mlp(joined, [settings.hidden_size_adversary] * 2, "tanh")
         self._judge = keras.Model(joined, dense(1, gain=0.1)(hidden))

@@ -19,13 +19,20 @@ _LARGEST_SCALED_REWARD = 10.0  # the first reward of a sparse task would otherwi
 class RewardMixer:
     """r = Σₖ weightₖ · rₖ / sdₖ, where sdₖ is the running sd of reward k's discounted sum over all ranks.
 
-    Scaling each reward before adding them is what makes the weights comparable.
+    Scaling each reward before adding them is what makes the weights comparable. A reward named in `own_discounts`
+    is not added: it becomes a stream of its own, with that discount, whose returns run across episodes.
     """
 
     def __init__(
-        self, models: Mapping[str, RewardModel], weights: Mapping[str, float], settings: RewardSettings, world: World
+        self,
+        models: Mapping[str, RewardModel],
+        weights: Mapping[str, float],
+        settings: RewardSettings,
+        world: World,
+        own_discounts: Mapping[str, float] | None = None,
     ) -> None:
         self._models, self._weights, self._settings, self._world = models, weights, settings, world
+        self._own_discounts = own_discounts or {}
         self._moments = {name: Moments.empty() for name in weights}
         self.start_episodes(0)
 
@@ -36,13 +43,15 @@ class RewardMixer:
     def mix(self, segment: Segment) -> tuple[list[RewardStream], Metrics]:
         learned = {name: self._score(name, segment) for name in self._models}
         rewards = {TASK: segment.rewards, **learned}
-        mixed = np.sum(
-            [weight * self._scaled(name, rewards[name], segment) for name, weight in self._weights.items()], axis=0
-        )
+        weighted = {name: weight * self._scaled(name, rewards[name], segment) for name, weight in self._weights.items()}
+        apart = [
+            RewardStream(name, weighted.pop(name), own, episodic=False) for name, own in self._own_discounts.items()
+        ]
+        mixed = np.sum(list(weighted.values()), axis=0)
         metrics: Metrics = {}
         for name, values in learned.items():
             metrics |= self._describe(name, values, segment)
-        return [RewardStream("mixed", mixed, self._settings.gamma, episodic=self._settings.use_news)], metrics
+        return [RewardStream("mixed", mixed, self._settings.gamma, episodic=self._settings.use_news), *apart], metrics
 
     def _score(self, name: str, segment: Segment) -> np.ndarray:
         observations, actions = segment.observations, flat(segment.executed)
@@ -54,10 +63,9 @@ class RewardMixer:
     def _scaled(self, name: str, rewards: np.ndarray, segment: Segment) -> np.ndarray:
         if not self._settings.norm_rew:
             return rewards
-        ended = segment.ended & self._settings.use_news
-        sums, self._discounted_sums[name] = running_sums(
-            rewards, ended, self._settings.gamma, self._discounted_sums[name]
-        )
+        ended = segment.ended & (self._settings.use_news and name not in self._own_discounts)
+        discount = self._own_discounts.get(name, self._settings.gamma)
+        sums, self._discounted_sums[name] = running_sums(rewards, ended, discount, self._discounted_sums[name])
         self._moments[name] += Moments.of(sums.ravel()).pooled(self._world)
         return np.clip(rewards / self._moments[name].std, -_LARGEST_SCALED_REWARD, _LARGEST_SCALED_REWARD)
 

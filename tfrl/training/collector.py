@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tfrl.data import Episode, Segment, State, Step
+from tfrl.data import Episode, Segment, State, Step, Whereabouts
 from tfrl.envs import EnvBatch
 from tfrl.errors import RunError
 from tfrl.nets.policy import ActorCritic
@@ -19,6 +19,7 @@ class Rollout:
     segment: Segment
     episodes: dict[tuple[int, int], Episode]  # by (step, global env index), which orders them on any number of ranks
     frames: int
+    trail: list[Whereabouts]  # one for each step, or none
 
 
 class Collector:
@@ -50,7 +51,7 @@ class Collector:
         next_rows = np.arange(count, (self._steps + 1) * count).reshape(self._steps, count)
         used_rows = (self._steps + 1) * count
 
-        records, episodes = [], {}
+        records, episodes, trail = [], {}, []
         for t in range(self._steps):
             table[t * count : (t + 1) * count] = self._observation
             with stopwatch.part("act"):
@@ -64,6 +65,7 @@ class Collector:
                 table[used_rows], next_rows[t, env] = step.last_observations[env], used_rows
                 used_rows += 1
             self._observation = self._checked(step.observation)
+            trail += [step.whereabouts] if step.whereabouts else []
             records.append(
                 (values, actions, executed, log_probs, step.reward, step.terminated, step.truncated, step.frames)
             )
@@ -79,7 +81,7 @@ class Collector:
         segment = Segment(
             table[:used_rows], values, next_rows, actions, executed, log_probs, rewards, terminated, truncated, key
         )
-        return Rollout(segment, episodes, int(frames.sum()))
+        return Rollout(segment, episodes, int(frames.sum()), trail)
 
     def _observation_table(self) -> np.ndarray:
         """Has room for every step to end an episode. Rows that are never written take no memory."""

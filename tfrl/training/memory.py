@@ -11,7 +11,8 @@ from pathlib import Path
 import numpy as np
 from gymnasium import spaces
 
-from tfrl.config.algorithms import CuriositySettings, PPOSettings
+from tfrl.config.algorithms import PPOSettings
+from tfrl.config.curiosity import CuriositySettings
 from tfrl.config.environment import EnvSettings
 from tfrl.config.policy import PolicySettings
 from tfrl.config.resolve import Config

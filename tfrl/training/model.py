@@ -2,13 +2,15 @@
 
 import hashlib
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from gymnasium import spaces
 
 from tfrl.backend import claim_devices
-from tfrl.config.algorithms import BottleneckSettings, CuriositySettings, GAILSettings, PPOSettings, TRPOSettings
+from tfrl.config.algorithms import GAILSettings, PPOSettings, TRPOSettings
+from tfrl.config.curiosity import RNDSettings
+from tfrl.config.environment import EnvSettings
 from tfrl.config.policy import PolicySettings
 from tfrl.config.resolve import Config
 from tfrl.config.run import RewardSettings, RunSettings
@@ -21,11 +23,12 @@ from tfrl.nets.custom import CustomTorso
 from tfrl.nets.observations import ObservationReader
 from tfrl.nets.policy import ActorCritic
 from tfrl.nets.weights import seeded_weights
-from tfrl.rewards import RewardModel
-from tfrl.rewards.bottleneck import DynamicBottleneck
+from tfrl.rewards import Bonus, RewardModel
+from tfrl.rewards.bonuses import make_bonus
 from tfrl.rewards.gail import Discriminator
 from tfrl.rewards.mixing import TASK, RewardMixer
 from tfrl.spaces import space_state
+from tfrl.training.coverage import Visits
 from tfrl.training.progress import Progress
 from tfrl.world import World
 from tfrl.world.machine import local_rank, thread_share
@@ -46,14 +49,16 @@ class Model:
     ) -> None:
         self.config, self.world, self.torso = config, world, torso
         self.observation_space, self.action_space = observation_space, action_space
-        self.progress = Progress()
+        self.progress, self.visits = Progress(), Visits()
         run, sizes, rewards = config[RunSettings], config[PolicySettings], config[RewardSettings]
         threads = run.threads or thread_share(world.places, world.rank)
         self.devices = claim_devices(threads, local_rank(world.places, world.rank))
 
-        self.reader = ObservationReader(observation_space, sizes.torso, sizes.norm_obs, sizes.whiten)
+        stack = config[EnvSettings].frame_stack if "pixels" in config.traits else 1
+        self.reader = ObservationReader(observation_space, sizes.torso, sizes.norm_obs, sizes.whiten, stack)
+        own_discounts = {"rnd": config[RNDSettings].int_gamma or 0.0} if "rnd" in config.traits else {}
         with seeded_weights(run.seed, "policy"):
-            self.policy = ActorCritic(self.reader, action_space, sizes, custom_torso=torso)
+            self.policy = ActorCritic(self.reader, action_space, sizes, 1 + len(own_discounts), torso)
 
         self.learner_name = "trpo" if "trpo" in config.traits else "ppo"
         self.learner: Learner = (
@@ -64,19 +69,24 @@ class Model:
 
         self.reward_models: dict[str, RewardModel] = {}
         weights = {TASK: rewards.ext_coeff}
-        if "db" in config.traits:
-            with seeded_weights(run.seed, "db"):
-                self.reward_models["db"] = DynamicBottleneck(
-                    self.reader, action_space, sizes, config[CuriositySettings], config[BottleneckSettings], world
-                )
-            weights["db"] = rewards.int_coeff
+        if "curious" in config.traits:
+            with seeded_weights(run.seed, rewards.curiosity):
+                self.reward_models[rewards.curiosity] = make_bonus(config, self.reader, action_space, world)
+            weights[rewards.curiosity] = rewards.int_coeff
         if "gail" in config.traits:
             with seeded_weights(run.seed, "gail"):
                 self.reward_models["gail"] = Discriminator(
                     observation_space, action_space, sizes, config[GAILSettings], expert, world
                 )
             weights["gail"] = 1.0
-        self.mixer = RewardMixer(self.reward_models, weights, rewards, world)
+        self.mixer = RewardMixer(self.reward_models, weights, rewards, world, own_discounts)
+
+    @property
+    def bonus(self) -> Bonus:
+        name = self.config[RewardSettings].curiosity
+        if name == "none":
+            raise InputError("this agent has no bonus: it was made with curiosity none")
+        return cast(Bonus, self.reward_models[name])
 
     def _parts(self) -> dict[str, Stateful]:
         parts = {"reader": self.reader, "policy": self.policy, "mixer": self.mixer, self.learner_name: self.learner}
@@ -105,12 +115,14 @@ class Model:
             "action_space": space_state(self.action_space),
             "torso": self.torso.state() if self.torso else None,
             "progress": self.progress.state(),
+            "visits": self.visits.state(),
             "model": state,
         }
 
     def restore(self, snapshot: State) -> None:
         self.load_state(snapshot["model"])
         self.progress = Progress(**snapshot["progress"])
+        self.visits = Visits(**snapshot.get("visits", {}))
 
     def digest(self) -> str:
         """The SHA-256 of every weight, optimiser slot and normaliser on this rank."""

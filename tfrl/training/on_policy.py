@@ -63,6 +63,9 @@ class OnPolicyRound:
                 metrics |= _prefixed(name, reward_model.update(segment))
         # Only now, so that the update saw the observations just as the policy did when it acted.
         model.reader.measure([segment.observations[: segment.size]], world, images=False)
+        if rollout.trail:
+            model.visits = model.visits.extended(rollout.trail, segment.key, world)
+            metrics["coverage/cells"] = len(model.visits.cells)
 
         by_rank = world.gather((rollout.frames, rollout.episodes))
         episodes = sorted(item for _, ended in by_rank for item in ended.items())

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tfrl.backend import Compiled, tf
-from tfrl.config.run import RewardSettings, RunSettings
+from tfrl.config.run import RunSettings
 from tfrl.envs import pack_observation
 from tfrl.errors import InputError
 from tfrl.randomness import stream
@@ -39,14 +39,12 @@ class Queries:
         return log_probs[0] if is_single else log_probs
 
     def bonus(self, observation: Any, action: Any, next_observation: Any) -> np.ndarray:
-        name = self._model.config[RewardSettings].curiosity
-        if name == "none":
-            raise InputError("this agent has no bonus: it was made with curiosity none")
+        bonus = self._model.bonus
         observations, next_observations = self._observations(observation)[0], self._observations(next_observation)[0]
         if len(next_observations) != len(observations):
             raise InputError(f"got {len(observations)} observations but {len(next_observations)} next observations")
         actions = self._actions(action, len(observations))
-        return score(self._model.reward_models[name], observations, actions, next_observations, np.arange(len(actions)))
+        return score(bonus, observations, actions, next_observations, np.arange(len(actions)))
 
     def _observations(self, observation: Any) -> tuple[np.ndarray, bool]:
         """A batch, and whether it was a single observation."""

@@ -9,8 +9,9 @@ import gymnasium
 import numpy as np
 
 from tfrl.config.environment import EnvSettings
-from tfrl.data import State, Step
+from tfrl.data import State, Step, Whereabouts
 from tfrl.envs.batch import EpisodeSeeds
+from tfrl.envs.dmc.grid import StateGrid
 from tfrl.envs.dmc.ids import split_id
 from tfrl.envs.dmc.simulation import load_simulations
 from tfrl.envs.dmc.view import View
@@ -36,6 +37,7 @@ class DmcBatch:
         self._view = View(settings, domain, [each.physics for each in self.simulations], evaluation)
 
         first = self.simulations[0]
+        self.grid = StateGrid(first.physics.model)
         self.action_space: gymnasium.Space = gymnasium.spaces.Box(-1, 1, (first.physics.model.nu,), np.float32)
         space: gymnasium.spaces.Box[Any]
         if self._pixels:
@@ -70,6 +72,18 @@ class DmcBatch:
             seed = self.seeds[index].next()
             self.simulations[index].reset(seed)
             self._view.start_episode(index, seed, steps_taken=0)
+        return self._first_observations(indices)
+
+    def place(self, poses: np.ndarray, scenes: Sequence[int], looks: Sequence[int]) -> np.ndarray:
+        """Starts every episode in a given pose, with one seed for the task and another for what distracts."""
+        for index, (seeds, simulation) in enumerate(zip(self.seeds, self.simulations, strict=True)):
+            seeds.current = scenes[index]
+            simulation.reset(scenes[index])
+            simulation.set_pose(poses[index])
+            self._view.start_episode(index, looks[index], steps_taken=0)
+        return self._first_observations(range(self.num_envs))
+
+    def _first_observations(self, indices: Sequence[int]) -> np.ndarray:
         if len(indices):
             seen = self._sense(indices)
             self._observations[indices] = start_stack(seen, self._settings.frame_stack) if self._pixels else seen
@@ -90,7 +104,9 @@ class DmcBatch:
             rows = slice(None) if len(indices) == self.num_envs else indices
             seen = self._sense(indices)
             self._observations[rows] = push_frame(self._observations[rows], seen) if self._pixels else seen
-        return Step(self.observations(), reward, terminated, truncated, frames)
+        poses = np.array([simulation.pose() for simulation in self.simulations])
+        whereabouts = Whereabouts(poses, self.grid.cells(poses))
+        return Step(self.observations(), reward, terminated, truncated, frames, whereabouts=whereabouts)
 
     def step(self, actions: np.ndarray) -> Step:
         step = self.advance(actions, range(self.num_envs))

@@ -78,6 +78,13 @@ class Simulation:
         """The task's state observation, its parts joined in dm_control's order."""
         return np.concatenate(list(self._task.get_observation(self.physics).values()), axis=None, dtype=np.float32)
 
+    def pose(self) -> np.ndarray:
+        return np.concatenate([self._data.qpos, self._data.qvel])
+
+    def set_pose(self, pose: np.ndarray) -> None:
+        self._data.qpos[:], self._data.qvel[:] = np.split(pose, [self._model.nq])
+        mujoco.mj_step1(self._model, self._data)
+
     def state(self) -> State:
         return {"physics": self.physics.get_state(_WHOLE_STATE), "control_steps": self.control_steps}
 

@@ -1,0 +1,47 @@
+"""Statistics for judging a bonus. Each is NaN where it is undefined."""
+
+import math
+
+import numpy as np
+
+_RIDGES = 10.0 ** np.arange(-6, 4)
+
+
+def correlation(first: np.ndarray, second: np.ndarray) -> float:
+    """Pearson's r."""
+    if len(first) < 2 or np.ptp(first) == 0 or np.ptp(second) == 0:
+        return math.nan
+    return float(np.corrcoef(first, second)[0, 1])
+
+
+def area_under_curve(positives: np.ndarray, negatives: np.ndarray) -> float:
+    """P(positive > negative) + ½·P(positive = negative), the area under the ROC curve. Chance is 0.5."""
+    if len(positives) == 0 or len(negatives) == 0:
+        return math.nan
+    ordered = np.sort(negatives)
+    beaten = np.searchsorted(ordered, positives, "left") + np.searchsorted(ordered, positives, "right")
+    return float(beaten.mean() / (2 * len(negatives)))
+
+
+def held_out_r2(features: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """R² on the last quarter of the rows of each of the [B, D] targets, by ridge regression on the other rows.
+
+    Each target's penalty is the one with the least leave-one-out error on those other rows.
+    """
+    count = len(features) * 3 // 4
+    features = (features - features[:count].mean(0, dtype=np.float64)) / (features[:count].std(0) + 1e-8)
+    targets = targets - targets[:count].mean(0, dtype=np.float64)
+    left, singular, right = np.linalg.svd(features[:count], full_matrices=False)
+    projected = left.T @ targets[:count]
+
+    errors, predictions = [], []
+    for ridge in count * _RIDGES:
+        gains = singular / (singular**2 + ridge)
+        residuals = targets[:count] - left * (gains * singular) @ projected
+        leverages = left**2 @ (gains * singular) + 1 / count
+        errors.append(np.square(residuals / (1 - leverages[:, None])).mean(0))
+        predictions.append(features[count:] @ right.T * gains @ projected)
+    best = np.take_along_axis(np.array(predictions), np.argmin(errors, axis=0)[None, None], axis=0)[0]
+
+    variances = targets[count:].var(0)
+    return 1 - np.square(targets[count:] - best).mean(0) / np.where(variances > 1e-12, variances, np.nan)

@@ -1,0 +1,57 @@
+"""What all bonuses are built from, so that they differ only in their method."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from gymnasium import spaces
+
+from tfrl.backend import Compiled, keras, tf
+from tfrl.config.curiosity import CuriositySettings
+from tfrl.config.policy import PolicySettings
+from tfrl.data import Segment, flat
+from tfrl.nets.observations import Arrays, ObservationReader
+from tfrl.ops.minibatches import minibatches
+from tfrl.optim.adam import Adam
+from tfrl.optim.objective import Objective, Terms
+from tfrl.world import World
+
+
+@dataclass(frozen=True)
+class Context:
+    reader: ObservationReader  # the policy's own
+    action_space: spaces.Space
+    sizes: PolicySettings
+    training: CuriositySettings
+    world: World
+
+    @property
+    def step_size(self) -> float:
+        assert self.training.curiosity_lr is not None
+        return self.training.curiosity_lr
+
+    @property
+    def epochs(self) -> range:
+        assert self.training.curiosity_epochs is not None
+        return range(self.training.curiosity_epochs)
+
+    def minibatches(self, segment: Segment, purpose: str, epoch: int) -> list[np.ndarray]:
+        assert self.training.curiosity_minibatches is not None
+        return minibatches(segment.key, segment.steps, self.training.curiosity_minibatches, purpose, epoch)
+
+    def all_minibatches(self, segment: Segment, purpose: str) -> Iterator[np.ndarray]:
+        for epoch in self.epochs:
+            yield from self.minibatches(segment, purpose, epoch)
+
+    def transitions(self, segment: Segment, rows: np.ndarray) -> tuple[Arrays, np.ndarray, Arrays]:
+        """The observations, executed actions and true next observations of some steps."""
+        before, after = segment.observations[rows], segment.observations[flat(segment.next_rows)[rows]]
+        return self.reader.arrays(before), flat(segment.executed)[rows], self.reader.arrays(after)
+
+    def adam(self, name: str, terms: Callable[..., Terms], variables: Sequence[keras.Variable]) -> Adam:
+        return Adam(Objective(name, terms, variables, self.world, xla=not self.reader.has_images))
+
+    def of_observations(self, function: Callable[[Sequence[tf.Tensor]], tf.Tensor]) -> Callable[..., np.ndarray]:
+        """A function of the reader's arrays, compiled into one of raw observations."""
+        compiled = Compiled(function, any_batch=True)
+        return lambda observations: compiled(self.reader.arrays(observations))
