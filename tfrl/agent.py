@@ -14,6 +14,7 @@ from gymnasium import spaces
 from tfrl.callbacks import Callbacks
 from tfrl.config.aliases import from_keywords, policy_settings
 from tfrl.config.catalog import SETTINGS, Layer
+from tfrl.config.environment import EnvSettings
 from tfrl.config.files import read_layers
 from tfrl.config.resolve import merge
 from tfrl.config.run import RunSettings
@@ -233,6 +234,12 @@ class Agent:
     def bonus(self, observations: Any, actions: Any, next_observations: Any) -> np.ndarray:
         """The curiosity bonus of each transition, before scaling, [B]."""
         return self._queries.bonus(observations, actions, next_observations)
+
+    def probe(self, seed: int = 0) -> dict[str, Any]:
+        """What `tfrl probe --json` prints of a control-suite agent's bonus and coverage, with NaN for null."""
+        from tfrl.training.probe import probe  # loads MuJoCo, which other agents need not pay for
+
+        return dataclasses.asdict(probe(self._model, self._model.config[EnvSettings], SETTINGS["seed"].parse(seed)))
 
     def evaluate(
         self, episodes: int = 10, env: Any = None, *, deterministic: bool = True, seed: int | None = None

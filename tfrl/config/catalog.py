@@ -5,7 +5,14 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from tfrl.config.algorithms import GAILSettings, PPOSettings, TRPOSettings
-from tfrl.config.curiosity import BottleneckSettings, CuriositySettings, DisagreementSettings, ICMSettings, RNDSettings
+from tfrl.config.curiosity import (
+    BottleneckSettings,
+    ControllableSettings,
+    CuriositySettings,
+    DisagreementSettings,
+    ICMSettings,
+    RNDSettings,
+)
 from tfrl.config.environment import EnvSettings
 from tfrl.config.fields import Section, refuse_unknown
 from tfrl.config.policy import PolicySettings
@@ -22,6 +29,7 @@ SECTIONS: tuple[type[Section], ...] = (
     TRPOSettings,
     CuriositySettings,
     BottleneckSettings,
+    ControllableSettings,
     ICMSettings,
     RNDSettings,
     DisagreementSettings,

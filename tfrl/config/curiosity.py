@@ -19,16 +19,18 @@ class CuriositySettings(Section):
 @dataclass(frozen=True)
 class BottleneckSettings(Section):
     title = "Dynamic Bottleneck"
-    only = "db"
+    only = "db|cdb"
 
     loss_kl_weight: float = setting(0.1, "weight of the posterior's KL from the prior", minimum=0)
     loss_l2_weight: float = setting(0.1, "weight of the next features' negative log likelihood", minimum=0)
     loss_nce_weight: float = setting(0.5, "weight of InfoNCE", minimum=0)
-    momentum_tau: float = setting(0.001, "how far the momentum networks move per epoch", minimum=0, maximum=1)
+    momentum_tau: float = setting(
+        0.001, "how far the momentum networks move per epoch", minimum=0, maximum=1, when={"cdb": 0.1}
+    )
     standardize_targets: bool = setting(
         True, "standardise each target feature, so that small ones cannot collapse the KL"
     )
-    aug: bool = setting(False, "train on images shifted at random by up to 4 pixels", only="images")
+    aug: bool = setting(False, "train on images shifted at random by up to 4 pixels", only="db images")
     db_hidden_size: int = setting(
         256, "width of the posterior, predictor and projections", minimum=1, when={"dmc": 128}
     )
@@ -41,6 +43,16 @@ class BottleneckSettings(Section):
                 "dyn_from_pixels 1 is not a method: the reference never implemented it. "
                 "The bottleneck learns from pixels already, so leave it at 0"
             )
+
+
+@dataclass(frozen=True)
+class ControllableSettings(Section):
+    title = "Controllable Dynamic Bottleneck"
+    only = "cdb"
+
+    cdb_horizon: int = setting(4, "steps between the frames whose motion the gate compares with actions", minimum=1)
+    cdb_memory: int = setting(4096, "past observations that novelty is measured against", minimum=1, maximum=100_000)
+    cdb_neighbours: int = setting(5, "how many of the nearest of them count", minimum=1)
 
 
 @dataclass(frozen=True)

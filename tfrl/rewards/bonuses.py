@@ -4,13 +4,20 @@ from collections.abc import Callable
 
 from gymnasium import spaces
 
-from tfrl.config.curiosity import BottleneckSettings, CuriositySettings, DisagreementSettings, ICMSettings
+from tfrl.config.curiosity import (
+    BottleneckSettings,
+    ControllableSettings,
+    CuriositySettings,
+    DisagreementSettings,
+    ICMSettings,
+)
 from tfrl.config.policy import PolicySettings
 from tfrl.config.resolve import Config
 from tfrl.config.run import RewardSettings
 from tfrl.nets.observations import ObservationReader
 from tfrl.rewards import Bonus
 from tfrl.rewards.bottleneck import DynamicBottleneck
+from tfrl.rewards.controllable import ControllableBottleneck
 from tfrl.rewards.curiosity import Context
 from tfrl.rewards.disagreement import Disagreement
 from tfrl.rewards.icm import ICM
@@ -22,6 +29,7 @@ def make_bonus(config: Config, reader: ObservationReader, action_space: spaces.S
     context = Context(reader, action_space, config[PolicySettings], config[CuriositySettings], world)
     makers: dict[str, Callable[[], Bonus]] = {
         "db": lambda: DynamicBottleneck(context, config[BottleneckSettings]),
+        "cdb": lambda: ControllableBottleneck(context, config[BottleneckSettings], config[ControllableSettings]),
         "icm": lambda: ICM(context, config[ICMSettings]),
         "rnd": lambda: RND(context),
         "disagreement": lambda: Disagreement(context, config[DisagreementSettings]),

@@ -149,7 +149,7 @@ class DynamicBottleneck:
         self._collapsed_updates = self._collapsed_updates + 1 if kl < COLLAPSED_KL else 0
         if self._collapsed_updates == COLLAPSED_UPDATES:
             logging.getLogger("tfrl").warning(
-                f"the bottleneck has collapsed (db/kl is {kl:.2g}), so its bonus says nothing about the state; "
+                f"the bottleneck has collapsed (its KL is {kl:.2g}), so its bonus says nothing about the state; "
                 f"try {'a lower loss_kl_weight' if self._settings.standardize_targets else '--standardize_targets 1'}"
             )
 

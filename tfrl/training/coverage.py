@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tfrl.data import State, Whereabouts, flat
+from tfrl.ops.reservoir import Reservoir
 from tfrl.randomness import Key
 from tfrl.world import World
 
@@ -24,8 +25,11 @@ class Visits:
     steps: int = 0
     cells: np.ndarray = field(default_factory=_no_integers)  # sorted
     found_at: np.ndarray = field(default_factory=_no_integers)  # the number of the step that first entered each
-    poses: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), np.float32))
-    tickets: np.ndarray = field(default_factory=lambda: np.zeros(0))  # each pose drew one, and the lowest stay
+    sample: Reservoir = field(default_factory=Reservoir)
+
+    @property
+    def poses(self) -> np.ndarray:
+        return self.sample.rows
 
     def cells_within(self, steps: int) -> int:
         """How many cells the first so many steps entered."""
@@ -42,14 +46,12 @@ class Visits:
         found_at = np.concatenate([self.found_at, self.steps + np.arange(len(cells))])[first]
 
         tickets = flat(key.per_env("kept poses", lambda random: random.random(len(trail))))
-        may_stay = tickets < (self.tickets[-1] if len(self.tickets) == KEPT_POSES else 1)
-        candidates = [
-            (self.poses.reshape(-1, poses.shape[1]), self.tickets),
-            *world.gather((poses[may_stay], tickets[may_stay])),
-        ]
-        poses, tickets = map(np.concatenate, zip(*candidates, strict=True))
-        kept = np.argsort(tickets)[:KEPT_POSES]
-        return Visits(self.steps + len(cells), known, found_at, poses[kept], tickets[kept])
+        sample = self.sample.offered(poses, tickets, KEPT_POSES, world)
+        return Visits(self.steps + len(cells), known, found_at, sample)
 
     def state(self) -> State:
         return dataclasses.asdict(self)
+
+    @staticmethod
+    def from_state(state: State) -> "Visits":
+        return Visits(**state | {"sample": Reservoir(**state["sample"])})

@@ -47,7 +47,7 @@ def memory_per_rank(config: Config, shape: BatchShape, observation_bytes: int) -
         side = config[EnvSettings].image_size or 84
         weights += (side // 11) ** 2 * sizes.conv_channels[-1] * sizes.feature_size * (1 + ("curious" in config.traits))
     update = samples / passes * 4 * (_COPIES_OF_INPUTS * observation_bytes + 3 * sum(widths))
-    if "db" in config.traits:  # InfoNCE compares this rank's samples with all ranks'
+    if {"db", "cdb"} & config.traits:  # InfoNCE compares this rank's samples with all ranks'
         pieces = config[CuriositySettings].curiosity_minibatches or 1
         update += 3 * 4 * (samples / pieces) * (shape.total_envs * shape.steps / pieces)
     return {

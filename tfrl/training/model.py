@@ -122,7 +122,7 @@ class Model:
     def restore(self, snapshot: State) -> None:
         self.load_state(snapshot["model"])
         self.progress = Progress(**snapshot["progress"])
-        self.visits = Visits(**snapshot.get("visits", {}))
+        self.visits = Visits.from_state(snapshot["visits"]) if "visits" in snapshot else Visits()
 
     def digest(self) -> str:
         """The SHA-256 of every weight, optimiser slot and normaliser on this rank."""

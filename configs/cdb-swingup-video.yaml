@@ -1,0 +1,9 @@
+# The controllable bottleneck exploring cartpole under video, with no task reward. Measure it with `tfrl probe`.
+algo: ppo
+env: dmc/cartpole-swingup
+img_source: video
+image_size: 60  # half the work of 84, and the convolutions still reach every pixel
+curiosity: cdb
+ext_coeff: 0
+int_coeff: 1
+num_timesteps: 102_400

@@ -1,0 +1,124 @@
+"""The controllable Dynamic Bottleneck, which is curious only about what actions move.
+
+    o ── gate ──> sketch ── Dynamic Bottleneck ──> momentum features φ(o)
+
+The gate learns from actions alone, so the bottleneck, which would gladly predict a video, never sees one. The bonus is
+not the KL, which ranks new states poorly, but how far φ(o′) lies from its nearest neighbours in a sample of the past:
+
+    bonus = mean distance to the k nearest / the sample's root-mean-square distance from its centre
+"""
+
+import dataclasses
+import logging
+
+import numpy as np
+from gymnasium import spaces
+
+from tfrl.backend import Compiled, tf
+from tfrl.config.curiosity import BottleneckSettings, ControllableSettings
+from tfrl.data import Metrics, Segment, State, flat
+from tfrl.errors import InputError
+from tfrl.nets.observations import ImageInput, ObservationReader, as_vectors, vector_size
+from tfrl.ops.neighbours import nearest_distances
+from tfrl.ops.reservoir import Reservoir
+from tfrl.rewards import in_chunks
+from tfrl.rewards.bottleneck import DynamicBottleneck
+from tfrl.rewards.curiosity import Context
+from tfrl.rewards.gate import ColorGate
+
+SKETCH_GAIN = 4.0  # a body fills few cells of a sketch, which would leave the encoder's inputs small
+PATIENCE = 20_000  # steps after which a gate that is still shut deserves a warning
+
+
+class ControllableBottleneck:
+    def __init__(self, context: Context, bottleneck: BottleneckSettings, settings: ControllableSettings) -> None:
+        self._context, self._settings = context, settings
+        sources, actions = context.reader.inputs, vector_size(context.action_space)
+        if any(source.is_image and source.space.dtype != np.uint8 for source in sources):
+            raise InputError("curiosity cdb tells things apart by their colours, so it needs images of uint8")
+        self.gates = {
+            place: ColorGate(source, actions, settings.cdb_horizon)
+            for place, source in enumerate(sources)
+            if isinstance(source, ImageInput)
+        }
+        self._standardized = [Compiled(source, any_batch=True) for source in sources]
+        self._action_vectors = Compiled(lambda actions: as_vectors(context.action_space, actions))
+
+        size = sum(self.gates[i].sketch_size if i in self.gates else each.shape[0] for i, each in enumerate(sources))
+        sketches = ObservationReader(spaces.Box(-np.inf, np.inf, (size,)), "mlp", standardized=False)
+        self.bottleneck = DynamicBottleneck(dataclasses.replace(context, reader=sketches), bottleneck)
+        self._encode = Compiled(self._momentum_features, any_batch=True)
+        self._memory, self._steps = Reservoir(), 0
+
+    def features(self, observations: np.ndarray) -> np.ndarray:
+        return self._encode(self._sketch(observations))
+
+    def reward(self, observations: np.ndarray, actions: np.ndarray, next_observations: np.ndarray) -> np.ndarray:
+        if not len(self._memory):
+            return np.zeros(len(actions), np.float32)
+        distances = nearest_distances(self.features(next_observations), self._landmarks, self._settings.cdb_neighbours)
+        return distances.mean(axis=1) / self._spread
+
+    def update(self, segment: Segment) -> Metrics:
+        context, key = self._context, segment.key
+        self._train_gates(segment)
+        sketches = in_chunks(lambda rows: self._sketch(segment.observations[rows]), len(segment.observations))
+        metrics = self.bottleneck.update(dataclasses.replace(segment, observations=sketches))
+
+        reached = sketches[flat(segment.next_rows)].astype(np.float16)
+        tickets = flat(key.per_env("cdb memory", lambda random: random.random(segment.steps)))
+        self._remember(self._memory.offered(reached, tickets, self._settings.cdb_memory, context.world))
+        if self.gates:
+            metrics["gate_correlation"] = max(gate.strongest for gate in self.gates.values())
+            metrics["gate_colors"] = sum(int(np.count_nonzero(gate.openness)) for gate in self.gates.values())
+            self._warn_if_shut(metrics["gate_colors"] == 0, segment.steps * key.total_envs)
+        return metrics
+
+    def _train_gates(self, segment: Segment) -> None:
+        steps, envs = segment.rewards.shape
+        arrays = self._context.reader.arrays(segment.observations[: (steps + 1) * envs])
+        for place, gate in self.gates.items():
+            images = arrays[place].reshape(steps + 1, envs, *arrays[place].shape[1:])
+            actions = self._action_vectors(flat(segment.executed)).reshape(steps, envs, -1)
+            gate.observe(images, actions, segment.ended, self._context.world)
+
+    def _sketch(self, observations: np.ndarray) -> np.ndarray:
+        """Images through their gates, joined to any vectors, which pass whole."""
+        parts = [
+            SKETCH_GAIN * self.gates[place].sketch(array) if place in self.gates else self._standardized[place](array)
+            for place, array in enumerate(self._context.reader.arrays(observations))
+        ]
+        return np.concatenate(parts, axis=1)
+
+    def _momentum_features(self, sketches: tf.Tensor) -> tf.Tensor:
+        return self.bottleneck.momentum_encoder([tf.cast(sketches, tf.float32)])
+
+    def _remember(self, memory: Reservoir) -> None:
+        """The memory holds sketches, not features, so that none goes stale as the encoder learns."""
+        self._memory = memory
+        if len(memory):
+            self._landmarks = self._encode(memory.rows)
+            self._spread = np.sqrt(self._landmarks.var(axis=0).sum()) + 1e-3
+
+    def _warn_if_shut(self, is_shut: bool, steps: int) -> None:
+        if is_shut and self._steps < PATIENCE <= self._steps + steps:
+            logging.getLogger("tfrl").warning(
+                f"after {PATIENCE:,} steps, cdb has found no colour that the actions move, so its bonus ignores the "
+                "images; try another cdb_horizon, colour frames, or another bonus"
+            )
+        self._steps += steps
+
+    def state(self) -> State:
+        return {
+            "gates": [gate.state() for gate in self.gates.values()],
+            "bottleneck": self.bottleneck.state(),
+            "memory": dataclasses.asdict(self._memory),
+            "steps": self._steps,
+        }
+
+    def load_state(self, state: State) -> None:
+        for gate, saved in zip(self.gates.values(), state["gates"], strict=True):
+            gate.load_state(saved)
+        self.bottleneck.load_state(state["bottleneck"])
+        self._remember(Reservoir(**state["memory"]))
+        self._steps = state["steps"]

@@ -1,0 +1,123 @@
+"""Which colours of an image the actions move, and sketches of images that show only those.
+
+This is multi-step inverse dynamics (Lamb et al. 2022) with the simplest of models, one for each colour. Take the centre
+c of all pixels of that colour in three frames, k steps apart. If the colour belongs to something that the actions push,
+
+    bend = sign(c₂ₖ − 2·cₖ + c₀)
+
+correlates with a weighted sum of the 2k actions in between. A video bends too, but not with the actions. A single
+action may move nothing by a whole pixel, hence k > 1; and the sign makes a collision count no more than any other step.
+"""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from tfrl.data import State
+from tfrl.nets.observations import ImageInput
+from tfrl.world import World
+
+PALETTE_BITS = 12  # shared by a frame's channels: 16 levels each of red, green and blue, or all 256 of grey
+SKETCH_SIZE = 16
+STANDARD_ERRORS = 4  # of a correlation, that are put down to chance
+SHUT, OPEN = 0.1, 0.5  # shares of the strongest colour's correlation between which the gate opens
+
+
+class ColorGate:
+    def __init__(self, source: ImageInput, action_size: int, horizon: int) -> None:
+        self._source, self._horizon = source, horizon
+        height, width, channels = source.frame.shape
+        self._bits = max(1, min(8, PALETTE_BITS // channels))
+        self._colors = 2 ** min(PALETTE_BITS, self._bits * channels)
+        self._coordinates = np.indices((height, width), np.float64).reshape(2, -1)
+        self._pool_rows, self._pool_columns = _tent_weights(height), _tent_weights(width)
+        self.sketch_size = source.stack * len(self._pool_rows) * len(self._pool_columns)
+
+        self._sums = {
+            "windows": np.zeros(()),
+            "push": np.zeros(2 * action_size),
+            "push²": np.zeros(2 * action_size),
+            "bend": np.zeros((self._colors, 2)),
+            "bend²": np.zeros((self._colors, 2)),
+            "bend·push": np.zeros((self._colors, 2, 2 * action_size)),
+        }
+        self._refresh()
+
+    def sketch(self, images: np.ndarray) -> np.ndarray:
+        """Stacks of frames as [B, sketch_size]: for each frame, a small blurred map of where the gate is open."""
+        maps = self.openness.take(self._color_numbers(images))
+        return (self._pool_rows @ maps @ self._pool_columns.T).reshape(len(images), self.sketch_size)
+
+    def observe(self, images: np.ndarray, actions: np.ndarray, ended: np.ndarray, world: World) -> None:
+        """Learns from all ranks' [T + 1, N] stacks, the [T, N, A] actions between them, and where episodes ended."""
+        found = {name: np.zeros_like(total) for name, total in self._sums.items()}
+        horizon = min(self._horizon, len(actions) // 2)
+        for env in range(actions.shape[1] if horizon else 0):
+            is_whole = ~sliding_window_view(ended[:, env], 2 * horizon).any(axis=-1)
+            pushes = _pushes(actions[:, env], horizon)[is_whole]
+            seen, centres = self._centres(images[:, env])
+            moves = centres[horizon:] - centres[:-horizon]
+            bends = np.nan_to_num(np.sign(moves[horizon:] - moves[:-horizon])[is_whole], copy=False)
+            found["windows"] += len(pushes)
+            found["push"] += pushes.sum(axis=0)
+            found["push²"] += np.square(pushes).sum(axis=0)
+            found["bend"][seen] += bends.sum(axis=0)
+            found["bend²"][seen] += np.square(bends).sum(axis=0)
+            found["bend·push"][seen] += np.tensordot(bends, pushes, axes=(0, 0))
+        self._sums = {name: total + world.sum(found[name]) for name, total in self._sums.items()}
+        self._refresh()
+
+    def _refresh(self) -> None:
+        """Correlations are over the windows in which a colour moved. Overlapping windows count 1/k each."""
+        sums = self._sums
+        windows, counts = max(float(sums["windows"]), 1), np.maximum(sums["bend²"], 1)[..., None]
+        mean = sums["push"] / windows
+        std = np.sqrt(np.maximum(sums["push²"] / windows - mean**2, 1e-12))
+        correlations = (sums["bend·push"] - sums["bend"][..., None] * mean) / (counts * std)
+        assured = (np.abs(correlations) - STANDARD_ERRORS * np.sqrt(self._horizon / counts)).max(axis=(1, 2))
+        self.strongest = max(float(assured.max()), 0.0)
+        shares = assured / self.strongest if self.strongest else np.zeros(self._colors)
+        self.openness = np.clip((shares - SHUT) / (OPEN - SHUT), 0, 1).astype(np.float32)
+
+    def _centres(self, images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The J colours in the newest frames of T stacks, and their centres, [T, J, 2]; NaN where one is absent."""
+        numbers = self._color_numbers(images, newest=True).reshape(len(images), -1).astype(np.intp)
+        counts, *sums = (
+            np.array([np.bincount(frame, weights, self._colors) for frame in numbers], np.float32)
+            for weights in (None, *self._coordinates)
+        )
+        seen = np.flatnonzero(counts.any(axis=0))
+        with np.errstate(invalid="ignore"):
+            return seen, np.stack([each[:, seen] / counts[:, seen] for each in sums], axis=-1)
+
+    def _color_numbers(self, images: np.ndarray, newest: bool = False) -> np.ndarray:
+        """Each pixel's place in the palette, [B, frames, H, W]."""
+        height, width, channels = self._source.frame.shape
+        frames = images.reshape(len(images), height, width, self._source.stack, channels)[..., -1 if newest else 0 :, :]
+        numbers = np.zeros((len(images), frames.shape[3], height, width), np.uint16)
+        for channel in frames.transpose(4, 0, 3, 1, 2)[-PALETTE_BITS:]:
+            numbers <<= self._bits
+            numbers |= channel >> (8 - self._bits)
+        return numbers
+
+    def state(self) -> State:
+        return dict(self._sums)
+
+    def load_state(self, state: State) -> None:
+        self._sums = {name: np.reshape(state[name], total.shape) for name, total in self._sums.items()}
+        self._refresh()
+
+
+def _pushes(actions: np.ndarray, horizon: int) -> np.ndarray:
+    """What each 2k actions of [T, A] add to c₂ₖ − 2·cₖ + c₀, if they are forces and if they are velocities."""
+    time = np.arange(2 * horizon) - horizon + 0.5
+    weights = np.stack([horizon - np.abs(time), np.sign(time)], axis=1)
+    pushes = sliding_window_view(actions, 2 * horizon, axis=0) @ weights
+    return pushes.reshape(len(pushes), -1)
+
+
+def _tent_weights(length: int) -> np.ndarray:
+    """Shrinks an axis by overlapping triangles, which unlike boxes show a move of less than a cell."""
+    cells = min(SKETCH_SIZE, length)
+    places = (np.arange(length) + 0.5) * cells / length - 0.5
+    weights = np.maximum(0, 1 - np.abs(places - np.arange(cells)[:, None]))
+    return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
