@@ -150,6 +150,19 @@ def _unit_scale(space: spaces.Space) -> float:
     return 1 / 255 if isinstance(space, spaces.Box) and space.dtype == np.uint8 else 1.0
 
 
+class Reader(Protocol):
+    """What a policy needs of an `ObservationReader`."""
+
+    has_images: bool
+
+    @property
+    def inputs(self) -> Sequence[Source]: ...
+
+    def arrays(self, observations: np.ndarray) -> Arrays: ...
+
+    def __call__(self, arrays: Sequence[tf.Tensor]) -> list[tf.Tensor]: ...
+
+
 class ObservationReader:
     """The first stage of every network that sees observations, shared so that they all see the same thing."""
 

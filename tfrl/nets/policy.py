@@ -10,7 +10,7 @@ from tfrl.config.policy import PolicySettings
 from tfrl.data import State
 from tfrl.nets.gaussians import GaussianHead, StateDependentHead
 from tfrl.nets.heads import BernoulliHead, CategoricalHead, Head
-from tfrl.nets.observations import ObservationReader
+from tfrl.nets.observations import Reader
 from tfrl.nets.torsos import Transform, convolve, dense, mlp, observation_network
 from tfrl.nets.weights import Networks
 
@@ -32,7 +32,7 @@ class ActorCritic:
 
     def __init__(
         self,
-        reader: ObservationReader,
+        reader: Reader,
         action_space: spaces.Space,
         settings: PolicySettings,
         value_count: int = 1,

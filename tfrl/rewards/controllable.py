@@ -10,6 +10,8 @@ not the KL, which ranks new states poorly, but how far φ(o′) lies from its ne
 
 import dataclasses
 import logging
+import math
+from collections.abc import Sequence
 
 import numpy as np
 from gymnasium import spaces
@@ -17,8 +19,8 @@ from gymnasium import spaces
 from tfrl.backend import Compiled, tf
 from tfrl.config.curiosity import BottleneckSettings, ControllableSettings
 from tfrl.data import Metrics, Segment, State, flat
-from tfrl.errors import InputError
-from tfrl.nets.observations import ImageInput, ObservationReader, as_vectors, vector_size
+from tfrl.nets.observations import ObservationReader, as_vectors, vector_size
+from tfrl.nets.sketches import SketchInput, SketchReader
 from tfrl.ops.neighbours import nearest_distances
 from tfrl.ops.reservoir import Reservoir
 from tfrl.rewards import in_chunks
@@ -26,25 +28,22 @@ from tfrl.rewards.bottleneck import DynamicBottleneck
 from tfrl.rewards.curiosity import Context
 from tfrl.rewards.gate import ColorGate
 
-SKETCH_GAIN = 4.0  # a body fills few cells of a sketch, which would leave the encoder's inputs small
 PATIENCE = 20_000  # steps after which a gate that is still shut deserves a warning
 
 
 class ControllableBottleneck:
     def __init__(self, context: Context, bottleneck: BottleneckSettings, settings: ControllableSettings) -> None:
         self._context, self._settings = context, settings
-        sources, actions = context.reader.inputs, vector_size(context.action_space)
-        if any(source.is_image and source.space.dtype != np.uint8 for source in sources):
-            raise InputError("curiosity cdb tells things apart by their colours, so it needs images of uint8")
+        self.reader = SketchReader(context.reader)
         self.gates = {
-            place: ColorGate(source, actions, settings.cdb_horizon)
-            for place, source in enumerate(sources)
-            if isinstance(source, ImageInput)
+            place: ColorGate(source, vector_size(context.action_space), settings.cdb_horizon)
+            for place, source in enumerate(self.reader.inputs)
+            if isinstance(source, SketchInput)
         }
-        self._standardized = [Compiled(source, any_batch=True) for source in sources]
         self._action_vectors = Compiled(lambda actions: as_vectors(context.action_space, actions))
+        self._sketch = context.of_observations(self._flat_sketches)
 
-        size = sum(self.gates[i].sketch_size if i in self.gates else each.shape[0] for i, each in enumerate(sources))
+        size = sum(math.prod(source.shape) for source in self.reader.inputs)
         sketches = ObservationReader(spaces.Box(-np.inf, np.inf, (size,)), "mlp", standardized=False)
         self.bottleneck = DynamicBottleneck(dataclasses.replace(context, reader=sketches), bottleneck)
         self._encode = Compiled(self._momentum_features, any_batch=True)
@@ -82,13 +81,9 @@ class ControllableBottleneck:
             actions = self._action_vectors(flat(segment.executed)).reshape(steps, envs, -1)
             gate.observe(images, actions, segment.ended, self._context.world)
 
-    def _sketch(self, observations: np.ndarray) -> np.ndarray:
-        """Images through their gates, joined to any vectors, which pass whole."""
-        parts = [
-            SKETCH_GAIN * self.gates[place].sketch(array) if place in self.gates else self._standardized[place](array)
-            for place, array in enumerate(self._context.reader.arrays(observations))
-        ]
-        return np.concatenate(parts, axis=1)
+    def _flat_sketches(self, observations: Sequence[tf.Tensor]) -> tf.Tensor:
+        parts = self.reader(observations)
+        return tf.concat([tf.reshape(part, [-1, math.prod(part.shape[1:])]) for part in parts], axis=-1)
 
     def _momentum_features(self, sketches: tf.Tensor) -> tf.Tensor:
         return self.bottleneck.momentum_encoder([tf.cast(sketches, tf.float32)])

@@ -1,4 +1,4 @@
-"""Which colours of an image the actions move, and sketches of images that show only those.
+"""Which colours of an image the actions move.
 
 This is multi-step inverse dynamics (Lamb et al. 2022) with the simplest of models, one for each colour. Take the centre
 c of all pixels of that colour in three frames, k steps apart. If the colour belongs to something that the actions push,
@@ -12,26 +12,21 @@ action may move nothing by a whole pixel, hence k > 1; and the sign makes a coll
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from tfrl.backend import Compiled
 from tfrl.data import State
-from tfrl.nets.observations import ImageInput
+from tfrl.nets.sketches import SketchInput
 from tfrl.world import World
 
-PALETTE_BITS = 12  # shared by a frame's channels: 16 levels each of red, green and blue, or all 256 of grey
-SKETCH_SIZE = 16
 STANDARD_ERRORS = 4  # of a correlation, that are put down to chance
 SHUT, OPEN = 0.1, 0.5  # shares of the strongest colour's correlation between which the gate opens
 
 
 class ColorGate:
-    def __init__(self, source: ImageInput, action_size: int, horizon: int) -> None:
-        self._source, self._horizon = source, horizon
-        height, width, channels = source.frame.shape
-        self._bits = max(1, min(8, PALETTE_BITS // channels))
-        self._colors = 2 ** min(PALETTE_BITS, self._bits * channels)
-        self._coordinates = np.indices((height, width), np.float64).reshape(2, -1)
-        self._pool_rows, self._pool_columns = _tent_weights(height), _tent_weights(width)
-        self.sketch_size = source.stack * len(self._pool_rows) * len(self._pool_columns)
+    """Decides how brightly a `SketchInput` draws each colour."""
 
+    def __init__(self, source: SketchInput, action_size: int, horizon: int) -> None:
+        self._source, self._horizon, self._colors = source, horizon, source.openness.shape[0]
+        self._newest_colors = Compiled(lambda images: source.colors(images)[:, -1], xla=True)
         self._sums = {
             "windows": np.zeros(()),
             "push": np.zeros(2 * action_size),
@@ -41,11 +36,6 @@ class ColorGate:
             "bend·push": np.zeros((self._colors, 2, 2 * action_size)),
         }
         self._refresh()
-
-    def sketch(self, images: np.ndarray) -> np.ndarray:
-        """Stacks of frames as [B, sketch_size]: for each frame, a small blurred map of where the gate is open."""
-        maps = self.openness.take(self._color_numbers(images))
-        return (self._pool_rows @ maps @ self._pool_columns.T).reshape(len(images), self.sketch_size)
 
     def observe(self, images: np.ndarray, actions: np.ndarray, ended: np.ndarray, world: World) -> None:
         """Learns from all ranks' [T + 1, N] stacks, the [T, N, A] actions between them, and where episodes ended."""
@@ -77,27 +67,20 @@ class ColorGate:
         self.strongest = max(float(assured.max()), 0.0)
         shares = assured / self.strongest if self.strongest else np.zeros(self._colors)
         self.openness = np.clip((shares - SHUT) / (OPEN - SHUT), 0, 1).astype(np.float32)
+        self._source.openness.assign(self.openness)
 
     def _centres(self, images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The J colours in the newest frames of T stacks, and their centres, [T, J, 2]; NaN where one is absent."""
-        numbers = self._color_numbers(images, newest=True).reshape(len(images), -1).astype(np.intp)
+        colors = self._newest_colors(images)
+        numbers = colors.reshape(len(images), -1).astype(np.intp)
+        coordinates = np.indices(colors.shape[1:], np.float64).reshape(2, -1)
         counts, *sums = (
             np.array([np.bincount(frame, weights, self._colors) for frame in numbers], np.float32)
-            for weights in (None, *self._coordinates)
+            for weights in (None, *coordinates)
         )
         seen = np.flatnonzero(counts.any(axis=0))
         with np.errstate(invalid="ignore"):
             return seen, np.stack([each[:, seen] / counts[:, seen] for each in sums], axis=-1)
-
-    def _color_numbers(self, images: np.ndarray, newest: bool = False) -> np.ndarray:
-        """Each pixel's place in the palette, [B, frames, H, W]."""
-        height, width, channels = self._source.frame.shape
-        frames = images.reshape(len(images), height, width, self._source.stack, channels)[..., -1 if newest else 0 :, :]
-        numbers = np.zeros((len(images), frames.shape[3], height, width), np.uint16)
-        for channel in frames.transpose(4, 0, 3, 1, 2)[-PALETTE_BITS:]:
-            numbers <<= self._bits
-            numbers |= channel >> (8 - self._bits)
-        return numbers
 
     def state(self) -> State:
         return dict(self._sums)
@@ -113,11 +96,3 @@ def _pushes(actions: np.ndarray, horizon: int) -> np.ndarray:
     weights = np.stack([horizon - np.abs(time), np.sign(time)], axis=1)
     pushes = sliding_window_view(actions, 2 * horizon, axis=0) @ weights
     return pushes.reshape(len(pushes), -1)
-
-
-def _tent_weights(length: int) -> np.ndarray:
-    """Shrinks an axis by overlapping triangles, which unlike boxes show a move of less than a cell."""
-    cells = min(SKETCH_SIZE, length)
-    places = (np.arange(length) + 0.5) * cells / length - 0.5
-    weights = np.maximum(0, 1 - np.abs(places - np.arange(cells)[:, None]))
-    return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)

@@ -9,7 +9,7 @@ from gymnasium import spaces
 
 from tfrl.backend import claim_devices
 from tfrl.config.algorithms import GAILSettings, PPOSettings, TRPOSettings
-from tfrl.config.curiosity import RNDSettings
+from tfrl.config.curiosity import ControllableSettings, RNDSettings
 from tfrl.config.environment import EnvSettings
 from tfrl.config.policy import PolicySettings
 from tfrl.config.resolve import Config
@@ -20,11 +20,12 @@ from tfrl.learners import Learner
 from tfrl.learners.ppo import PPO
 from tfrl.learners.trpo import TRPO
 from tfrl.nets.custom import CustomTorso
-from tfrl.nets.observations import ObservationReader
+from tfrl.nets.observations import ObservationReader, Reader
 from tfrl.nets.policy import ActorCritic
 from tfrl.nets.weights import seeded_weights
 from tfrl.rewards import Bonus, RewardModel
 from tfrl.rewards.bonuses import make_bonus
+from tfrl.rewards.controllable import ControllableBottleneck
 from tfrl.rewards.gail import Discriminator
 from tfrl.rewards.mixing import TASK, RewardMixer
 from tfrl.spaces import space_state
@@ -56,17 +57,6 @@ class Model:
 
         stack = config[EnvSettings].frame_stack if "pixels" in config.traits else 1
         self.reader = ObservationReader(observation_space, sizes.torso, sizes.norm_obs, sizes.whiten, stack)
-        own_discounts = {"rnd": config[RNDSettings].int_gamma or 0.0} if "rnd" in config.traits else {}
-        with seeded_weights(run.seed, "policy"):
-            self.policy = ActorCritic(self.reader, action_space, sizes, 1 + len(own_discounts), torso)
-
-        self.learner_name = "trpo" if "trpo" in config.traits else "ppo"
-        self.learner: Learner = (
-            TRPO(self.policy, config[TRPOSettings], world)
-            if self.learner_name == "trpo"
-            else PPO(self.policy, config[PPOSettings], world)
-        )
-
         self.reward_models: dict[str, RewardModel] = {}
         weights = {TASK: rewards.ext_coeff}
         if "curious" in config.traits:
@@ -79,6 +69,20 @@ class Model:
                     observation_space, action_space, sizes, config[GAILSettings], expert, world
                 )
             weights["gail"] = 1.0
+
+        own_discounts = {"rnd": config[RNDSettings].int_gamma or 0.0} if "rnd" in config.traits else {}
+        self.shares_sketches = "cdb" in config.traits and config[ControllableSettings].cdb_share
+        seen: Reader = cast(ControllableBottleneck, self.bonus).reader if self.shares_sketches else self.reader
+        with seeded_weights(run.seed, "policy"):
+            self.policy = ActorCritic(seen, action_space, sizes, 1 + len(own_discounts), torso)
+
+        self.learner_name = "trpo" if "trpo" in config.traits else "ppo"
+        self.learner: Learner = (
+            TRPO(self.policy, config[TRPOSettings], world)
+            if self.learner_name == "trpo"
+            else PPO(self.policy, config[PPOSettings], world)
+        )
+
         self.mixer = RewardMixer(self.reward_models, weights, rewards, world, own_discounts)
 
     @property
