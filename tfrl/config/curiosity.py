@@ -52,8 +52,8 @@ class ControllableSettings(Section):
 
     cdb_share: bool = setting(False, "the policy sees the sketches too, and so only what actions move", only="images")
     cdb_horizon: int = setting(4, "steps between the frames whose motion the gate compares with actions", minimum=1)
-    cdb_memory: int = setting(4096, "past observations that novelty is measured against", minimum=1, maximum=100_000)
-    cdb_neighbours: int = setting(5, "how many of the nearest of them count", minimum=1)
+    cdb_memory: int = setting(8192, "past observations that novelty is measured against", minimum=1, maximum=100_000)
+    cdb_neighbours: int = setting(3, "how many of the nearest of them count", minimum=1)
 
 
 @dataclass(frozen=True)

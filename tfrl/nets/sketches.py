@@ -9,8 +9,9 @@ from tfrl.errors import InputError
 from tfrl.nets.observations import ImageInput, ObservationReader
 
 PALETTE_BITS = 12  # shared by a frame's channels: 16 levels each of red, green and blue, or all 256 of grey
-SKETCH_SIZE = 16
-GAIN = 4.0  # a body fills few cells of a sketch, which would leave a network's inputs small
+SKETCH_SIZE = 12
+BLUR = 2.0  # cells that a pixel reaches on either side, so that distances between sketches grow smoothly with a move
+GAIN = 8.0  # a body fills few cells of a sketch, which would leave a network's inputs small
 
 
 class SketchInput:
@@ -63,5 +64,5 @@ def _tent_weights(length: int) -> np.ndarray:
     """Shrinks an axis by overlapping triangles, which unlike boxes show a move of less than a cell."""
     cells = min(SKETCH_SIZE, length)
     places = (np.arange(length) + 0.5) * cells / length - 0.5
-    weights = np.maximum(0, 1 - np.abs(places - np.arange(cells)[:, None]))
+    weights = np.maximum(0, 1 - np.abs(places - np.arange(cells)[:, None]) / BLUR)
     return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)

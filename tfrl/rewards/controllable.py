@@ -3,9 +3,11 @@
     o ── gate ──> sketch ── Dynamic Bottleneck ──> momentum features φ(o)
 
 The gate learns from actions alone, so the bottleneck, which would gladly predict a video, never sees one. The bonus is
-not the KL, which ranks new states poorly, but how far φ(o′) lies from its nearest neighbours in a sample of the past:
+not the KL, which ranks new states poorly, but how far φ(o′) lies from its nearest neighbours φᵢ in a sample of the past:
 
-    bonus = mean distance to the k nearest / the sample's root-mean-square distance from its centre
+    bonus = meanᵢ ‖u(φ(o′)) − u(φᵢ)‖          u(φ) = φ / √(‖φ‖² + floor)
+
+Comparing directions discounts how brightly the gate happened to draw the body. The floor spares nearly empty sketches.
 """
 
 import dataclasses
@@ -28,6 +30,7 @@ from tfrl.rewards.bottleneck import DynamicBottleneck
 from tfrl.rewards.curiosity import Context
 from tfrl.rewards.gate import ColorGate
 
+FLOOR = 0.1  # as a share of the sample's mean ‖φ‖²
 PATIENCE = 20_000  # steps after which a gate that is still shut deserves a warning
 
 
@@ -55,8 +58,8 @@ class ControllableBottleneck:
     def reward(self, observations: np.ndarray, actions: np.ndarray, next_observations: np.ndarray) -> np.ndarray:
         if not len(self._memory):
             return np.zeros(len(actions), np.float32)
-        distances = nearest_distances(self.features(next_observations), self._landmarks, self._settings.cdb_neighbours)
-        return distances.mean(axis=1) / self._spread
+        directions = self._directions(self.features(next_observations))
+        return nearest_distances(directions, self._landmarks, self._settings.cdb_neighbours).mean(axis=1)
 
     def update(self, segment: Segment) -> Metrics:
         context, key = self._context, segment.key
@@ -92,8 +95,12 @@ class ControllableBottleneck:
         """The memory holds sketches, not features, so that none goes stale as the encoder learns."""
         self._memory = memory
         if len(memory):
-            self._landmarks = self._encode(memory.rows)
-            self._spread = np.sqrt(self._landmarks.var(axis=0).sum()) + 1e-3
+            features = self._encode(memory.rows)
+            self._floor = FLOOR * np.square(features).sum(axis=1).mean() + 1e-6
+            self._landmarks = self._directions(features)
+
+    def _directions(self, features: np.ndarray) -> np.ndarray:
+        return features / np.sqrt(np.square(features).sum(axis=1, keepdims=True) + self._floor)
 
     def _warn_if_shut(self, is_shut: bool, steps: int) -> None:
         if is_shut and self._steps < PATIENCE <= self._steps + steps:
