@@ -4,6 +4,7 @@ env: dmc/cartpole-swingup
 img_source: video
 image_size: 60  # half the work of 84, and the convolutions still reach every pixel
 curiosity: cdb
+cdb_share: true
 ext_coeff: 0
 int_coeff: 1
 num_timesteps: 102_400

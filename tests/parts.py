@@ -1,7 +1,7 @@
 """The inside of a small agent, for tests of its maths."""
 
 import tfrl
-from tfrl.data import Batch
+from tfrl.data import Batch, flat
 from tfrl.randomness import Key
 from tfrl.training.collector import Collector
 from tfrl.training.on_policy import estimate_advantages
@@ -22,3 +22,7 @@ def first_batch(agent):
     model.mixer.start_episodes(job.envs.num_envs)
     segment = collector.collect(Key(0, 0, job.env_indices, job.total_envs), Stopwatch()).segment
     return model, Batch(segment, *estimate_advantages(segment, model.mixer.mix(segment)[0], lam=0.95))
+
+
+def transitions(segment):
+    return segment.observations[: segment.size], flat(segment.executed), segment.observations[flat(segment.next_rows)]

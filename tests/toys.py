@@ -130,3 +130,35 @@ def write_expert(path, env, episodes=10):
         trajectories.append(Trajectory(*map(np.array, zip(*steps, strict=True))))
     write_demonstrations(path, trajectories)
     return path
+
+
+class Pushing(gymnasium.Env):
+    """A red square that the actions move from side to side, and a green one that moves just so, but by itself."""
+
+    observation_space = spaces.Box(0, 255, (8, 24, 3), np.uint8)
+    RED, GREEN = (250, 0, 0), (0, 250, 0)
+
+    def __init__(self, actions="box", control="force"):
+        self.action_space = spaces.Box(-1.0, 1.0, (1,)) if actions == "box" else spaces.Discrete(3, start=-1)
+        self.control = control
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.time, self.places, self.speeds = 0, np.full(2, 11.0), np.zeros(2)
+        return self.draw(*self.places), {}
+
+    def step(self, action):
+        pushes = np.array([np.ravel(action)[0], self.np_random.uniform(-1, 1)])
+        if self.control == "none":
+            pushes[0] = self.np_random.uniform(-1, 1)
+        self.speeds = pushes if self.control == "velocity" else 0.9 * self.speeds + 0.3 * pushes
+        self.places = np.clip(self.places + self.speeds, 0, 22)
+        self.time += 1
+        return self.draw(*self.places), 0.0, False, self.time == 25, {}
+
+    @classmethod
+    def draw(cls, red, green):
+        picture = np.zeros((8, 24, 3), np.uint8)
+        picture[1:3, round(red) : round(red) + 2] = cls.RED
+        picture[5:7, round(green) : round(green) + 2] = cls.GREEN
+        return picture

@@ -184,11 +184,20 @@ class Agent:
         model, run = self._model, self._model.config[RunSettings]
         dataset = dataset if isinstance(dataset, ExpertDataset) else ExpertDataset(dataset)
         with self._world.guard():
+            if model.shares_sketches and not model.progress.iteration:
+                raise InputError("with cdb_share the policy sees nothing until it has explored; learn before pretrain")
             expert = read_demonstrations(dataset, self.observation_space, self.action_space)
             model.restore(self._world.broadcast(model.snapshot()))
             random = stream(run.seed, "cloning")
             losses = clone_behaviour(
-                model.policy, expert, self._world, random, epochs=epochs, batch_size=batch_size, step_size=step_size
+                model.policy,
+                model.reader,
+                expert,
+                self._world,
+                random,
+                epochs=epochs,
+                batch_size=batch_size,
+                step_size=step_size,
             )
             for epoch, loss in enumerate(losses, 1):
                 if run.verbose and self._world.rank == 0:

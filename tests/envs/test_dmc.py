@@ -22,7 +22,10 @@ from tfrl.render import load_suite
 
 EVERY_TASK = [pytest.param(task, marks=() if task in USUAL_TASKS else pytest.mark.slow) for task in ALL_TASKS]
 OWN_REWARDS = [
-    *(f"cartpole-{name}" for name in ("balance", "swingup", "two_poles", "three_poles")),
+    *(
+        f"cartpole-{name}"
+        for name in ("balance", "swingup", "balance_sparse", "swingup_sparse", "two_poles", "three_poles")
+    ),
     *("cheetah-run", "walker-stand", "walker-walk", "walker-run", "reacher-easy", "reacher-hard", "ball_in_cup-catch"),
 ]
 

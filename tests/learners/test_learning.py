@@ -56,6 +56,7 @@ def test_it_learns_to_match_the_cue(kind, observations, actions):
         pytest.param({"action_std": "state", "shared_torso": True, "cliprange_vf": 1.0}, marks=pytest.mark.slow),
         pytest.param({"action_std": "fixed", "log_std_init": -1, "target_kl": 0.05}, marks=pytest.mark.slow),
         pytest.param({"curiosity": "db", "use_news": False, "db_hidden_size": 16}, marks=pytest.mark.slow),
+        pytest.param({"curiosity": "rnd"}, marks=pytest.mark.slow),
     ],
     ids=str,
 )

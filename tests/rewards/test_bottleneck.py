@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from tests.parts import first_batch, small
+from tests.parts import first_batch, small, transitions
 from tests.toys import Matching
 from tfrl.data import flat
 from tfrl.optim.flat import FlatVariables
@@ -14,10 +14,6 @@ def bottleneck_and_segment(actions="box", **settings):
     agent = small("PPO", lambda: Matching("image", actions), **settings)
     model, batch = first_batch(agent)
     return agent, model.reward_models["db"], batch.segment
-
-
-def transitions(segment):
-    return segment.observations[: segment.size], flat(segment.executed), segment.observations[flat(segment.next_rows)]
 
 
 @pytest.mark.parametrize("actions", ["box", "discrete"])

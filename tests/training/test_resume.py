@@ -15,6 +15,7 @@ from tfrl.rundir.checkpoints import Checkpoints
 STEPS = 128 * 40
 METHODS = {
     "db": ["--aug", "--max_episode_steps", 21, "--image_size", 40, "--eval_freq", 2048, "--eval_episodes", 2],
+    "cdb": ["--curiosity", "cdb", "--cdb_share", "--max_episode_steps", 21, "--image_size", 40, "--cdb_memory", 500],
     "trpo": ["--algo", "trpo", "--env", "Pendulum-v1", "--max_episode_steps", 21, "--use_sde"],
     "gail": ["--algo", "gail", "--env", "tests.toys:Matching-v0"],
 }
@@ -51,7 +52,7 @@ def test_a_signal_and_then_sigkill_change_nothing(tmp_path, method, ranks):
     straight, broken = tmp_path / "straight", tmp_path / "broken"
     jobs.train(*flags, "--logdir", straight, ranks=ranks)
 
-    polite = {"db": signal.SIGTERM, "trpo": signal.SIGUSR1, "gail": signal.SIGINT}[method]
+    polite = {"trpo": signal.SIGUSR1, "gail": signal.SIGINT}.get(method, signal.SIGTERM)
     assert interrupt(flags, broken, ranks, 2, polite).returncode == 75
     rows = len(read_table(broken / "progress.csv"))
     assert read_summary(broken)["stopped"] == "signal"

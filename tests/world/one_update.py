@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from tests.parts import small
-from tests.toys import Matching
+from tests.toys import Matching, Pushing
 from tfrl.optim.flat import FlatVariables
 from tfrl.world import connect
 
@@ -22,6 +22,12 @@ def agents(expert, ranks):
     return {
         "ppo_db": lambda: small("PPO", images, num_envs=3, nepochs=2, nminibatches=3, aug=True, target_kl=1.0),
         "ppo_empty_shares": lambda: small("PPO", images, num_envs=3, nsteps_per_seg=2, nminibatches=3),
+        **{
+            f"ppo_{name}": lambda name=name: small("PPO", images, num_envs=3, nminibatches=3, curiosity=name)
+            for name in ("icm", "rnd", "disagreement")
+        },
+        "ppo_cdb": lambda: small("PPO", Pushing, num_envs=3, nsteps_per_seg=256, curiosity="cdb", cdb_memory=100),
+        "coverage": lambda: small("PPO", "dmc/cartpole-swingup", obs="state", num_envs=3),
         "trpo_gail": lambda: small("GAIL", Matching, num_envs=3, expert_dataset=expert, cg_damping=0.1, **per_rank),
         "cloning": lambda: small("PPO", Matching, num_envs=3).pretrain(expert, n_epochs=2, batch_size=33),
     }
@@ -29,8 +35,14 @@ def agents(expert, ranks):
 
 def weights(model):
     policy = FlatVariables(model.policy.actor.variables + model.policy.critic.variables)
-    others = [each._adam.objective.parameters for each in model.reward_models.values()]
+    others = [getattr(each, "bottleneck", each)._adam.objective.parameters for each in model.reward_models.values()]
     return np.concatenate([each.read() for each in [policy, *others]])
+
+
+def kept(model):
+    """The samples that the ranks hold in common."""
+    samples = [model.visits.sample, *(getattr(each, "_memory", None) for each in model.reward_models.values())]
+    return np.concatenate([[], *(each.rows.ravel() for each in samples if each)])
 
 
 def main(folder):
@@ -40,6 +52,7 @@ def main(folder):
         results[f"{name}/before"] = weights(agent._model)
         agent.learn(1, callback=rows.append)
         results[f"{name}/after"] = weights(agent._model)
+        results[f"{name}/kept"] = kept(agent._model)
         assert len(set(world.gather(agent._model.digest()))) == 1
         results |= {f"{name}/{key}": value for key, value in rows[0].items() if not re.search("time|second|self", key)}
 

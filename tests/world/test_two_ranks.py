@@ -26,6 +26,7 @@ def test_an_update_on_two_ranks_equals_one_on_the_joined_batch(results, name):
     assert np.linalg.norm(moves[0]) > 1e-3
     assert np.linalg.norm(moves[0] - moves[1]) < 0.01 * np.linalg.norm(moves[0])
     np.testing.assert_allclose(shared[f"{name}/before"], alone[f"{name}/before"], atol=1e-5)
+    np.testing.assert_allclose(shared[f"{name}/kept"], alone[f"{name}/kept"], atol=1e-3)
     for key in alone:
         if key.startswith(f"{name}/") and alone[key].ndim == 0:
             np.testing.assert_allclose(shared[key], alone[key], rtol=2e-3, atol=1e-5, err_msg=key)

@@ -6,6 +6,7 @@ import numpy as np
 
 from tfrl.backend import tf
 from tfrl.data import Demonstrations
+from tfrl.nets.observations import ObservationReader
 from tfrl.nets.policy import ActorCritic
 from tfrl.optim.adam import Adam
 from tfrl.optim.objective import Objective, Terms, average
@@ -14,6 +15,7 @@ from tfrl.world import World
 
 def clone_behaviour(
     policy: ActorCritic,
+    reader: ObservationReader,
     expert: Demonstrations,
     world: World,
     random: np.random.Generator,
@@ -32,7 +34,7 @@ def clone_behaviour(
 
     mine = expert.observations[world.rank :: world.size]
     chunks = (mine[start : start + batch_size] for start in range(0, len(mine), batch_size))
-    policy.reader.measure(chunks, world, images=not policy.reader.is_measured)
+    reader.measure(chunks, world, images=not reader.is_measured)
 
     adam = Adam(Objective("cloning", terms, policy.actor.variables, world, xla=policy.prefers_xla))
     targets = policy.head.from_env(expert.actions)
@@ -40,5 +42,5 @@ def clone_behaviour(
         steps = []
         for minibatch in np.array_split(random.permutation(len(targets)), -(-len(targets) // batch_size)):
             rows = minibatch[world.rank :: world.size]
-            steps.append(adam.step(policy.reader.arrays(expert.observations[rows]), targets[rows], step_size=step_size))
+            steps.append(adam.step(reader.arrays(expert.observations[rows]), targets[rows], step_size=step_size))
         yield average(steps)["loss"]

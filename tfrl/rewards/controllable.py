@@ -3,7 +3,7 @@
     o ── gate ──> sketch ── Dynamic Bottleneck ──> momentum features φ(o)
 
 The gate learns from actions alone, so the bottleneck, which would gladly predict a video, never sees one. The bonus is
-not the KL, which ranks new states poorly, but how far φ(o′) lies from its nearest neighbours φᵢ in a sample of the past:
+not the KL, which ranks new states poorly, but how far φ(o′) lies from the nearest φᵢ in a sample of the past:
 
     bonus = meanᵢ ‖u(φ(o′)) − u(φᵢ)‖          u(φ) = φ / √(‖φ‖² + floor)
 
@@ -32,6 +32,7 @@ from tfrl.rewards.gate import ColorGate
 
 FLOOR = 0.1  # as a share of the sample's mean ‖φ‖²
 PATIENCE = 20_000  # steps after which a gate that is still shut deserves a warning
+_LARGEST_HALF = float(np.finfo(np.float16).max)
 
 
 class ControllableBottleneck:
@@ -67,11 +68,11 @@ class ControllableBottleneck:
         sketches = in_chunks(lambda rows: self._sketch(segment.observations[rows]), len(segment.observations))
         metrics = self.bottleneck.update(dataclasses.replace(segment, observations=sketches))
 
-        reached = sketches[flat(segment.next_rows)].astype(np.float16)
+        reached = np.clip(sketches[flat(segment.next_rows)], -_LARGEST_HALF, _LARGEST_HALF).astype(np.float16)
         tickets = flat(key.per_env("cdb memory", lambda random: random.random(segment.steps)))
         self._remember(self._memory.offered(reached, tickets, self._settings.cdb_memory, context.world))
         if self.gates:
-            metrics["gate_correlation"] = max(gate.strongest for gate in self.gates.values())
+            metrics["gate_score"] = max(gate.strongest for gate in self.gates.values())
             metrics["gate_colors"] = sum(int(np.count_nonzero(gate.openness)) for gate in self.gates.values())
             self._warn_if_shut(metrics["gate_colors"] == 0, segment.steps * key.total_envs)
         return metrics

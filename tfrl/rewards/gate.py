@@ -3,10 +3,12 @@
 This is multi-step inverse dynamics (Lamb et al. 2022) with the simplest of models, one for each colour. Take the centre
 c of all pixels of that colour in three frames, k steps apart. If the colour belongs to something that the actions push,
 
-    bend = sign(c₂ₖ − 2·cₖ + c₀)
+    bend = clip(c₂ₖ − 2·cₖ + c₀, ±1 pixel)
 
-correlates with a weighted sum of the 2k actions in between. A video bends too, but not with the actions. A single
-action may move nothing by a whole pixel, hence k > 1; and the sign makes a collision count no more than any other step.
+varies with a weighted sum of the 2k actions in between: downwards, sideways, or around the middle of the picture. A
+video bends too, but not with the actions. One action may move nothing by a whole pixel, hence k > 1. Clipping makes a
+collision count no more than any other step. The score is a covariance, not a correlation: the centre of a plain
+backdrop also follows the body that hides part of it, but barely.
 """
 
 import numpy as np
@@ -17,8 +19,8 @@ from tfrl.data import State
 from tfrl.nets.sketches import SketchInput
 from tfrl.world import World
 
-STANDARD_ERRORS = 4  # of a correlation, that are put down to chance
-SHUT, OPEN = 0.1, 0.5  # shares of the strongest colour's correlation between which the gate opens
+STANDARD_ERRORS = 4  # of a score, that are put down to chance
+SHUT, OPEN = 0.1, 0.5  # shares of the strongest colour's score between which the gate opens
 
 
 class ColorGate:
@@ -31,9 +33,10 @@ class ColorGate:
             "windows": np.zeros(()),
             "push": np.zeros(2 * action_size),
             "push²": np.zeros(2 * action_size),
-            "bend": np.zeros((self._colors, 2)),
-            "bend²": np.zeros((self._colors, 2)),
-            "bend·push": np.zeros((self._colors, 2, 2 * action_size)),
+            "present": np.zeros(self._colors),
+            "bend": np.zeros((self._colors, 3)),
+            "bend²": np.zeros((self._colors, 3)),
+            "bend·push": np.zeros((self._colors, 3, 2 * action_size)),
         }
         self._refresh()
 
@@ -45,8 +48,9 @@ class ColorGate:
             is_whole = ~sliding_window_view(ended[:, env], 2 * horizon).any(axis=-1)
             pushes = _pushes(actions[:, env], horizon)[is_whole]
             seen, centres = self._centres(images[:, env])
-            moves = centres[horizon:] - centres[:-horizon]
-            bends = np.nan_to_num(np.sign(moves[horizon:] - moves[:-horizon])[is_whole], copy=False)
+            bends = _bends(centres, horizon)[is_whole]
+            found["present"][seen] += np.isfinite(bends[..., 0]).sum(axis=0)
+            np.nan_to_num(bends, copy=False)
             found["windows"] += len(pushes)
             found["push"] += pushes.sum(axis=0)
             found["push²"] += np.square(pushes).sum(axis=0)
@@ -57,13 +61,14 @@ class ColorGate:
         self._refresh()
 
     def _refresh(self) -> None:
-        """Correlations are over the windows in which a colour moved. Overlapping windows count 1/k each."""
+        """A colour is scored over the windows that show it. Overlapping windows count 1/k each."""
         sums = self._sums
-        windows, counts = max(float(sums["windows"]), 1), np.maximum(sums["bend²"], 1)[..., None]
+        windows, counts = max(float(sums["windows"]), 1), np.maximum(sums["present"], 1)[:, None, None]
         mean = sums["push"] / windows
         std = np.sqrt(np.maximum(sums["push²"] / windows - mean**2, 1e-12))
-        correlations = (sums["bend·push"] - sums["bend"][..., None] * mean) / (counts * std)
-        assured = (np.abs(correlations) - STANDARD_ERRORS * np.sqrt(self._horizon / counts)).max(axis=(1, 2))
+        covariances = (sums["bend·push"] - sums["bend"][..., None] * mean) / (counts * std)
+        errors = np.sqrt(self._horizon * (sums["bend²"][..., None] + 1)) / counts
+        assured = (np.abs(covariances) - STANDARD_ERRORS * errors).max(axis=(1, 2))
         self.strongest = max(float(assured.max()), 0.0)
         shares = assured / self.strongest if self.strongest else np.zeros(self._colors)
         self.openness = np.clip((shares - SHUT) / (OPEN - SHUT), 0, 1).astype(np.float32)
@@ -74,6 +79,7 @@ class ColorGate:
         colors = self._newest_colors(images)
         numbers = colors.reshape(len(images), -1).astype(np.intp)
         coordinates = np.indices(colors.shape[1:], np.float64).reshape(2, -1)
+        coordinates -= coordinates.mean(axis=1, keepdims=True)
         counts, *sums = (
             np.array([np.bincount(frame, weights, self._colors) for frame in numbers], np.float32)
             for weights in (None, *coordinates)
@@ -88,6 +94,14 @@ class ColorGate:
     def load_state(self, state: State) -> None:
         self._sums = {name: np.reshape(state[name], total.shape) for name, total in self._sums.items()}
         self._refresh()
+
+
+def _bends(centres: np.ndarray, horizon: int) -> np.ndarray:
+    """From [T, J, 2] centres, measured from the middle of the picture, to bends in three directions, [T − 2k, J, 3]."""
+    middle = centres[horizon:-horizon]
+    down, right = np.moveaxis(centres[2 * horizon :] - 2 * middle + centres[: -2 * horizon], -1, 0)
+    around = (middle[..., 0] * right - middle[..., 1] * down) / np.maximum(np.hypot(middle[..., 0], middle[..., 1]), 1)
+    return np.clip(np.stack([down, right, around], axis=-1), -1, 1)
 
 
 def _pushes(actions: np.ndarray, horizon: int) -> np.ndarray:

@@ -54,4 +54,4 @@ class Visits:
 
     @staticmethod
     def from_state(state: State) -> "Visits":
-        return Visits(**state | {"sample": Reservoir(**state["sample"])})
+        return Visits(state["steps"], state["cells"], state["found_at"], Reservoir(**state["sample"]))

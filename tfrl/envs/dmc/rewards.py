@@ -22,6 +22,8 @@ def reward_function(domain: str, name: str, task: Any, physics: Any) -> Reward:
     match domain, name:
         case "cartpole", "balance" | "swingup" | "two_poles" | "three_poles":
             return _cartpole(data)
+        case "cartpole", "balance_sparse" | "swingup_sparse":
+            return _sparse_cartpole(data)
         case "cheetah", "run":
             return _cheetah(data)
         case "walker", "stand" | "walk" | "run":
@@ -52,6 +54,11 @@ def _cartpole(data: Any) -> Reward:
         return upright / len(cosines) * gentle * slow * centered
 
     return reward
+
+
+def _sparse_cartpole(data: Any) -> Reward:
+    position, rotation = data.qpos, data.xmat[2]
+    return lambda: float(abs(position.item(0)) <= 0.25 and 0.995 <= rotation.item(8) <= 1)
 
 
 def _ramp(speed: float, goal: float, margin: float, slope: float) -> float:

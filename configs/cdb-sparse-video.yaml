@@ -1,0 +1,9 @@
+# Swing-up that pays only while the pole stands over the centre, under video. PPO alone never gets there.
+algo: ppo
+env: dmc/cartpole-swingup_sparse
+img_source: video
+image_size: 60
+curiosity: cdb
+cdb_share: true
+int_coeff: 0.3
+num_timesteps: 489_472  # with the warm-up, under 500,000

@@ -1,0 +1,38 @@
+"""Every bonus works under every learner, with every kind of action, and resumes exactly."""
+
+import functools
+import itertools
+
+import numpy as np
+import pytest
+
+import tfrl
+from benchmarks.jobs import read_results
+from tests.parts import first_batch, small, transitions
+from tests.toys import Matching
+
+BONUSES = ("db", "cdb", "icm", "rnd", "disagreement")
+SPACES = [("image", "box"), ("dict", "discrete")]
+QUICK = [("cdb", "PPO", SPACES[1]), ("rnd", "TRPO", SPACES[0])]
+MATRIX = [
+    pytest.param(*case, marks=[] if case in QUICK else [pytest.mark.slow], id="-".join([*case[:2], *case[2]]))
+    for case in itertools.product(BONUSES, ("PPO", "TRPO"), SPACES)
+]
+
+
+@pytest.mark.parametrize(("curiosity", "learner", "spaces"), MATRIX)
+def test_it_trains_resumes_and_loads(tmp_path, curiosity, learner, spaces):
+    def agent(name):
+        return small(learner, functools.partial(Matching, *spaces), curiosity=curiosity, logdir=tmp_path / name)
+
+    straight = agent("straight").learn(384)
+    agent("broken").learn(128)
+    agent("broken").learn(384)
+    results = read_results(tmp_path / "straight")
+    assert read_results(tmp_path / "broken") == results
+    assert float(results["rows"][-1][f"{curiosity}/reward"]) > 0
+
+    loaded = tfrl.load(tmp_path / "straight")
+    sample = transitions(first_batch(agent("other"))[1].segment)
+    np.testing.assert_array_equal(loaded.bonus(*sample), straight.bonus(*sample))
+    assert loaded._model.bonus.features(sample[0]).shape == (128, 16)
