@@ -5,5 +5,6 @@ img_source: video
 image_size: 60
 curiosity: cdb
 cdb_share: true
+lr: 7e-4
 int_coeff: 0.3
 num_timesteps: 489_472  # with the warm-up, under 500,000

@@ -184,7 +184,7 @@ class Agent:
         model, run = self._model, self._model.config[RunSettings]
         dataset = dataset if isinstance(dataset, ExpertDataset) else ExpertDataset(dataset)
         with self._world.guard():
-            if model.shares_sketches and not model.progress.iteration:
+            if "sketches" in model.config.traits and not model.progress.iteration:
                 raise InputError("with cdb_share the policy sees nothing until it has explored; learn before pretrain")
             expert = read_demonstrations(dataset, self.observation_space, self.action_space)
             model.restore(self._world.broadcast(model.snapshot()))

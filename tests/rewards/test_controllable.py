@@ -12,7 +12,7 @@ from tests.toys import Matching, Pushing, write_expert
 from tfrl.backend import tf
 from tfrl.errors import InputError
 from tfrl.nets.observations import ObservationReader
-from tfrl.nets.sketches import SketchReader
+from tfrl.nets.sketches import MotionReader, SketchReader
 from tfrl.rewards import controllable
 from tfrl.rewards.gate import ColorGate
 from tfrl.world import SoloWorld
@@ -135,6 +135,20 @@ def test_a_sharing_policy_takes_its_gate_along(agent, tmp_path):
     agent.export(tmp_path / "policy")
     np.testing.assert_allclose(tfrl.load(tmp_path / "agent.zip").predict(pictures, deterministic=True)[0], expected)
     np.testing.assert_allclose(tf.saved_model.load(str(tmp_path / "policy"))(pictures), expected, atol=1e-6)
+
+
+def test_a_sharing_policy_reads_the_newest_sketch_and_the_changes():
+    sketches = SketchReader(ObservationReader(spaces.Box(0, 255, (4, 4, 3), np.uint8), "cnn", False, stack=3))
+    sketches.inputs[0].openness.assign(np.arange(256, dtype=np.float32) / 8)
+    (vector,) = MotionReader(sketches)([tf.constant(np.full((1, 4, 4, 3), [10, 13, 12], np.uint8))])
+    np.testing.assert_allclose(vector, [np.tile([6, 6, -2], 16)], rtol=1e-5)
+
+
+def test_trpo_can_share_too():
+    agent, rows = small("TRPO", Pushing, curiosity="cdb", cdb_share=True, timesteps_per_batch=1024), []
+    agent.learn(3072, callback=rows.append)
+    assert rows[-1]["cdb/gate_colors"] == 1
+    assert 0 < rows[-1]["trpo/kl"] <= 0.015
 
 
 def test_rollouts_shorter_than_a_window_still_train():

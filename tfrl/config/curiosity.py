@@ -50,7 +50,9 @@ class ControllableSettings(Section):
     title = "Controllable Dynamic Bottleneck"
     only = "cdb"
 
-    cdb_share: bool = setting(False, "the policy sees the sketches too, and so only what actions move", only="images")
+    cdb_share: bool = setting(
+        False, "the policy is an MLP on the sketches, so it sees only what actions move", only="images"
+    )
     cdb_horizon: int = setting(4, "steps between the frames whose motion the gate compares with actions", minimum=1)
     cdb_memory: int = setting(8192, "past observations that novelty is measured against", minimum=1, maximum=100_000)
     cdb_neighbours: int = setting(3, "how many of the nearest of them count", minimum=1)

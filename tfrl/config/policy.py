@@ -21,7 +21,10 @@ class PolicySettings(Section):
     )
     layernorm: bool = setting(False, "normalise the policy's image features", only="images", when={"dmc": True})
     hidden_sizes: tuple[int, ...] = setting(
-        (64, 64), "widths of the dense layers", minimum=1, when={"dmc images": (128,), "images": (512,)}
+        (64, 64),
+        "widths of the dense layers",
+        minimum=1,
+        when={"sketches": (256, 128), "dmc images": (128,), "images": (512,)},
     )
     value_hidden_sizes: tuple[int, ...] | None = setting(
         None, "the same for a separate critic, if it differs", minimum=1

@@ -117,6 +117,8 @@ def _add_method_traits(values: Mapping[str, Any], env_traits: Set[str]) -> set[s
         traits.add(chosen("gail_learner"))
     if chosen("curiosity") != "none":
         traits |= {"curious", chosen("curiosity")}
+    if {"cdb", "images"} <= traits and chosen("cdb_share"):
+        traits.add("sketches")
     if "continuous" in traits:
         traits.add("gsde" if chosen("use_sde") else "gaussian")
     return traits

@@ -1,17 +1,19 @@
 """Sketches: small maps of where an image has the colours that a gate lets through."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from tfrl.backend import tf
 from tfrl.errors import InputError
-from tfrl.nets.observations import ImageInput, ObservationReader
+from tfrl.nets.observations import ImageInput, Layout, ObservationReader
 
 PALETTE_BITS = 12  # shared by a frame's channels: 16 levels each of red, green and blue, or all 256 of grey
 SKETCH_SIZE = 12
 BLUR = 2.0  # cells that a pixel reaches on either side, so that distances between sketches grow smoothly with a move
 GAIN = 8.0  # a body fills few cells of a sketch, which would leave a network's inputs small
+MOTION_GAIN = 4.0
 
 
 class SketchInput:
@@ -58,6 +60,28 @@ class SketchReader:
 
     def __call__(self, arrays: Sequence[tf.Tensor]) -> list[tf.Tensor]:
         return [each(array) for each, array in zip(self.inputs, arrays, strict=True)]
+
+
+class MotionReader:
+    """Sketches for a policy, as vectors: the newest frame, and the amplified changes from each frame to the next.
+
+    Slow motion leaves blurred frames almost equal, and a policy is slow to find such small differences for itself.
+    """
+
+    has_images = False
+
+    def __init__(self, sketches: SketchReader) -> None:
+        self._sketches, self.arrays = sketches, sketches.arrays
+        self.inputs = [Layout((math.prod(each.shape),), is_image=False) for each in sketches.inputs]
+
+    def __call__(self, arrays: Sequence[tf.Tensor]) -> list[tf.Tensor]:
+        pairs = zip(self._sketches.inputs, self._sketches(arrays), strict=True)
+        return [_newest_and_changes(part) if source.is_image else part for source, part in pairs]
+
+
+def _newest_and_changes(sketches: tf.Tensor) -> tf.Tensor:
+    changes = MOTION_GAIN * (sketches[..., 1:] - sketches[..., :-1])
+    return tf.reshape(tf.concat([sketches[..., -1:], changes], axis=-1) / 2, [-1, math.prod(sketches.shape[1:])])
 
 
 def _tent_weights(length: int) -> np.ndarray:

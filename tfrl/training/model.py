@@ -9,7 +9,7 @@ from gymnasium import spaces
 
 from tfrl.backend import claim_devices
 from tfrl.config.algorithms import GAILSettings, PPOSettings, TRPOSettings
-from tfrl.config.curiosity import ControllableSettings, RNDSettings
+from tfrl.config.curiosity import RNDSettings
 from tfrl.config.environment import EnvSettings
 from tfrl.config.policy import PolicySettings
 from tfrl.config.resolve import Config
@@ -22,6 +22,7 @@ from tfrl.learners.trpo import TRPO
 from tfrl.nets.custom import CustomTorso
 from tfrl.nets.observations import ObservationReader, Reader
 from tfrl.nets.policy import ActorCritic
+from tfrl.nets.sketches import MotionReader
 from tfrl.nets.weights import seeded_weights
 from tfrl.rewards import Bonus, RewardModel
 from tfrl.rewards.bonuses import make_bonus
@@ -71,8 +72,9 @@ class Model:
             weights["gail"] = 1.0
 
         own_discounts = {"rnd": config[RNDSettings].int_gamma or 0.0} if "rnd" in config.traits else {}
-        self.shares_sketches = "cdb" in config.traits and config[ControllableSettings].cdb_share
-        seen: Reader = cast(ControllableBottleneck, self.bonus).reader if self.shares_sketches else self.reader
+        seen: Reader = self.reader
+        if "sketches" in config.traits:
+            seen = MotionReader(cast(ControllableBottleneck, self.bonus).reader)
         with seeded_weights(run.seed, "policy"):
             self.policy = ActorCritic(seen, action_space, sizes, 1 + len(own_discounts), torso)
 
