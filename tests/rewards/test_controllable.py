@@ -55,7 +55,7 @@ def test_a_sketch_equals_its_definition(channels, stack):
 
 def test_the_gates_score_equals_a_naive_one_that_skips_episode_ends_and_absent_colours():
     random, env, steps, k = np.random.default_rng(0), Pushing(), 2000, 3
-    images, ended, actions = [env.reset(seed=0)[0]], [], random.uniform(-0.8, 1, (steps, 1))
+    images, ended, actions = [env.reset(seed=1)[0]], [], random.uniform(-0.8, 1, (steps, 1))
     for action in actions:
         image, _, _, is_over, _ = env.step(action)
         images.append(env.reset()[0] if is_over else image * (random.random() > 0.1))
@@ -64,15 +64,17 @@ def test_the_gates_score_equals_a_naive_one_that_skips_episode_ends_and_absent_c
     gate.observe(np.array(images)[:, None], actions[:, None], np.array(ended)[:, None], SoloWorld())
 
     bends, pushes = [], []
-    for t in range(steps - 2 * k + 1):
-        if not any(ended[t : t + 2 * k]):
-            columns = [np.nonzero(images[t + i * k][..., 0])[1] for i in range(3)]
-            pushes.append(actions[t : t + 2 * k, 0] @ [0.5, 1.5, 2.5, 2.5, 1.5, 0.5])
-            is_seen = all(map(len, columns))
-            bends.append(columns[2].mean() - 2 * columns[1].mean() + columns[0].mean() if is_seen else np.nan)
-    shown = np.isfinite(bends)
+    for t in (t for t in range(steps - 2 * k + 1) if not any(ended[t : t + 2 * k])):
+        pushes.append(np.dot([[0.5, 1.5, 2.5, 2.5, 1.5, 0.5], [-1, -1, -1, 1, 1, 1]], actions[t : t + 2 * k, 0]))
+        pixels = [np.argwhere(images[t + i * k][..., 0]) for i in range(3)]
+        first, middle, last = (each.mean(0) - [3.5, 11.5] if len(each) else np.full(2, np.nan) for each in pixels)
+        bend, tangent = last - 2 * middle + first, np.array([-middle[1], middle[0]]) / np.linalg.norm(middle)
+        bends.append([*bend, bend @ tangent])
+    shown = np.isfinite(bends).all(1)
     bends, pushes = np.clip(bends, -1, 1)[shown], stats.zscore(pushes)[shown]
-    expected = abs(bends @ pushes) / len(bends) - 4 * np.sqrt(k * (bends @ bends + 1)) / len(bends)
+    expected = max(
+        (abs(bend @ push) - 4 * np.sqrt(k * (bend @ bend + 1))) / len(bend) for bend in bends.T for push in pushes.T
+    )
     assert gate.strongest == pytest.approx(expected)
     assert expected > 0
 
