@@ -31,6 +31,13 @@ ALTERNATIVES = {
     "disagreement": {"curiosity_lr": 1.5e-4},
 }
 
+# Single runs of cdb that stand outside the comparison: the background, and what else changes.
+VARIANTS: dict[str, tuple[str, dict[str, Any]]] = {
+    "floor": ("noise", {"cdb_floor": 1}),
+    "pixels": ("video", {"cdb_share": False}),
+    "colour": ("video", {"color_video": True}),
+}
+
 
 @dataclasses.dataclass(frozen=True)
 class Cell:
@@ -39,11 +46,13 @@ class Cell:
     seed: int = 0
     is_alternative: bool = False
     preset: str = PRESET
+    variant: str = ""
 
     @property
     def name(self) -> str:
         task = "swingup" if self.preset == PRESET else "sparse"
-        return f"{task}-{self.bonus}{'-alternative' * self.is_alternative}-{self.background}-{self.seed}"
+        words = [task, self.bonus, "alternative" * self.is_alternative, self.variant, self.background, str(self.seed)]
+        return "-".join(word for word in words if word)
 
 
 def measure(cell: Cell, flags: argparse.Namespace) -> dict[str, Any]:
@@ -60,6 +69,8 @@ def measure(cell: Cell, flags: argparse.Namespace) -> dict[str, Any]:
             settings |= {"resource_files": flags.clips, "eval_resource_files": flags.held_out_clips}
         if cell.is_alternative:
             settings |= ALTERNATIVES[cell.bonus]
+        if cell.variant:
+            settings |= VARIANTS[cell.variant][1]
         agent = tfrl.PPO(config=cell.preset, logdir=logdir, **settings)
         agent.learn(merge(read_layers({"config": cell.preset}))["num_timesteps"])
         summary = json.loads((logdir / "summary.json").read_text())
@@ -90,48 +101,71 @@ def print_header(*names: str) -> None:
     print(f"{'|---' * len(names)}|")
 
 
+def measure_all(cells: list[Cell], flags: argparse.Namespace) -> dict[Cell, dict[str, Any]]:
+    with ProcessPoolExecutor(flags.jobs, multiprocessing.get_context("spawn")) as pool:
+        return dict(zip(cells, pool.map(measure, cells, [flags] * len(cells)), strict=True))
+
+
+def tune(flags: argparse.Namespace) -> set[str]:
+    """The bonuses whose alternative covers more than their defaults."""
+    tuned = [bonus for bonus in flags.bonuses if bonus in ALTERNATIVES]
+    results = measure_all([Cell(bonus, is_alternative=which) for bonus in tuned for which in (False, True)], flags)
+    coverage = {(cell.bonus, cell.is_alternative): found["coverage_vs_random"] for cell, found in results.items()}
+    print_header("Bonus", "Alternative", "Coverage with the defaults", "With the alternative")
+    for bonus in tuned:
+        print_row(bonus, ALTERNATIVES[bonus], f"{coverage[bonus, False]:.2f}", f"{coverage[bonus, True]:.2f}")
+    return {bonus for bonus in tuned if coverage[bonus, True] > coverage[bonus, False]}
+
+
+def print_findings(label: str, rows: dict[tuple[str, str], list[Cell]], flags: argparse.Namespace) -> None:
+    results = measure_all([cell for cells in rows.values() for cell in cells], flags)
+    print_header("Background", label, *FIGURES)
+    for labels, cells in rows.items():
+        print_row(*labels, *(describe([results[cell][figure] for cell in cells]) for figure in FIGURES))
+
+
+def compare_bonuses(flags: argparse.Namespace) -> None:
+    changed = tune(flags)
+    rows = {
+        (background, bonus): [Cell(bonus, background, seed, bonus in changed) for seed in seeds]
+        for background, seeds in SEEDS.items()
+        for bonus in flags.bonuses
+    }
+    print_findings("Bonus", rows, flags)
+
+
+def vary_cdb(flags: argparse.Namespace) -> None:
+    rows = {
+        (background, str(changes)): [Cell("cdb", background, variant=name)]
+        for name, (background, changes) in VARIANTS.items()
+    }
+    print_findings("Change", rows, flags)
+
+
+def solve_sparse_task(flags: argparse.Namespace) -> None:
+    bonuses = [bonus for bonus in ("none", "cdb") if bonus in flags.bonuses]
+    cells = [Cell(bonus, seed=seed, preset=SPARSE_PRESET) for bonus in bonuses for seed in flags.sparse_seeds]
+    results = measure_all(cells, flags)
+    print_header("Bonus", "Seed", "Return over the last 100 episodes")
+    for cell, found in results.items():
+        print_row(cell.bonus, cell.seed, f"{found['return']:.0f}")
+
+
+PARTS = {"table": compare_bonuses, "variants": vary_cdb, "sparse": solve_sparse_task}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--clips", required=True, help="the videos to train under")
     parser.add_argument("--held_out_clips", required=True, help="other videos, for the probe")
     parser.add_argument("--out", type=Path, default=Path("runs/curiosity"))
     parser.add_argument("--bonuses", nargs="+", choices=BONUSES, default=BONUSES)
-    parser.add_argument("--parts", nargs="+", choices=("table", "sparse"), default=("table", "sparse"))
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--sparse_seeds", nargs="+", type=int, default=[0])
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)), help="runs at once")
     flags = parser.parse_args()
-
-    def measure_all(cells: list[Cell]) -> dict[Cell, dict[str, Any]]:
-        with ProcessPoolExecutor(flags.jobs, multiprocessing.get_context("spawn")) as pool:
-            return dict(zip(cells, pool.map(measure, cells, [flags] * len(cells)), strict=True))
-
-    if "table" in flags.parts:
-        tuned = [bonus for bonus in flags.bonuses if bonus in ALTERNATIVES]
-        trials = measure_all([Cell(bonus, is_alternative=which) for bonus in tuned for which in (False, True)])
-        print_header("Bonus", "Alternative", "Coverage with the defaults", "With the alternative")
-        prefers_alternative = dict.fromkeys(BONUSES, False)
-        for bonus in tuned:
-            default, other = (trials[Cell(bonus, is_alternative=each)]["coverage_vs_random"] for each in (False, True))
-            prefers_alternative[bonus] = other > default
-            print_row(bonus, ALTERNATIVES[bonus], f"{default:.2f}", f"{other:.2f}")
-
-        rows = {
-            (background, bonus): [Cell(bonus, background, seed, prefers_alternative[bonus]) for seed in seeds]
-            for background, seeds in SEEDS.items()
-            for bonus in flags.bonuses
-        }
-        results = measure_all([cell for cells in rows.values() for cell in cells])
-        print_header("Background", "Bonus", *FIGURES)
-        for labels, cells in rows.items():
-            print_row(*labels, *(describe([results[cell][figure] for cell in cells]) for figure in FIGURES))
-
-    if "sparse" in flags.parts:
-        bonuses = [bonus for bonus in ("none", "cdb") if bonus in flags.bonuses]
-        cells = [Cell(bonus, seed=seed, preset=SPARSE_PRESET) for bonus in bonuses for seed in flags.sparse_seeds]
-        results = measure_all(cells)
-        print_header("Bonus", "Seed", "Return over the last 100 episodes")
-        for cell in cells:
-            print_row(cell.bonus, cell.seed, f"{results[cell]['return']:.0f}")
+    for part in flags.parts:
+        PARTS[part](flags)
 
 
 if __name__ == "__main__":

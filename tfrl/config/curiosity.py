@@ -55,6 +55,7 @@ class ControllableSettings(Section):
     )
     cdb_horizon: int = setting(4, "steps between the frames whose motion the gate compares with actions", minimum=1)
     cdb_memory: int = setting(8192, "past observations that novelty is measured against", minimum=1, maximum=100_000)
+    cdb_floor: float = setting(0.1, "raise it if stray pixels pass the gate, so that they look less novel", minimum=0)
     cdb_neighbours: int = setting(3, "how many of the nearest of them count", minimum=1)
 
 

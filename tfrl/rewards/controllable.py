@@ -7,7 +7,8 @@ not the KL, which ranks new states poorly, but how far φ(o′) lies from the ne
 
     bonus = meanᵢ ‖u(φ(o′)) − u(φᵢ)‖          u(φ) = φ / √(‖φ‖² + floor)
 
-Comparing directions discounts how brightly the gate happened to draw the body. The floor spares nearly empty sketches.
+Comparing directions discounts how brightly the gate happened to draw the body. The floor, a share of the sample's mean
+‖φ‖², keeps it from also magnifying the stray pixels of a nearly empty sketch.
 """
 
 import dataclasses
@@ -30,7 +31,6 @@ from tfrl.rewards.bottleneck import DynamicBottleneck
 from tfrl.rewards.curiosity import Context
 from tfrl.rewards.gate import ColorGate
 
-FLOOR = 0.1  # as a share of the sample's mean ‖φ‖²
 PATIENCE = 20_000  # steps after which a gate that is still shut deserves a warning
 _LARGEST_HALF = float(np.finfo(np.float16).max)
 
@@ -97,7 +97,7 @@ class ControllableBottleneck:
         self._memory = memory
         if len(memory):
             features = self._encode(memory.rows)
-            self._floor = FLOOR * np.square(features).sum(axis=1).mean() + 1e-6
+            self._floor = self._settings.cdb_floor * np.square(features).sum(axis=1).mean() + 1e-6
             self._landmarks = self._directions(features)
 
     def _directions(self, features: np.ndarray) -> np.ndarray:
