@@ -34,7 +34,6 @@ ALTERNATIVES = {
 # Single runs of cdb that stand outside the comparison: the background, and what else changes.
 VARIANTS: dict[str, tuple[str, dict[str, Any]]] = {
     "floor": ("noise", {"cdb_floor": 1}),
-    "pixels": ("video", {"cdb_share": False}),
     "colour": ("video", {"color_video": True}),
 }
 

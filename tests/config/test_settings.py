@@ -32,7 +32,9 @@ def test_no_two_sections_share_a_name():
 
 
 def test_defaults_suit_the_algorithm_and_the_observations():
-    assert values().items() >= {"curiosity": "db", "img_source": "video", "frame_skip": 8, "gamma": 0.95}.items()
+    assert values().items() >= {"curiosity": "cdb", "img_source": "video", "frame_skip": 8, "gamma": 0.95}.items()
+    for flags in (["--env", "dmc/cheetah-run"], ["--aug"], ["--config", "db-reference"]):
+        assert values(*flags)["curiosity"] == "db"
     assert values("--algo", "trpo").items() >= {"curiosity": "none", "lam": 0.98, "max_kl": 0.01}.items()
     assert values(traits=STATE).items() >= {"curiosity": "none", "gamma": 0.99, "activation": "tanh"}.items()
     assert not {"lr", "loss_kl_weight", "img_source", "log_std_init"} & values("--algo=trpo", traits=STATE).keys()

@@ -11,8 +11,8 @@ from tfrl.config.run import RunSettings
 from tfrl.training.signals import STOPPED_BY_SIGNAL, StopRequest
 from tfrl.world import World, connect
 
-DESCRIPTION = """Train an agent. With no flags: PPO with the Dynamic Bottleneck, on cartpole swing-up from pixels with
-video backgrounds. Defaults are in brackets, followed by the kinds of run that have another."""
+DESCRIPTION = """Train an agent. With no flags: PPO with the controllable Dynamic Bottleneck, on cartpole swing-up from
+pixels with video backgrounds. Defaults are in brackets, followed by the kinds of run that have another."""
 
 
 def main(arguments: Sequence[str]) -> int:

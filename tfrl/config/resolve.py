@@ -115,6 +115,8 @@ def _add_method_traits(values: Mapping[str, Any], env_traits: Set[str]) -> set[s
     traits.add(chosen("algo"))
     if "gail" in traits:
         traits.add(chosen("gail_learner"))
+    if "dmc" in traits and "env" not in values and not values.get("aug"):  # only db has aug
+        traits.add("default_env")
     if chosen("curiosity") != "none":
         traits |= {"curious", chosen("curiosity")}
     if {"cdb", "images"} <= traits and chosen("cdb_share"):

@@ -60,7 +60,7 @@ class RewardSettings(Section):
         "none",
         "the exploration bonus",
         choices=("none", "db", "cdb", "icm", "rnd", "disagreement"),
-        when={"gail": "none", "ppo pixels": "db"},
+        when={"gail": "none", "ppo pixels default_env": "cdb", "ppo pixels": "db"},
     )
     ext_coeff: float = setting(1.0, "weight of the task's reward", when={"gail": 0.0})
     int_coeff: float = setting(0.1, "weight of the bonus", only="curious")
