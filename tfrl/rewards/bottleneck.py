@@ -69,14 +69,17 @@ class DynamicBottleneck:
         return self._bonus(self._reader.arrays(observations), actions)
 
     def update(self, segment: Segment) -> Metrics:
+        metrics = self.train(segment)
+        self._warn_of_collapse(metrics["kl"])
+        return metrics
+
+    def train(self, segment: Segment) -> Metrics:
         steps = []
         for epoch in self._context.epochs:
             steps += self._train_epoch(segment, epoch)
             following = self._following.read()
             self._following.write(following + self._settings.momentum_tau * (self._followed.read() - following))
-        metrics = average(steps)
-        self._warn_of_collapse(metrics["kl"])
-        return metrics
+        return average(steps)
 
     def terms(
         self,

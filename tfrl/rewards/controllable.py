@@ -66,7 +66,7 @@ class ControllableBottleneck:
         context, key = self._context, segment.key
         self._train_gates(segment)
         sketches = in_chunks(lambda rows: self._sketch(segment.observations[rows]), len(segment.observations))
-        metrics = self.bottleneck.update(dataclasses.replace(segment, observations=sketches))
+        metrics = self.bottleneck.train(dataclasses.replace(segment, observations=sketches))
 
         reached = np.clip(sketches[flat(segment.next_rows)], -_LARGEST_HALF, _LARGEST_HALF).astype(np.float16)
         tickets = flat(key.per_env("cdb memory", lambda random: random.random(segment.steps)))
