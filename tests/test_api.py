@@ -125,7 +125,11 @@ def test_callbacks_of_every_form(capsys):
     assert capsys.readouterr().out.count("steps/s") == 2
 
 
-def test_ctrl_c_interrupts_between_iterations_and_leaves_the_handlers_as_they_were():
+def test_ctrl_c_interrupts_between_iterations_and_leaves_the_handlers_as_they_were(
+    request,
+):
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     agent = small("PPO", Matching)
     with pytest.raises(KeyboardInterrupt):
         agent.learn(10**6, callback=lambda _: os.kill(os.getpid(), signal.SIGINT))

@@ -99,7 +99,7 @@ def test_the_gate_finds_an_arm_that_only_turns():
 def test_it_warns_once_if_the_actions_move_nothing(caplog, monkeypatch):
     monkeypatch.setattr(controllable, "PATIENCE", 1000)
     rows = []
-    pushing(control="none", curiosity_lr=0.1, curiosity_epochs=5).learn(2048, callback=rows.append)
+    pushing(control="none", curiosity_lr=0.01, curiosity_epochs=10).learn(2048, callback=rows.append)
     assert [row["cdb/gate_colors"] for row in rows] == [0] * 4
     assert caplog.text.count("has found no colour that the actions move") == 1
     assert rows[-1]["cdb/kl"] < 0.5
