@@ -9,7 +9,7 @@ import pytest
 import tfrl
 from benchmarks.jobs import read_results
 from tests.parts import first_batch, small, transitions
-from tests.toys import Matching
+from tests.toys import Matching, Pushing
 
 BONUSES = ("db", "cdb", "icm", "rnd", "disagreement")
 SPACES = [("image", "box"), ("dict", "discrete")]
@@ -22,12 +22,17 @@ MATRIX = [
 
 @pytest.mark.parametrize(("curiosity", "learner", "spaces"), MATRIX)
 def test_it_trains_resumes_and_loads(tmp_path, curiosity, learner, spaces):
-    def agent(name):
-        return small(learner, functools.partial(Matching, *spaces), curiosity=curiosity, logdir=tmp_path / name)
+    env, size = functools.partial(Matching, *spaces), 128
+    if curiosity == "cdb" and spaces[0] == "image":  # its bonus is 0 until it has seen the actions move something
+        env, size = Pushing, 1024
+    batch = {"nsteps_per_seg": size // 8} if learner == "PPO" else {"timesteps_per_batch": size}
 
-    straight = agent("straight").learn(384)
-    agent("broken").learn(128)
-    agent("broken").learn(384)
+    def agent(name):
+        return small(learner, env, curiosity=curiosity, logdir=tmp_path / name, **batch)
+
+    straight = agent("straight").learn(3 * size)
+    agent("broken").learn(size)
+    agent("broken").learn(3 * size)
     results = read_results(tmp_path / "straight")
     assert read_results(tmp_path / "broken") == results
     assert float(results["rows"][-1][f"{curiosity}/reward"]) > 0
@@ -35,4 +40,4 @@ def test_it_trains_resumes_and_loads(tmp_path, curiosity, learner, spaces):
     loaded = tfrl.load(tmp_path / "straight")
     sample = transitions(first_batch(agent("other"))[1].segment)
     np.testing.assert_array_equal(loaded.bonus(*sample), straight.bonus(*sample))
-    assert loaded._model.bonus.features(sample[0]).shape == (128, 16)
+    assert loaded._model.bonus.features(sample[0]).shape == (size, 16)

@@ -113,12 +113,21 @@ def test_the_grid_wraps_hinges_and_holds_slides_at_their_limits():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("task", ["walker-walk", "reacher-easy", "humanoid-stand", "ball_in_cup-catch", "lqr-lqr_6_2"])
+@pytest.mark.parametrize("task", ["walker-walk", "reacher-easy", "ball_in_cup-catch", "lqr-lqr_6_2"])
 def test_other_tasks_can_be_probed(task):
     settings = {"env": f"dmc/{task}", "frame_skip": 1}
     visits, _ = wander(uniform, iterations=3, **settings)
     found = measured(visits, lambda each: each.actions[:, 0], lambda each: each.states, EnvSettings(**settings), 512)
     assert found.state_r2 > 0.95
+
+
+@pytest.mark.slow
+def test_a_run_too_short_to_revisit_its_cells_gives_no_figures():
+    settings = {"env": "dmc/humanoid-stand", "frame_skip": 1}
+    visits, _ = wander(uniform, iterations=3, **settings)
+    found = measured(visits, lambda each: each.actions[:, 0], lambda each: each.states, EnvSettings(**settings), 512)
+    assert len(visits.cells) > 0.9 * visits.steps
+    assert np.isnan([found.novelty_auc, found.state_r2]).all()
 
 
 @pytest.mark.parametrize("curiosity", ["icm", "none"])
