@@ -170,7 +170,7 @@ def test_what_it_cannot_do_is_refused(tmp_path):
 
 @pytest.mark.slow
 def test_it_explores_cartpole_under_noise():
-    findings = tfrl.PPO(config="cdb-swingup-video", img_source="noise", warmup_steps=64).learn(30_000).probe()
+    findings = tfrl.PPO(config="cdb-swingup-noise", warmup_steps=64).learn(60_000).probe()
     assert findings["background_correlation"] > 0.8
     assert findings["novelty_auc"] > 0.7
     assert findings["coverage_vs_random"] > 1.2
