@@ -1,6 +1,5 @@
 """Transitions that start from chosen poses, for measuring a bonus."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
@@ -21,10 +20,6 @@ class Transitions:
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Transitions":
         return Transitions(*(getattr(self, each.name)[rows] for each in fields(self)))
-
-    @staticmethod
-    def join(parts: Sequence["Transitions"]) -> "Transitions":
-        return Transitions(*(np.concatenate([getattr(part, each.name) for part in parts]) for each in fields(parts[0])))
 
 
 def stage(envs: DmcBatch, poses: np.ndarray, actions: np.ndarray, scenes: np.ndarray, looks: np.ndarray) -> Transitions:
