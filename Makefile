@@ -1,7 +1,9 @@
 # make train [ARGS="--algo trpo"] [RANKS=4] [MPI=system]     make test     make test-slow     make lint
+# make bench [ARGS="ppo-state --rounds 5"]
 
 VENV ?= .venv
 BIN := $(VENV)/bin
+PEERS ?= .venv-peers
 SUPPORTED := import sys; sys.exit(sys.version_info[:2] not in [(3, 11), (3, 12)])
 PYTHON ?= $(shell for name in python3 python3.12 python3.11; do \
 	$$name -c '$(SUPPORTED)' 2>/dev/null && echo $$name && break; done)
@@ -15,7 +17,7 @@ MPIRUN ?= $(if $(filter system,$(MPI)),mpirun,$(BIN)/mpirun)
 INSTALL := TFRL_MPI=$(MPI) $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 PARALLEL ?= --numprocesses=auto --maxprocesses=4 --dist=loadfile
 
-.PHONY: train install test test-slow lint
+.PHONY: train install test test-slow lint bench
 
 train: install
 	$(MPIRUN) -np $(RANKS) $(BIN)/python -m tfrl.run $(ARGS)
@@ -33,6 +35,14 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: install $(PEERS)/.installed
+	$(BIN)/python benchmarks/speed.py --peer_python $(PEERS)/bin/python $(ARGS)
+
+$(PEERS)/.installed: benchmarks/contestants/requirements.txt constraints.txt | $(BIN)/pip
+	$(BIN)/python -m venv $(PEERS)
+	$(PEERS)/bin/python -m pip install --quiet --constraint constraints.txt --requirement $<
+	@touch $@
 
 $(BIN)/pip:
 	@test -n "$(PYTHON)" || { echo "tfrl needs Python 3.11 or 3.12: make PYTHON=/path/to/python" >&2; exit 2; }

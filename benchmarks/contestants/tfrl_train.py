@@ -1,0 +1,35 @@
+"""Trains with tfrl, with all its logs on. A lap is an iteration."""
+
+import argparse
+import tempfile
+
+from laps import lap
+
+import tfrl
+from tfrl.config.catalog import SECTIONS
+from tfrl.config.flags import Parser, layers_from
+from tfrl.config.resolve import merge
+from tfrl.world import connect
+
+
+def main() -> None:
+    own = argparse.ArgumentParser(description=__doc__)
+    own.add_argument("--laps", type=int, required=True)
+    options, flags = own.parse_known_args()
+    parser = Parser("tfrl_train.py", "Further flags are those of tfrl.run.")
+    parser.add_settings(SECTIONS)
+    settings, world, laps = merge(layers_from(parser.read(flags))), connect(), []
+
+    def count(row: dict[str, float]) -> bool:
+        laps.append(row)
+        if world.rank == 0:
+            lap(int(row["timesteps"]))
+        return len(laps) <= options.laps
+
+    with tempfile.TemporaryDirectory() as scratch:
+        kind = getattr(tfrl, settings.get("algo", "ppo").upper())
+        kind(**settings, logdir=world.broadcast(f"{scratch}/run")).learn(callback=count)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,69 @@
+"""Running one contestant, and measuring it from outside."""
+
+import json
+import os
+import re
+import subprocess
+import tempfile
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from jobs import MPIRUN, descendants
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+@dataclass(frozen=True)
+class Contestant:
+    """A script in contestants/ and its flags."""
+
+    command: str
+    ranks: int = 1
+    variables: Mapping[str, str] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        launcher = [f"mpirun -np {self.ranks}"] if self.ranks > 1 else []
+        return " ".join([*(f"{name}={value}" for name, value in self.variables.items()), *launcher, self.command])
+
+
+@dataclass(frozen=True)
+class Timing:
+    per_second: float  # steps, without the first lap
+    per_cpu_second: float  # of the reporting process
+    start_up: float  # seconds from the launch to the end of the first lap
+    memory: float  # peak GB of all its processes, with pages that they share counted once
+
+
+class ContestantError(Exception):
+    pass
+
+
+def measure(contestant: Contestant, python: str | Path, cores: int) -> Timing:
+    script, *flags = contestant.command.split()
+    launcher = [MPIRUN, "-np", str(contestant.ranks)] if contestant.ranks > 1 else []
+    allowed = ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores]))
+    command = ["taskset", "-c", allowed, *launcher, str(python), str(ROOT / "benchmarks/contestants" / script), *flags]
+    variables = os.environ | {"PYTHONPATH": str(ROOT), **contestant.variables}
+    with tempfile.TemporaryFile("w+") as output:
+        start, memory = time.monotonic(), 0.0
+        with subprocess.Popen(command, env=variables, stdout=output, stderr=subprocess.STDOUT) as job:
+            while job.poll() is None:
+                memory = max(memory, sum(map(_proportional_gb, [job.pid, *descendants(job.pid)])))
+                time.sleep(0.5)
+        output.seek(0)
+        text = output.read()
+    laps = [json.loads(line) for line in text.splitlines() if line.startswith('{"steps"')]
+    if job.returncode or len(laps) < 2:
+        raise ContestantError(f"{contestant} failed:\n{text[-2000:]}")
+    steps, clock, cpu = (laps[-1][name] - laps[0][name] for name in ("steps", "clock", "cpu"))
+    return Timing(steps / clock, steps / cpu, laps[0]["clock"] - start, memory)
+
+
+def _proportional_gb(process: int) -> float:
+    try:
+        found = re.search(r"^Pss:\s*(\d+) kB", Path(f"/proc/{process}/smaps_rollup").read_text(), re.MULTILINE)
+    except OSError:
+        return 0.0
+    return int(found[1]) * 1024 / 1e9 if found else 0.0
