@@ -75,7 +75,7 @@ def races(cores: int) -> list[Race]:
 def run(race: Race, rounds: int, peer_python: Path) -> tuple[list[Timing], list[Timing]]:
     def timed(contestant: Contestant) -> Timing:
         python = sys.executable if contestant.command.startswith("tfrl") else peer_python
-        timing = measure(contestant, python, race.cores)
+        timing = measure(contestant, race.cores, python)
         print(f"  {getattr(timing, race.rate):10,.1f}  {contestant}", file=sys.stderr, flush=True)
         return timing
 

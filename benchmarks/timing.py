@@ -4,6 +4,7 @@ import json
 import os
 import re
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Mapping
@@ -40,7 +41,21 @@ class ContestantError(Exception):
     pass
 
 
-def measure(contestant: Contestant, python: str | Path, cores: int) -> Timing:
+@dataclass(frozen=True)
+class Output:
+    text: str
+    launched: float
+    memory: float
+
+
+def measure(contestant: Contestant, cores: int, python: str | Path = sys.executable) -> Timing:
+    output = output_of(contestant, cores, python)
+    laps = [json.loads(line) for line in output.text.splitlines() if line.startswith('{"steps"')]
+    steps, clock, cpu = (laps[-1][name] - laps[0][name] for name in ("steps", "clock", "cpu"))
+    return Timing(steps / clock, steps / cpu, laps[0]["clock"] - output.launched, output.memory)
+
+
+def output_of(contestant: Contestant, cores: int, python: str | Path = sys.executable) -> Output:
     script, *flags = contestant.command.split()
     launcher = [MPIRUN, "-np", str(contestant.ranks)] if contestant.ranks > 1 else []
     allowed = ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores]))
@@ -51,14 +66,12 @@ def measure(contestant: Contestant, python: str | Path, cores: int) -> Timing:
         with subprocess.Popen(command, env=variables, stdout=output, stderr=subprocess.STDOUT) as job:
             while job.poll() is None:
                 memory = max(memory, sum(map(_proportional_gb, [job.pid, *descendants(job.pid)])))
-                time.sleep(0.5)
+                time.sleep(1.5)  # reading the memory is itself some work
         output.seek(0)
         text = output.read()
-    laps = [json.loads(line) for line in text.splitlines() if line.startswith('{"steps"')]
-    if job.returncode or len(laps) < 2:
+    if job.returncode:
         raise ContestantError(f"{contestant} failed:\n{text[-2000:]}")
-    steps, clock, cpu = (laps[-1][name] - laps[0][name] for name in ("steps", "clock", "cpu"))
-    return Timing(steps / clock, steps / cpu, laps[0]["clock"] - start, memory)
+    return Output(text, start, memory)
 
 
 def _proportional_gb(process: int) -> float:

@@ -16,7 +16,7 @@ def small(kind, env, **settings):
 def first_batch(agent):
     """The agent's model, and a batch that its policy has just collected."""
     job, model = agent._job, agent._model
-    collector = Collector(job.envs, job.env_indices, model.policy, job.steps)
+    collector = Collector(job.envs, job.env_indices, model.policy, job.steps, model.frame_stack)
     model.reader.measure(collector.wander(8, seed=0), job.world, images=True)
     collector.reset()
     model.mixer.start_episodes(job.envs.num_envs)

@@ -4,13 +4,16 @@ Both need settings in place before the first import, so every other module takes
 """
 
 import contextlib
+import gc
 import logging
 import os
 import sys
 import tempfile
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
+
+from tfrl.heap import keep_freed_memory, no_garbage_collection
 
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # halves the cost of convolutions, but is off by default on AMD
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
@@ -36,14 +39,17 @@ def _banners_hidden() -> Iterator[None]:
             os.close(original)
 
 
-with _banners_hidden():
+with _banners_hidden(), no_garbage_collection():
     import keras
     import tensorflow as tf
+    from tensorflow.python.eager import context, execute
     from tensorflow_probability.python import distributions as tfd
+
+    gc.freeze()  # the million objects just made live for ever, and every collection would scan them all
 
 tf.get_logger().setLevel(logging.ERROR)
 
-__all__ = ["Compiled", "claim_devices", "eagerly", "keras", "tf", "tfd"]
+__all__ = ["claim_devices", "eagerly", "graph_runner", "keras", "tf", "tfd"]
 
 
 def claim_devices(threads: int, local_rank: int) -> str:
@@ -51,6 +57,7 @@ def claim_devices(threads: int, local_rank: int) -> str:
 
     TensorFlow fixes its threads and devices at its first operation; after that, the earlier choice stands.
     """
+    keep_freed_memory()
     gpus = tf.config.list_physical_devices("GPU")
     with contextlib.suppress(RuntimeError):
         tf.config.threading.set_intra_op_parallelism_threads(threads)
@@ -76,47 +83,15 @@ def eagerly(enabled: bool) -> Iterator[None]:
         tf.config.run_functions_eagerly(before)
 
 
-class Compiled:
-    """A function of tensors, run as a graph, that takes and returns NumPy arrays (or tuples of them).
+def graph_runner(graph: Any, xla: bool) -> Callable[[list[tf.Tensor]], Sequence[tf.Tensor]]:
+    """Runs a concrete function on its flat inputs, in a quarter of the time that calling it would take.
 
-    By default each input shape gets its own graph, which runs fastest; `any_batch` makes one graph for every batch
-    size. Unlike `tf.function`'s own relaxing of shapes, neither depends on earlier calls, so a resumed run computes the
-    same bits. `xla` fuses the graph, which speeds up small dense networks and slows convolutions on a CPU.
-
-    An empty batch, which is a rank's share of a very small minibatch, gives zeros without running: oneDNN would fail.
+    An ordinary call matches its arguments to the signature, and hands each operation to another thread. These two
+    routes do neither, but they rest on parts of TensorFlow that are not public.
     """
-
-    def __init__(self, function: Callable[..., Any], *, any_batch: bool = False, xla: bool = False) -> None:
-        self._function = function
-        self._any_batch = any_batch
-        self._xla = xla
-        self._graphs: dict[tuple[Any, ...], Any] = {}
-
-    def __call__(self, *arguments: Any) -> Any:
-        tensors = [tf.constant(leaf) for leaf in tf.nest.flatten(arguments)]
-        if tensors[0].shape[:1] == [0]:
-            outputs = self._graph(arguments, tensors).structured_outputs
-            results = tf.nest.map_structure(lambda out: tf.zeros([size or 0 for size in out.shape], out.dtype), outputs)
-        elif tf.config.functions_run_eagerly():
-            results = self._function(*tf.nest.pack_sequence_as(arguments, tensors))
-        else:
-            results = self._graph(arguments, tensors)(*tensors)
-        if isinstance(results, tuple):
-            return tuple(result.numpy() for result in results)
-        return None if results is None else results.numpy()
-
-    def _graph(self, arguments: tuple[Any, ...], tensors: list[tf.Tensor]) -> Any:
-        signature = tuple((self._shape(tensor), tensor.dtype) for tensor in tensors)
-        if signature not in self._graphs:
-            layout = tf.nest.map_structure(lambda _: 0, arguments)  # so that the graph keeps no batch alive
-            function = tf.function(
-                lambda *leaves: self._function(*tf.nest.pack_sequence_as(layout, leaves)),
-                autograph=False,
-                jit_compile=self._xla,
-            )
-            self._graphs[signature] = function.get_concrete_function(*(tf.TensorSpec(*spec) for spec in signature))
-        return self._graphs[signature]
-
-    def _shape(self, tensor: tf.Tensor) -> tuple[int | None, ...]:
-        shape = tuple(tensor.shape)
-        return (None, *shape[1:]) if self._any_batch and shape else shape
+    graph.add_to_graph()
+    function, captured = graph._inference_function, graph.captured_inputs
+    types = [output.dtype for output in graph.outputs]
+    if xla:
+        return lambda inputs: execute.execute(function.name, len(types), inputs + captured, None, context.context())
+    return lambda inputs: tf.raw_ops.StatefulPartitionedCall(args=inputs + captured, Tout=types, f=function)

@@ -25,6 +25,14 @@ class Stateful(Protocol):
     def load_state(self, state: State) -> None: ...
 
 
+class Table(Protocol):
+    """Rows of observations: an array, or something that builds the rows that are asked for."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, rows: Any, /) -> np.ndarray: ...
+
+
 @dataclass(frozen=True)
 class Whereabouts:
     """Where a step left N simulations, before any reset. It is for measuring exploration; no agent sees it."""
@@ -84,7 +92,7 @@ class Segment:
     and indexes any [T, N, ...] array after `flat`.
     """
 
-    observations: np.ndarray  # [R, ...]
+    observations: Table  # [R, ...]
     values: np.ndarray  # [R, S], one column per reward stream
     next_rows: np.ndarray  # [T, N], the row of the observation that each step really led to
     actions: np.ndarray  # [T, N, ...] as sampled, which is what log-probabilities score

@@ -2,6 +2,8 @@
 
 import argparse
 import tempfile
+from collections.abc import Sequence
+from typing import Any
 
 from laps import lap
 
@@ -12,13 +14,18 @@ from tfrl.config.resolve import merge
 from tfrl.world import connect
 
 
+def make_agent(flags: Sequence[str], **more: Any) -> Any:
+    parser = Parser("benchmark", "The flags are those of tfrl.run.")
+    parser.add_settings(SECTIONS)
+    settings = merge(layers_from(parser.read(flags)))
+    return getattr(tfrl, settings.get("algo", "ppo").upper())(**settings | more)
+
+
 def main() -> None:
     own = argparse.ArgumentParser(description=__doc__)
     own.add_argument("--laps", type=int, required=True)
     options, flags = own.parse_known_args()
-    parser = Parser("tfrl_train.py", "Further flags are those of tfrl.run.")
-    parser.add_settings(SECTIONS)
-    settings, world, laps = merge(layers_from(parser.read(flags))), connect(), []
+    world, laps = connect(), []
 
     def count(row: dict[str, float]) -> bool:
         laps.append(row)
@@ -27,8 +34,7 @@ def main() -> None:
         return len(laps) <= options.laps
 
     with tempfile.TemporaryDirectory() as scratch:
-        kind = getattr(tfrl, settings.get("algo", "ppo").upper())
-        kind(**settings, logdir=world.broadcast(f"{scratch}/run")).learn(callback=count)
+        make_agent(flags, logdir=world.broadcast(f"{scratch}/run")).learn(callback=count)
 
 
 if __name__ == "__main__":

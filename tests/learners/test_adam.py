@@ -10,13 +10,13 @@ from tfrl.world import SoloWorld
 INPUTS = np.random.default_rng(0).normal(size=(6, 3)).astype(np.float32)
 
 
-def least_squares(**options):
+def least_squares(xla=False, **options):
     slope, offset = keras.Variable(np.float32([1, -2, 0.5])), keras.Variable(np.float32(0.3))
 
     def terms(inputs):
         return {"loss": tf.square(tf.linalg.matvec(inputs, slope) + offset)}
 
-    return Adam(Objective("test", terms, [slope, offset], SoloWorld()), **options)
+    return Adam(Objective("test", terms, [slope, offset], SoloWorld(), xla=xla), **options)
 
 
 @pytest.mark.parametrize("max_norm", [None, 0.5])
@@ -35,9 +35,24 @@ def test_adam_equals_the_papers_algorithm(max_norm):
     np.testing.assert_allclose(adam.objective.parameters.read(), weights, atol=1e-4)
 
 
-def test_a_non_finite_loss_is_named_and_moves_nothing():
-    adam = least_squares()
+@pytest.mark.parametrize(("options", "steps"), [({}, 6), ({"max_norm": 0.5}, 6), ({"limit": ("loss", 1.0)}, 2)])
+def test_steps_fused_in_one_graph_equal_separate_ones(options, steps):
+    easy, hard = np.split(np.argsort(np.abs(INPUTS @ [1, -2, 0.5] + 0.3)), [2])
+    minibatches = [hard, easy, hard[1:], np.arange(6), easy[:1], hard]  # of unequal sizes
+    fused, separate = (least_squares(xla, **options) for xla in (True, False))
+    assert (fused.objective.can_fuse, separate.objective.can_fuse) == (True, False)
+    for _ in range(2):
+        first, second = (each.descend(lambda rows: (INPUTS[rows],), minibatches, 0.01) for each in (fused, separate))
+        assert first == pytest.approx(second, rel=1e-4)
+        assert first["gradient_steps"] == steps
+    np.testing.assert_allclose(fused.objective.parameters.read(), separate.objective.parameters.read(), atol=1e-5)
+    assert fused.state()["steps"] == separate.state()["steps"] == 2 * steps
+
+
+@pytest.mark.parametrize("xla", [False, True])
+def test_a_non_finite_loss_is_named_and_moves_nothing(xla):
+    adam = least_squares(xla)
     before = adam.objective.parameters.read()
     with pytest.raises(RunError, match="non-finite loss in the test update"):
-        adam.step(INPUTS * np.nan, step_size=0.05)
+        adam.descend(lambda rows: (INPUTS[rows] * np.nan,), [np.arange(6)] * 2, step_size=0.05)
     np.testing.assert_array_equal(adam.objective.parameters.read(), before)

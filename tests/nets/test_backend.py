@@ -1,6 +1,5 @@
-import numpy as np
 
-from tfrl.backend import Compiled, claim_devices, tf
+from tfrl.backend import claim_devices, tf
 
 
 def test_ranks_take_gpus_in_turn(monkeypatch):
@@ -14,9 +13,3 @@ def test_ranks_take_gpus_in_turn(monkeypatch):
     for name in ("set_memory_growth", "enable_op_determinism"):
         monkeypatch.setattr(tf.config.experimental, name, lambda *_: None)
     assert [claim_devices(1, rank).split(", ")[1] for rank in range(3)] == ["GPU:0", "GPU:1", "GPU:0"]
-
-
-def test_an_empty_batch_gives_empty_rows_and_zero_sums():
-    function = Compiled(lambda batch: (2 * batch, tf.reduce_sum(batch, axis=0)))
-    rows, sums = function(np.ones((0, 3), np.float32))
-    assert (rows.shape, sums.tolist()) == ((0, 3), [0, 0, 0])

@@ -11,14 +11,16 @@ from tests.render.scenes import finish, start_python
 DRAW = """
 import hashlib
 from tfrl.render import *
-env = load_suite().load("cartpole", "swingup", task_kwargs={"random": 0})
-env.reset()
-picture = make_renderer("fast", [env.physics], height=84, width=84, camera_id=0, scenery="floor").render([0])
-print("picture", hashlib.sha256(picture).hexdigest())
+env, digest = load_suite().load("walker", "walk", task_kwargs={"random": 0}), hashlib.sha256()
+renderer = make_renderer("fast", [env.physics], height=84, width=84, camera_id=0, scenery="floor")
+for _ in range(2000):  # since a different rounding changes few pixels
+    env.reset()
+    digest.update(renderer.render([0]))
+print("picture", digest.hexdigest())
 """
 # An entry point that compiles in a moment, and calls into another file.
 PROBE = """
-from tfrl.render.caster.compiling import entry_point
+from tfrl.kernels import entry_point
 from tfrl.render.caster.maths import least
 
 @entry_point
@@ -60,7 +62,7 @@ def test_kernels_run_from_a_folder_that_cannot_be_written(site, has_home):
 
 
 @pytest.mark.slow
-def test_eight_ranks_compile_once_and_draw_the_same_picture(site):
+def test_eight_ranks_compile_once_and_draw_the_same_pictures(site):
     outputs = [finish(process) for process in [start_python(DRAW, site) for _ in range(8)]]
     assert sum(output.count("data saved") for output in outputs) == 2  # Staging and drawing.
     assert len({output.split("picture ")[1] for output in outputs}) == 1

@@ -37,10 +37,11 @@ def agent():
 @pytest.mark.parametrize(("channels", "stack"), [(3, 2), (1, 4), (4, 1)])
 def test_a_sketch_equals_its_definition(channels, stack):
     random, source = np.random.default_rng(0), sketch_input((30, 7, channels * stack), stack)
-    openness = source.openness.assign(random.random(source.openness.shape, np.float32)).numpy()
+    openness = source.openness = random.random(source.openness.shape, np.float32)
     image = random.integers(256, size=(30, 7, channels * stack), dtype=np.uint8)
     levels = {1: 256, 3: 16, 4: 8}[channels]
-    sketch = source(tf.constant(image[None]))[0].numpy()
+    sketch = source.draw(image[None])[0]
+    np.testing.assert_allclose(source.draw_in_graph(tf.constant(image[None]))[0], sketch, rtol=1e-4)
 
     assert sketch.shape == (12, 7, stack)
     for row, column, frame in np.ndindex(sketch.shape):
@@ -61,7 +62,7 @@ def test_the_gates_score_equals_a_naive_one_that_skips_episode_ends_and_absent_c
         images.append(env.reset()[0] if is_over else image * (random.random() > 0.1))
         ended.append(is_over)
     gate = ColorGate(sketch_input((8, 24, 3)), 1, k)
-    gate.observe(np.array(images)[:, None], actions[:, None], np.array(ended)[:, None], SoloWorld())
+    gate.observe([np.array(images)], actions[:, None], np.array(ended)[:, None], SoloWorld())
 
     bends, pushes = [], []
     for t in (t for t in range(steps - 2 * k + 1) if not any(ended[t : t + 2 * k])):
@@ -91,7 +92,7 @@ def test_the_gate_finds_an_arm_that_only_turns():
     for image, angle in zip(images[:, 0], np.cumsum([0, *actions.ravel() / 3]), strict=True):
         image[round(11.5 + 9 * np.sin(angle)), round(11.5 + 9 * np.cos(angle))] = Pushing.RED
     gate = ColorGate(sketch_input((24, 24, 3)), 1, 4)
-    gate.observe(images, actions, np.zeros((3000, 1), bool), SoloWorld())
+    gate.observe(images.swapaxes(0, 1), actions, np.zeros((3000, 1), bool), SoloWorld())
     assert np.flatnonzero(gate.openness).tolist() == [RED]
     assert gate.strongest > 0.4
 
@@ -109,7 +110,7 @@ def test_it_warns_once_if_the_actions_move_nothing(caplog, monkeypatch):
 def test_the_bonus_equals_its_formula(agent):
     cdb = agent._model.bonus
     pictures = np.array([Pushing.draw(red, 3) for red in range(23)])
-    sketches = cdb.reader([tf.constant(pictures)])[0].numpy().reshape(23, -1)
+    sketches = cdb.reader.arrays(pictures)[0].reshape(23, -1)
     features, past = (
         cdb.bottleneck.momentum_encoder([tf.constant(each.astype(np.float32))]).numpy()
         for each in (sketches, cdb._memory.rows)
@@ -143,8 +144,8 @@ def test_a_sharing_policy_takes_its_gate_along(agent, tmp_path):
 
 def test_a_sharing_policy_reads_the_newest_sketch_and_the_changes():
     sketches = SketchReader(ObservationReader(spaces.Box(0, 255, (4, 4, 3), np.uint8), "cnn", False, stack=3))
-    sketches.inputs[0].openness.assign(np.arange(256, dtype=np.float32) / 8)
-    (vector,) = MotionReader(sketches)([tf.constant(np.full((1, 4, 4, 3), [10, 13, 12], np.uint8))])
+    sketches.inputs[0].openness = np.arange(256, dtype=np.float32) / 8
+    (vector,) = MotionReader(sketches)(sketches.arrays(np.full((1, 4, 4, 3), [10, 13, 12], np.uint8)))
     np.testing.assert_allclose(vector, [np.tile([6, 6, -2], 16)], rtol=1e-5)
 
 

@@ -42,5 +42,5 @@ def clone_behaviour(
         steps = []
         for minibatch in np.array_split(random.permutation(len(targets)), -(-len(targets) // batch_size)):
             rows = minibatch[world.rank :: world.size]
-            steps.append(adam.step(reader.arrays(expert.observations[rows]), targets[rows], step_size=step_size))
+            steps.append(adam.step(policy.reader.arrays(expert.observations[rows]), targets[rows], step_size=step_size))
         yield average(steps)["loss"]

@@ -1,18 +1,19 @@
 """Proximal policy optimisation (Schulman et al. 2017)."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from tfrl.backend import tf
 from tfrl.config.algorithms import PPOSettings
-from tfrl.data import Batch, Metrics, Segment, State, flat
+from tfrl.data import Batch, Metrics, State, flat
 from tfrl.nets.policy import ActorCritic
 from tfrl.ops import losses
-from tfrl.ops.minibatches import minibatches
+from tfrl.ops.minibatches import epochs
 from tfrl.ops.schedules import scheduled
 from tfrl.optim.adam import Adam
-from tfrl.optim.objective import Objective, Terms, average
+from tfrl.optim.objective import Objective, Terms
 from tfrl.world import World
 
 KL_TOLERANCE = 1.5
@@ -23,25 +24,23 @@ class PPO:
         self._policy = policy
         self._settings = settings
         variables = policy.actor.variables + policy.critic.variables
-        self._objective = Objective("PPO", self.terms, variables, world, xla=policy.prefers_xla)
-        self._adam = Adam(self._objective, epsilon=1e-5, max_norm=settings.max_grad_norm)
+        objective = Objective("PPO", self.terms, variables, world, xla=policy.prefers_xla)
+        limit = ("approximate_kl", KL_TOLERANCE * settings.target_kl) if settings.target_kl else None
+        self._adam = Adam(objective, epsilon=1e-5, max_norm=settings.max_grad_norm, limit=limit)
 
     def update(self, batch: Batch, fraction_done: float) -> Metrics:
         settings, segment = self._settings, batch.segment
         step_size = scheduled(settings.lr, settings.lr_schedule, fraction_done)
-        clip = scheduled(settings.cliprange, settings.cliprange_schedule, fraction_done)
+        clip = np.float32(scheduled(settings.cliprange, settings.cliprange_schedule, fraction_done))
+        observations = self._policy.read(segment)
         columns = (flat(segment.actions), flat(segment.log_probs), segment.values, batch.advantages, batch.returns)
 
-        steps: list[Metrics] = []
-        for rows in self._minibatches(segment):
-            observations = self._policy.reader.arrays(segment.observations[rows])
-            gradient, metrics = self._objective.gradient(
-                observations, *(column[rows] for column in columns), np.float32(clip)
-            )
-            if steps and settings.target_kl and metrics["approximate_kl"] > KL_TOLERANCE * settings.target_kl:
-                break  # the metrics are all-reduced, so every rank stops here
-            steps.append(metrics | {"gradient_norm": self._adam.apply(gradient, step_size)})
-        return average(steps) | {"lr": step_size, "gradient_steps": len(steps)}
+        def inputs(rows: np.ndarray) -> tuple[Any, ...]:
+            return observations(rows), *(column[rows] for column in columns), clip
+
+        count = settings.minibatch_count(segment.steps * segment.key.total_envs)
+        passes = epochs(segment.key, segment.steps, count, "ppo", settings.nepochs)
+        return self._adam.descend(inputs, passes, step_size) | {"lr": step_size}
 
     def terms(
         self,
@@ -70,11 +69,6 @@ class PPO:
             "approximate_kl": losses.approximate_kl(log_ratio),
             "clip_fraction": tf.abs(tf.exp(log_ratio) - 1) > clip,
         }
-
-    def _minibatches(self, segment: Segment) -> Iterator[np.ndarray]:
-        count = self._settings.minibatch_count(segment.steps * segment.key.total_envs)
-        for epoch in range(self._settings.nepochs):
-            yield from minibatches(segment.key, segment.steps, count, "ppo", epoch)
 
     def state(self) -> State:
         return {"adam": self._adam.state()}

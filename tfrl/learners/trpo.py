@@ -5,15 +5,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tfrl.backend import Compiled, tf
+from tfrl.backend import tf
 from tfrl.config.algorithms import TRPOSettings
 from tfrl.data import Batch, Metrics, Segment, State, flat
-from tfrl.nets.policy import ActorCritic
+from tfrl.graphs import Compiled, Whole
+from tfrl.nets.policy import ActorCritic, Read
 from tfrl.ops import losses
-from tfrl.ops.minibatches import minibatches
+from tfrl.ops.minibatches import epochs
 from tfrl.ops.trust_region import Product, backtrack, natural_step
 from tfrl.optim.adam import Adam
-from tfrl.optim.objective import Objective, Terms, average
+from tfrl.optim.objective import Objective, Terms
 from tfrl.world import World
 
 KL_TOLERANCE = 1.5
@@ -29,16 +30,17 @@ class TRPO:
         self._surrogate = Objective("TRPO", self.terms, policy.actor.variables, world, xla=xla)
         self._weights = self._surrogate.parameters
         self._critic = Adam(Objective("TRPO value", self._value_terms, policy.critic.variables, world, xla=xla))
-        self._parameters = Compiled(policy.parameters)
+        self._parameters = Compiled(policy.parameters, xla=xla)
         self._fisher_sum = Compiled(self._summed_fisher_product, xla=xla)
 
     def update(self, batch: Batch, fraction_done: float) -> Metrics:
-        return self._improve_policy(batch) | self._fit_values(batch)
+        read = self._policy.read(batch.segment)
+        return self._improve_policy(batch, read) | self._fit_values(batch, read)
 
-    def _improve_policy(self, batch: Batch) -> Metrics:
+    def _improve_policy(self, batch: Batch, read: Read) -> Metrics:
         settings, segment = self._settings, batch.segment
-        observations = self._policy.reader.arrays(segment.observations[: segment.size])
-        inputs = (observations, flat(segment.actions), self._parameters(observations), batch.advantages)
+        observations = read(np.arange(segment.size))
+        inputs = (observations, flat(segment.actions), self._parameters.joined(observations), batch.advantages)
         gradient, before = self._surrogate.gradient(*inputs)
         step = natural_step(self.fisher_product(segment), -gradient, settings.max_kl, settings.cg_iters)
 
@@ -79,7 +81,7 @@ class TRPO:
         observations = self._policy.reader.arrays(segment.observations[rows])
         count = int(self._world.sum(len(rows)))
         return lambda vector: (
-            self._world.sum(self._fisher_sum(observations, vector.astype(np.float32))) / count
+            self._world.sum(self._fisher_sum.summed(observations, Whole(vector.astype(np.float32)))) / count
             + self._settings.cg_damping * vector
         )
 
@@ -92,15 +94,12 @@ class TRPO:
             slope = tf.reduce_sum(self._weights.gradient(inner, kl) * vector)
         return self._weights.gradient(outer, slope)
 
-    def _fit_values(self, batch: Batch) -> Metrics:
+    def _fit_values(self, batch: Batch, read: Read) -> Metrics:
         settings, segment = self._settings, batch.segment
         count = max(1, segment.steps * segment.key.total_envs // (settings.vf_batch_size * self._world.size))
-        steps = []
-        for epoch in range(settings.vf_iters):
-            for rows in minibatches(segment.key, segment.steps, count, "values", epoch):
-                observations = self._policy.reader.arrays(segment.observations[rows])
-                steps.append(self._critic.step(observations, batch.returns[rows], step_size=settings.vf_stepsize))
-        return {"value_loss": average(steps)["loss"]}
+        passes = epochs(segment.key, segment.steps, count, "values", settings.vf_iters)
+        metrics = self._critic.descend(lambda rows: (read(rows), batch.returns[rows]), passes, settings.vf_stepsize)
+        return {"value_loss": metrics["loss"]}
 
     def _value_terms(self, observations: Sequence[tf.Tensor], returns: tf.Tensor) -> Terms:
         return {"loss": losses.value_loss(self._policy.values(observations), returns)}

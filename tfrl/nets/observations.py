@@ -160,6 +160,9 @@ class Reader(Protocol):
 
     def arrays(self, observations: np.ndarray) -> Arrays: ...
 
+    def arrays_in_graph(self, parts: Sequence[tf.Tensor]) -> Sequence[tf.Tensor]:
+        """The same from the parts of raw observations, for a graph that has to run without tfrl."""
+
     def __call__(self, arrays: Sequence[tf.Tensor]) -> list[tf.Tensor]: ...
 
 
@@ -169,7 +172,7 @@ class ObservationReader:
     def __init__(
         self, space: spaces.Space, torso: str, standardized: bool, whitened: bool = False, stack: int = 1
     ) -> None:
-        self._paths = [path for path, _ in leaves(space)]
+        self._parts = [(path, np.uint8 if leaf.dtype == np.uint8 else np.float32) for path, leaf in leaves(space)]
         self.inputs = [
             ImageInput(leaf, standardized, whitened, stack)
             if is_image(leaf, torso)
@@ -183,11 +186,10 @@ class ObservationReader:
         return all(each.moments["values"].count > 0 for each in self.inputs if each.standardized)
 
     def arrays(self, observations: np.ndarray) -> Arrays:
-        parts = (select(observations, path) for path in self._paths)
-        return tuple(
-            np.ascontiguousarray(part, dtype=np.uint8 if each.space.dtype == np.uint8 else np.float32)
-            for part, each in zip(parts, self.inputs, strict=True)
-        )
+        return tuple([np.ascontiguousarray(select(observations, path), dtype) for path, dtype in self._parts])
+
+    def arrays_in_graph(self, parts: Sequence[tf.Tensor]) -> Sequence[tf.Tensor]:
+        return parts
 
     def __call__(self, arrays: Sequence[tf.Tensor]) -> list[tf.Tensor]:
         return [each(array) for each, array in zip(self.inputs, arrays, strict=True)]

@@ -1,18 +1,24 @@
 """The actor-critic."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from gymnasium import spaces
 
-from tfrl.backend import Compiled, keras, tf
+from tfrl.backend import keras, tf
 from tfrl.config.policy import PolicySettings
-from tfrl.data import State
+from tfrl.data import Segment, State
+from tfrl.graphs import Compiled
 from tfrl.nets.gaussians import GaussianHead, StateDependentHead
 from tfrl.nets.heads import BernoulliHead, CategoricalHead, Head
-from tfrl.nets.observations import Reader
+from tfrl.nets.observations import Arrays, Reader
 from tfrl.nets.torsos import Transform, convolve, dense, mlp, observation_network
 from tfrl.nets.weights import Networks
+
+Read = Callable[[np.ndarray], Arrays]
+"""Gives the reader's arrays for some steps of a segment."""
+
+_CHUNK = 256  # observations held as whole stacks at a time
 
 
 def make_head(space: spaces.Space, settings: PolicySettings) -> Head:
@@ -58,10 +64,8 @@ class ActorCritic:
             self.critic = Networks(torso=self._value_torso, value=self._value)
         self._value.build(self._value_torso.output_shape)
 
-        self._explore = Compiled(self._explore_graph, xla=self.prefers_xla)
-        self._sample = Compiled(self._sample_graph, any_batch=True)
+        self._sample = Compiled(lambda observations, noise: self.explore(observations, noise)[1], any_batch=True)
         self._greedy = Compiled(self.greedy_actions, any_batch=True)
-        self._values = Compiled(self.values, any_batch=True)
 
     def _make_torso(self, hidden_sizes: Sequence[int]) -> keras.Model:
         settings, custom = self._settings, self._custom_torso
@@ -99,29 +103,28 @@ class ActorCritic:
         features = self._torso(inputs)
         return features, self._value(features if self._settings.shares_torso else self._value_torso(inputs))
 
-    def _explore_graph(self, observations: Sequence[tf.Tensor], noise: tf.Tensor) -> tuple[tf.Tensor, ...]:
+    def explore(self, observations: Sequence[tf.Tensor], noise: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        """Sampled actions, the same as the environment takes them, their log-probabilities, and values."""
         features, values = self._features_and_values(observations)
         parameters = self.head(features)
         actions = self.head.sample(features, parameters, noise)
         return actions, self.head.to_env(actions), self.head.log_prob(parameters, actions), values
 
-    def _sample_graph(self, observations: Sequence[tf.Tensor], noise: tf.Tensor) -> tf.Tensor:
-        features = self._torso(self.reader(observations))
-        return self.head.to_env(self.head.sample(features, self.head(features), noise))
-
     # Functions of raw NumPy observations, for acting.
-
-    def explore(self, observations: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, ...]:
-        """Sampled actions, the same as the environment takes them, their log-probabilities, and values."""
-        return self._explore(self.reader.arrays(observations), noise)
 
     def act(self, observations: np.ndarray, noise: np.ndarray | None = None) -> np.ndarray:
         """Actions as the environment takes them: sampled with this noise, or without it the most likely."""
         arrays = self.reader.arrays(observations)
         return self._greedy(arrays) if noise is None else self._sample(arrays, noise)
 
-    def estimate_values(self, observations: np.ndarray) -> np.ndarray:
-        return self._values(self.reader.arrays(observations))
+    def read(self, segment: Segment) -> Read:
+        """Images are fetched for each minibatch. Anything else is small, and is prepared once for all epochs."""
+        if self.reader.has_images:
+            return lambda rows: self.reader.arrays(segment.observations[rows])
+        chunks = np.split(np.arange(segment.size), range(_CHUNK, segment.size, _CHUNK))
+        parts = zip(*(self.reader.arrays(segment.observations[rows]) for rows in chunks), strict=True)
+        arrays = [np.concatenate(part) for part in parts]
+        return lambda rows: tuple(array[rows] for array in arrays)
 
     def state(self) -> State:
         return {"actor": self.actor.state(), "critic": self.critic.state()}

@@ -7,7 +7,8 @@ import numpy as np
 
 from tfrl.backend import tf
 from tfrl.errors import InputError
-from tfrl.nets.observations import ImageInput, Layout, ObservationReader
+from tfrl.nets.observations import Arrays, ImageInput, Layout, ObservationReader
+from tfrl.ops.palettes import channel_weights, pooled_brightness
 
 PALETTE_BITS = 12  # shared by a frame's channels: 16 levels each of red, green and blue, or all 256 of grey
 SKETCH_SIZE = 12
@@ -28,27 +29,28 @@ class SketchInput:
                 f"curiosity cdb tells things apart by colour, so it needs frames of uint8 with at most 4 channels, "
                 f"not {image.space.dtype} with {channels}"
             )
-        self._image, self._bits = image, min(8, PALETTE_BITS // channels)
-        self._pool_rows, self._pool_columns = _tent_weights(height), _tent_weights(width)
-        self.shape = (len(self._pool_rows), len(self._pool_columns), image.stack)
-        self.openness = tf.Variable(tf.zeros(2 ** (self._bits * channels)), trainable=False)
-        self._draw = tf.function(self._sketches, autograph=False, jit_compile=True)  # fused, it is four times faster
+        self.bits = min(8, PALETTE_BITS // channels)
+        self._pool_rows, self._pool_columns = _tent_weights(height), GAIN * _tent_weights(width).T.copy()
+        self.shape = (len(self._pool_rows), self._pool_columns.shape[1], image.stack)
+        self.openness = np.zeros(2 ** (self.bits * channels), np.float32)
+        self.frame_shape = height, width, channels
 
-    def __call__(self, images: tf.Tensor) -> tf.Tensor:
-        return self._draw(images)
+    def stacks(self, images: np.ndarray) -> np.ndarray:
+        """[B, H, W, frames, C]."""
+        height, width, channels = self.frame_shape
+        return images.reshape(-1, height, width, self.shape[-1], channels)
 
-    def colors(self, images: tf.Tensor) -> tf.Tensor:
-        """Each pixel's place in the palette, [B, frames, H, W]."""
-        height, width, channels = self._image.frame.shape
-        frames = tf.cast(tf.reshape(images, [-1, height, width, self._image.stack, channels]), tf.int32)
-        levels = tf.unstack(tf.bitwise.right_shift(frames, 8 - self._bits), axis=-1)
-        numbers = tf.add_n([level * 2 ** (self._bits * place) for place, level in enumerate(levels)])
-        return tf.transpose(numbers, [0, 3, 1, 2])
+    def draw(self, images: np.ndarray) -> np.ndarray:
+        lines = pooled_brightness(self.stacks(images), self.bits, self.openness, self._pool_columns)
+        return np.ascontiguousarray((self._pool_rows @ lines).transpose(0, 2, 3, 1))
 
-    def _sketches(self, images: tf.Tensor) -> tf.Tensor:
-        maps = tf.gather(self.openness, self.colors(images))
-        columns = tf.einsum("bfhw,jw->bfhj", maps, GAIN * self._pool_columns)
-        return tf.stop_gradient(tf.einsum("bfhj,ih->bijf", columns, self._pool_rows))
+    def draw_in_graph(self, images: tf.Tensor) -> tf.Tensor:
+        """The same for an exported policy, ten times slower, with the gate as it stands now."""
+        height, width, channels = self.frame_shape
+        stacks = tf.cast(tf.reshape(images, [-1, height, width, self.shape[-1], channels]), tf.int32)
+        colors = tf.reduce_sum(stacks // 2 ** (8 - self.bits) * channel_weights(channels, self.bits), axis=-1)
+        lines = tf.einsum("bhwf,wj->bhjf", tf.gather(self.openness, colors), self._pool_columns)
+        return tf.einsum("ih,bhjf->bijf", self._pool_rows, lines)
 
 
 class SketchReader:
@@ -56,10 +58,19 @@ class SketchReader:
 
     def __init__(self, reader: ObservationReader) -> None:
         self.inputs = [SketchInput(each) if isinstance(each, ImageInput) else each for each in reader.inputs]
-        self.has_images, self.arrays = reader.has_images, reader.arrays
+        self.has_images, self._reader = reader.has_images, reader
+
+    def arrays(self, observations: np.ndarray) -> Arrays:
+        pairs = zip(self.inputs, self._reader.arrays(observations), strict=True)
+        return tuple(each.draw(part) if isinstance(each, SketchInput) else part for each, part in pairs)
+
+    def arrays_in_graph(self, parts: Sequence[tf.Tensor]) -> Sequence[tf.Tensor]:
+        pairs = zip(self.inputs, parts, strict=True)
+        return [each.draw_in_graph(part) if isinstance(each, SketchInput) else part for each, part in pairs]
 
     def __call__(self, arrays: Sequence[tf.Tensor]) -> list[tf.Tensor]:
-        return [each(array) for each, array in zip(self.inputs, arrays, strict=True)]
+        pairs = zip(self.inputs, arrays, strict=True)
+        return [array if isinstance(each, SketchInput) else each(array) for each, array in pairs]
 
 
 class MotionReader:
@@ -71,7 +82,7 @@ class MotionReader:
     has_images = False
 
     def __init__(self, sketches: SketchReader) -> None:
-        self._sketches, self.arrays = sketches, sketches.arrays
+        self._sketches, self.arrays, self.arrays_in_graph = sketches, sketches.arrays, sketches.arrays_in_graph
         self.inputs = [Layout((math.prod(each.shape),), is_image=False) for each in sketches.inputs]
 
     def __call__(self, arrays: Sequence[tf.Tensor]) -> list[tf.Tensor]:

@@ -18,3 +18,8 @@ def minibatches(key: Key, steps: int, count: int, purpose: str, epoch: int) -> l
     length = steps * key.total_envs
     count = min(count, length)
     return np.split(rows, np.searchsorted(places_in_line, np.arange(1, count) * length // count))
+
+
+def epochs(key: Key, steps: int, count: int, purpose: str, passes: int) -> list[np.ndarray]:
+    """The minibatches of several passes, one pass after another."""
+    return [rows for epoch in range(passes) for rows in minibatches(key, steps, count, purpose, epoch)]

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tfrl.backend import Compiled, keras, tf
+from tfrl.backend import keras, tf
+from tfrl.graphs import Compiled
 
 
 class FlatVariables:
@@ -15,17 +16,17 @@ class FlatVariables:
         self.size = sum(self._sizes)
         self._assign = Compiled(self._assign_parts)
 
-    def join(self, tensors: Sequence[tf.Tensor]) -> tf.Tensor:
-        """One tensor per variable as one vector."""
-        return tf.concat([tf.reshape(tf.convert_to_tensor(tensor), [-1]) for tensor in tensors], axis=0)
-
     def split(self, vector: tf.Tensor) -> list[tf.Tensor]:
         parts = tf.split(vector, self._sizes)
         return [tf.reshape(part, variable.shape) for part, variable in zip(parts, self.variables, strict=True)]
 
+    def gradient_parts(self, tape: tf.GradientTape, target: tf.Tensor) -> list[tf.Tensor]:
+        """The gradient of the sum of `target`, as a vector for each variable; zero where it does not depend on one."""
+        parts = tape.gradient(target, self.variables, unconnected_gradients=tf.UnconnectedGradients.ZERO)
+        return [tf.reshape(tf.convert_to_tensor(part), [-1]) for part in parts]
+
     def gradient(self, tape: tf.GradientTape, target: tf.Tensor) -> tf.Tensor:
-        """The gradient of the sum of `target`, as one vector; zero for variables that it does not depend on."""
-        return self.join(tape.gradient(target, self.variables, unconnected_gradients=tf.UnconnectedGradients.ZERO))
+        return tf.concat(self.gradient_parts(tape, target), axis=0)
 
     def read(self) -> np.ndarray:
         return np.concatenate([variable.numpy().ravel() for variable in self.variables])

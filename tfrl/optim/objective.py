@@ -1,13 +1,15 @@
 """A loss whose samples are spread over the ranks."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from tfrl.backend import Compiled, keras, tf
+from tfrl.backend import keras, tf
 from tfrl.data import Metrics
 from tfrl.errors import RunError
+from tfrl.graphs import Compiled
 from tfrl.optim.flat import FlatVariables
 from tfrl.world import World
 
@@ -33,43 +35,61 @@ class Objective:
     ) -> None:
         self.name = name
         self.parameters = FlatVariables(variables)
-        self._terms = terms
-        self._world = world
-        self._term_names: list[str] = []
-        self._sums = Compiled(self._local_sums, xla=xla)
-        self._sums_and_gradient = Compiled(self._local_sums_and_gradient, xla=xla)
+        self.term_names: list[str] = []  # known once the terms have been traced
+        self._terms, self._world, self._xla = terms, world, xla
+        self._term_sums = Compiled(lambda *inputs: _pack(self.terms(*inputs)), xla=xla)
+        self._sums = Compiled(self.local_sums, xla=xla)
+
+    @property
+    def can_fuse(self) -> bool:
+        """Whether several steps may run in one graph."""
+        return self._xla and self._world.size == 1 and not tf.config.functions_run_eagerly()
+
+    def terms(self, *inputs: Any) -> Terms:
+        terms = self._terms(*inputs)
+        self.term_names = list(terms)
+        return terms
+
+    def local_sums(self, *inputs: Any, counted: tf.Tensor | float = 1.0) -> tf.Tensor:
+        """This rank's vector: the gradient, each term, and 1, summed over the samples for which `counted` is 1."""
+        with tf.GradientTape() as tape:
+            terms = self.terms(*inputs)
+            loss = counted * terms["loss"]
+        return tf.concat([*self.parameters.gradient_parts(tape, loss), _pack(terms, counted)], axis=0)
+
+    def sums(self, *inputs: Any) -> np.ndarray:
+        """The total of all ranks' vectors."""
+        return self._world.sum(self._sums.summed(*inputs))
+
+    def means(self, sums: np.ndarray) -> Metrics:
+        return dict(zip(self.term_names, (sums[-1 - len(self.term_names) : -1] / sums[-1]).tolist(), strict=True))
+
+    def checked(self, sums: np.ndarray) -> tuple[Metrics, float]:
+        """The mean of each term, and the norm of the mean gradient. All are finite, or every rank raises."""
+        metrics, gradient = self.means(sums), sums[: self.parameters.size]
+        # Not BLAS, which may round differently with another number of threads.
+        norm = math.sqrt(np.einsum("i,i", gradient, gradient)) / float(sums[-1])
+        culprits = [name for name, value in metrics.items() if not math.isfinite(value)]
+        if culprits or not math.isfinite(norm):
+            raise RunError(
+                f"non-finite {', '.join(culprits) or 'gradient'} in the {self.name} update; try a smaller step size, "
+                "or --eager to inspect the loss"
+            )
+        return metrics, norm
 
     def evaluate(self, *inputs: Any) -> Metrics:
         """The mean of each term."""
-        return self._means(self._world.sum(self._sums(*inputs)))
+        return self.means(self._world.sum(self._term_sums.summed(*inputs)))
 
     def gradient(self, *inputs: Any) -> tuple[np.ndarray, Metrics]:
-        """The gradient of the mean loss, and the mean of each term. Both are finite, or every rank raises."""
-        totals = self._world.sum(self._sums_and_gradient(*inputs))
-        metrics = self._means(totals[self.parameters.size :])
-        if not np.isfinite(totals).all():
-            culprits = [name for name, value in metrics.items() if not np.isfinite(value)] or ["gradient"]
-            raise RunError(
-                f"non-finite {', '.join(culprits)} in the {self.name} update; try a smaller step size, "
-                "or --eager to inspect the loss"
-            )
-        return totals[: self.parameters.size] / totals[-1], metrics
+        """The gradient of the mean loss, and the mean of each term."""
+        sums = self.sums(*inputs)
+        return sums[: self.parameters.size] / sums[-1], self.checked(sums)[0]
 
-    def _means(self, totals: np.ndarray) -> Metrics:
-        return dict(zip(self._term_names, (totals[:-1] / totals[-1]).tolist(), strict=True))
 
-    def _local_sums(self, *inputs: Any) -> tf.Tensor:
-        return self._pack(self._terms(*inputs))
-
-    def _local_sums_and_gradient(self, *inputs: Any) -> tf.Tensor:
-        with tf.GradientTape() as tape:
-            terms = self._terms(*inputs)
-        return tf.concat([self.parameters.gradient(tape, terms["loss"]), self._pack(terms)], axis=0)
-
-    def _pack(self, terms: Terms) -> tf.Tensor:
-        self._term_names = list(terms)
-        sums = [tf.reduce_sum(tf.cast(term, tf.float32)) for term in terms.values()]
-        return tf.stack([*sums, tf.cast(tf.size(terms["loss"]), tf.float32)])
+def _pack(terms: Terms, counted: tf.Tensor | float = 1.0) -> tf.Tensor:
+    columns = [*(tf.cast(term, tf.float32) for term in terms.values()), tf.ones_like(terms["loss"])]
+    return tf.reduce_sum(counted * tf.stack(columns), axis=1)
 
 
 def average(steps: Sequence[Metrics]) -> Metrics:

@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from tfrl.data import Metrics, Segment, Stateful
+from tfrl.data import Metrics, Segment, Stateful, Table
 
 _CHUNK = 128  # transitions scored at once, which bounds the memory that images take as floats
 
@@ -33,7 +33,7 @@ def in_chunks(function: Callable[[slice], np.ndarray], count: int) -> np.ndarray
 
 
 def score(
-    model: RewardModel, observations: np.ndarray, actions: np.ndarray, successors: np.ndarray, next_rows: np.ndarray
+    model: RewardModel, observations: Table, actions: np.ndarray, successors: Table, next_rows: np.ndarray
 ) -> np.ndarray:
     """The reward of each action, where action i leads from `observations[i]` to `successors[next_rows[i]]`."""
     return in_chunks(lambda i: model.reward(observations[i], actions[i], successors[next_rows[i]]), len(actions))

@@ -15,9 +15,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tfrl.backend import Compiled, tf
+from tfrl.backend import tf
 from tfrl.config.curiosity import BottleneckSettings
 from tfrl.data import Metrics, Segment, State, flat
+from tfrl.graphs import Compiled, Whole
 from tfrl.nets.bottleneck import Bilinear, make_posterior, make_predictor, make_projection
 from tfrl.nets.curiosity import make_encoder
 from tfrl.nets.observations import Arrays, as_vectors, vector_size
@@ -124,7 +125,9 @@ class DynamicBottleneck:
             targets, variance = self._targets(next_observations)
             keys, positives = self._gather_keys(targets)
             actions = flat(segment.executed)[rows]
-            metrics = self._adam.step(observations, actions, noise[rows], targets, keys, positives, step_size=step_size)
+            metrics = self._adam.step(
+                observations, actions, noise[rows], targets, Whole(keys), positives, step_size=step_size
+            )
             steps.append(metrics | {"nce_chance": math.log(len(keys)), "feature_variance": variance})
         return steps
 
@@ -136,7 +139,7 @@ class DynamicBottleneck:
 
     def _targets(self, next_observations: Arrays) -> tuple[np.ndarray, float]:
         """The features to predict, and their mean variance over the whole minibatch before any standardising."""
-        features = self._encode_targets(next_observations)
+        features = self._encode_targets.joined(next_observations)
         moments = Moments.of(features).pooled(self._world)
         if self._settings.standardize_targets:
             features = ((features - moments.mean) / moments.std).astype(np.float32)

@@ -19,9 +19,10 @@ from collections.abc import Sequence
 import numpy as np
 from gymnasium import spaces
 
-from tfrl.backend import Compiled, tf
+from tfrl.backend import tf
 from tfrl.config.curiosity import BottleneckSettings, ControllableSettings
 from tfrl.data import Metrics, Segment, State, flat
+from tfrl.graphs import Compiled
 from tfrl.nets.observations import ObservationReader, as_vectors, vector_size
 from tfrl.nets.sketches import SketchInput, SketchReader
 from tfrl.ops.neighbours import nearest_distances
@@ -45,7 +46,7 @@ class ControllableBottleneck:
             if isinstance(source, SketchInput)
         }
         self._action_vectors = Compiled(lambda actions: as_vectors(context.action_space, actions))
-        self._sketch = context.of_observations(self._flat_sketches)
+        self._flatten = Compiled(self._flat_sketches, any_batch=True)
 
         size = sum(math.prod(source.shape) for source in self.reader.inputs)
         sketches = ObservationReader(spaces.Box(-np.inf, np.inf, (size,)), "mlp", standardized=False)
@@ -79,11 +80,14 @@ class ControllableBottleneck:
 
     def _train_gates(self, segment: Segment) -> None:
         steps, envs = segment.rewards.shape
-        arrays = self._context.reader.arrays(segment.observations[: (steps + 1) * envs])
+        read, end = self._context.reader.arrays, (steps + 1) * envs
         for place, gate in self.gates.items():
-            images = arrays[place].reshape(steps + 1, envs, *arrays[place].shape[1:])
+            images = (read(segment.observations[env:end:envs])[place] for env in range(envs))
             actions = self._action_vectors(flat(segment.executed)).reshape(steps, envs, -1)
             gate.observe(images, actions, segment.ended, self._context.world)
+
+    def _sketch(self, observations: np.ndarray) -> np.ndarray:
+        return self._flatten(self.reader.arrays(observations))
 
     def _flat_sketches(self, observations: Sequence[tf.Tensor]) -> tf.Tensor:
         parts = self.reader(observations)

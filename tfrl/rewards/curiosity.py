@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from gymnasium import spaces
 
-from tfrl.backend import Compiled, keras, tf
+from tfrl.backend import keras, tf
 from tfrl.config.curiosity import CuriositySettings
 from tfrl.config.policy import PolicySettings
 from tfrl.data import Segment, flat
+from tfrl.graphs import Compiled
 from tfrl.nets.observations import Arrays, ObservationReader
 from tfrl.ops.minibatches import minibatches
 from tfrl.optim.adam import Adam

@@ -10,9 +10,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tfrl.backend import Compiled, tf
+from tfrl.backend import tf
 from tfrl.config.curiosity import DisagreementSettings
 from tfrl.data import Metrics, Segment, State, flat
+from tfrl.graphs import Compiled
 from tfrl.nets.curiosity import make_encoder, make_forward_model
 from tfrl.nets.observations import as_vectors, vector_size
 from tfrl.nets.weights import Networks

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 from gymnasium import spaces
 
-from tfrl.backend import Compiled, keras, tf
+from tfrl.backend import keras, tf
 from tfrl.config.algorithms import GAILSettings
 from tfrl.config.policy import PolicySettings
 from tfrl.data import Demonstrations, Metrics, Segment, State, flat
+from tfrl.graphs import Compiled
 from tfrl.nets.observations import ObservationReader, as_vectors, vector_size
 from tfrl.nets.torsos import convolve, dense, mlp, observation_network
 from tfrl.nets.weights import Networks

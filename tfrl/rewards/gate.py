@@ -11,12 +11,14 @@ collision count no more than any other step. The score is a covariance, not a co
 backdrop also follows the body that hides part of it, but barely.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from tfrl.backend import Compiled
 from tfrl.data import State
 from tfrl.nets.sketches import SketchInput
+from tfrl.ops.palettes import color_moments
 from tfrl.world import World
 
 STANDARD_ERRORS = 4  # of a score, that are put down to chance
@@ -28,7 +30,6 @@ class ColorGate:
 
     def __init__(self, source: SketchInput, action_size: int, horizon: int) -> None:
         self._source, self._horizon, self._colors = source, horizon, source.openness.shape[0]
-        self._newest_colors = Compiled(lambda images: source.colors(images)[:, -1], xla=True)
         self._sums = {
             "windows": np.zeros(()),
             "push": np.zeros(2 * action_size),
@@ -40,14 +41,14 @@ class ColorGate:
         }
         self._refresh()
 
-    def observe(self, images: np.ndarray, actions: np.ndarray, ended: np.ndarray, world: World) -> None:
-        """Learns from all ranks' [T + 1, N] stacks, the [T, N, A] actions between them, and where episodes ended."""
+    def observe(self, images: Iterable[np.ndarray], actions: np.ndarray, ended: np.ndarray, world: World) -> None:
+        """Learns on all ranks from each env's T + 1 stacks, the [T, N, A] actions between them, and the endings."""
         found = {name: np.zeros_like(total) for name, total in self._sums.items()}
         horizon = min(self._horizon, len(actions) // 2)
-        for env in range(actions.shape[1] if horizon else 0):
+        for env, stacks in enumerate(images if horizon else ()):
             is_whole = ~sliding_window_view(ended[:, env], 2 * horizon).any(axis=-1)
             pushes = _pushes(actions[:, env], horizon)[is_whole]
-            seen, centres = self._centres(images[:, env])
+            seen, centres = self._centres(stacks)
             bends = _bends(centres, horizon)[is_whole]
             found["present"][seen] += np.isfinite(bends[..., 0]).sum(axis=0)
             np.nan_to_num(bends, copy=False)
@@ -72,21 +73,15 @@ class ColorGate:
         self.strongest = max(float(assured.max()), 0.0)
         shares = assured / self.strongest if self.strongest else np.zeros(self._colors)
         self.openness = np.clip((shares - SHUT) / (OPEN - SHUT), 0, 1).astype(np.float32)
-        self._source.openness.assign(self.openness)
+        self._source.openness = self.openness
 
     def _centres(self, images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The J colours in the newest frames of T stacks, and their centres, [T, J, 2]; NaN where one is absent."""
-        colors = self._newest_colors(images)
-        numbers = colors.reshape(len(images), -1).astype(np.intp)
-        coordinates = np.indices(colors.shape[1:], np.float64).reshape(2, -1)
-        coordinates -= coordinates.mean(axis=1, keepdims=True)
-        counts, *sums = (
-            np.array([np.bincount(frame, weights, self._colors) for frame in numbers], np.float32)
-            for weights in (None, *coordinates)
-        )
-        seen = np.flatnonzero(counts.any(axis=0))
+        moments = color_moments(self._source.stacks(images), self._source.bits)
+        seen = np.flatnonzero(moments[..., 0].any(axis=0))
+        moments, middle = moments[:, seen], (np.array(self._source.frame_shape[:2]) - 1) / 2
         with np.errstate(invalid="ignore"):
-            return seen, np.stack([each[:, seen] / counts[:, seen] for each in sums], axis=-1)
+            return seen, (moments[..., 1:] / moments[..., :1] - middle).astype(np.float32)
 
     def state(self) -> State:
         return dict(self._sums)

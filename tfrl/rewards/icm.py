@@ -9,9 +9,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tfrl.backend import Compiled, tf
+from tfrl.backend import tf
 from tfrl.config.curiosity import ICMSettings
 from tfrl.data import Metrics, Segment, State
+from tfrl.graphs import Compiled
 from tfrl.nets.actions import action_loss
 from tfrl.nets.curiosity import make_encoder, make_forward_model, make_mlp
 from tfrl.nets.observations import as_vectors, vector_size

@@ -9,8 +9,10 @@ import numpy as np
 from tfrl.data import Episode, Segment, State, Step, Whereabouts
 from tfrl.envs import EnvBatch
 from tfrl.errors import RunError
+from tfrl.nets.explorers import make_explorer
 from tfrl.nets.policy import ActorCritic
 from tfrl.randomness import Key, stream
+from tfrl.training.observation_log import ObservationLog
 from tfrl.training.progress import Stopwatch
 
 
@@ -23,11 +25,12 @@ class Rollout:
 
 
 class Collector:
-    def __init__(self, envs: EnvBatch, indices: range, policy: ActorCritic, steps: int) -> None:
+    def __init__(self, envs: EnvBatch, indices: range, policy: ActorCritic, steps: int, frame_stack: int = 1) -> None:
         self._envs, self._indices, self._policy, self._steps = envs, indices, policy, steps
+        self._explorer = make_explorer(policy)
         self._returns = np.zeros(envs.num_envs)
         self._lengths = np.zeros(envs.num_envs, dtype=int)
-        self._table: np.ndarray | None = None
+        self._table = ObservationLog(envs.observation_space, envs.num_envs, steps, frame_stack)
 
     def reset(self) -> None:
         self._observation = self._checked(self._envs.reset())
@@ -44,57 +47,42 @@ class Collector:
 
     def collect(self, key: Key, stopwatch: Stopwatch) -> Rollout:
         """The next segment, whose observations stay valid until the following call."""
-        count, head = self._envs.num_envs, self._policy.head
+        head, table = self._policy.head, self._table
         period = head.noise_period if head.noise_period > 0 else self._steps
         noise = key.per_env("actions", lambda random: head.noise(random, -(-self._steps // period)))
-        table = self._observation_table()
-        next_rows = np.arange(count, (self._steps + 1) * count).reshape(self._steps, count)
-        used_rows = (self._steps + 1) * count
+        table.start(self._observation)
+        self._explorer.start()
 
         records, episodes, trail = [], {}, []
         for t in range(self._steps):
-            table[t * count : (t + 1) * count] = self._observation
-            with stopwatch.part("act"):
-                actions, executed, log_probs, values = self._policy.explore(self._observation, noise[t // period])
-                if not np.isfinite(log_probs).all():
-                    raise RunError("the policy gave a non-finite action; try a smaller step size")
-            with stopwatch.part("env"):
-                step = self._envs.step(executed)
+            stopwatch.switch("act")
+            actions, executed = self._explorer.act(self._observation, noise[t // period])
+            _require_finite(actions)
+            stopwatch.switch("env")
+            step = self._envs.step(executed)
+            stopwatch.switch(None)
             for env, episode in self._account(step, stopwatch):
                 episodes[t, self._indices[env]] = episode
-                table[used_rows], next_rows[t, env] = step.last_observations[env], used_rows
-                used_rows += 1
             self._observation = self._checked(step.observation)
+            table.add(t, step)
             trail += [step.whereabouts] if step.whereabouts else []
-            records.append(
-                (values, actions, executed, log_probs, step.reward, step.terminated, step.truncated, step.frames)
-            )
+            records.append((actions, executed, step.reward, step.terminated, step.truncated, step.frames))
 
-        acted_rows = self._steps * count
-        table[acted_rows : acted_rows + count] = self._observation
-        values, actions, executed, log_probs, rewards, terminated, truncated, frames = map(
-            np.stack, zip(*records, strict=True)
-        )
+        actions, executed, rewards, terminated, truncated, frames = map(np.array, zip(*records, strict=True))
+        observations, next_rows = table.finish()
         with stopwatch.part("act"):
-            other_values = self._policy.estimate_values(table[acted_rows:used_rows])
-        values = np.concatenate([*values, other_values])
+            log_probs, values = self._explorer.score(observations, actions)
+        _require_finite(log_probs)
         segment = Segment(
-            table[:used_rows], values, next_rows, actions, executed, log_probs, rewards, terminated, truncated, key
+            observations, values, next_rows, actions, executed, log_probs, rewards, terminated, truncated, key
         )
         return Rollout(segment, episodes, int(frames.sum()), trail)
-
-    def _observation_table(self) -> np.ndarray:
-        """Has room for every step to end an episode. Rows that are never written take no memory."""
-        if self._table is None:
-            rows = (2 * self._steps + 1) * self._envs.num_envs
-            self._table = np.empty((rows, *self._observation.shape[1:]), self._observation.dtype)
-        return self._table
 
     def _account(self, step: Step, stopwatch: Stopwatch) -> Iterator[tuple[int, Episode]]:
         """Adds a step to the episodes under way, and yields those that it ended."""
         self._returns += self._checked(step.reward, "reward")
         self._lengths += 1
-        for env in np.flatnonzero(step.ended).tolist():
+        for env in sorted(step.last_observations):
             metrics = step.episode_metrics.get(env, {})
             yield env, Episode(float(self._returns[env]), int(self._lengths[env]), stopwatch.wall_time, metrics)
             self._returns[env], self._lengths[env] = 0, 0
@@ -102,7 +90,7 @@ class Collector:
     def _checked(self, values: np.ndarray, what: str = "observation") -> np.ndarray:
         for field in values.dtype.names or ():
             self._checked(values[field], what)
-        if values.dtype.kind == "f" and not np.isfinite(values).all():
+        if not _is_finite(values):
             env = self._indices[int(np.argwhere(~np.isfinite(values))[0, 0])]
             raise RunError(f"environment {env} gave a non-finite {what}")
         return values
@@ -120,3 +108,12 @@ class Collector:
         for env, state in enumerate(states):
             self._returns[env], self._lengths[env] = (state["return"], state["length"]) if state else (0, 0)
         return True
+
+
+def _is_finite(values: np.ndarray) -> bool:
+    return values.dtype.kind != "f" or np.count_nonzero(np.isfinite(values)) == values.size  # faster than `all`
+
+
+def _require_finite(values: np.ndarray) -> None:
+    if not _is_finite(values):
+        raise RunError("the policy gave a non-finite action; try a smaller step size")

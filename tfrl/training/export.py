@@ -20,7 +20,8 @@ def export_policy(model: Model, path: Path) -> None:
     policy = model.policy
 
     def act(observation: Any) -> tf.Tensor:
-        return policy.greedy_actions(tf.nest.flatten(observation))  # in the order of sorted keys, like the reader
+        parts = tf.nest.flatten(observation)  # in the order of sorted keys, like the reader
+        return policy.greedy_actions(policy.reader.arrays_in_graph(parts))
 
     signature = [_specs(model.observation_space, "observation")]
     module = tf.Module()

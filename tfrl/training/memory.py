@@ -27,7 +27,7 @@ _LIBRARIES = 0.75 * GB  # one rank's own part of TensorFlow, MuJoCo, numba and t
 _SIMULATOR = 0.5e6
 _MODEL = 12e6  # of a control task, where each environment needs its own
 _COPIES_OF_WEIGHTS = 8  # the weights, Adam's two slots, and gradients on their way through the all-reduce
-_COPIES_OF_INPUTS = 3  # as floats, on their way through the first layers
+_COPIES_OF_INPUTS = 3  # a minibatch, its successors and one being built; networks take them in small pieces
 
 
 @dataclass(frozen=True)
@@ -46,14 +46,15 @@ def memory_per_rank(config: Config, shape: BatchShape, observation_bytes: int) -
     if "pixels" in config.traits:
         side = config[EnvSettings].image_size or 84
         weights += (side // 11) ** 2 * sizes.conv_channels[-1] * sizes.feature_size * (1 + ("curious" in config.traits))
-    update = samples / passes * 4 * (_COPIES_OF_INPUTS * observation_bytes + 3 * sum(widths))
+    stack = config[EnvSettings].frame_stack if "pixels" in config.traits else 1
+    update = samples / passes * (_COPIES_OF_INPUTS * observation_bytes + 12 * sum(widths))
     if {"db", "cdb"} & config.traits:  # InfoNCE compares this rank's samples with all ranks'
         pieces = config[CuriositySettings].curiosity_minibatches or 1
         update += 3 * 4 * (samples / pieces) * (shape.total_envs * shape.steps / pieces)
     return {
         "libraries": _LIBRARIES,
         "environments": shape.local_envs * (_simulator_bytes(config) + 3 * observation_bytes),
-        "rollout": (samples + 2 * shape.local_envs) * (observation_bytes + 200),
+        "rollout": (samples + 2 * shape.local_envs) * (observation_bytes / stack + 200),
         "networks": 4 * _COPIES_OF_WEIGHTS * weights,
         "minibatch": update,
     }

@@ -56,8 +56,8 @@ class Model:
         threads = run.threads or thread_share(world.places, world.rank)
         self.devices = claim_devices(threads, local_rank(world.places, world.rank))
 
-        stack = config[EnvSettings].frame_stack if "pixels" in config.traits else 1
-        self.reader = ObservationReader(observation_space, sizes.torso, sizes.norm_obs, sizes.whiten, stack)
+        self.frame_stack = config[EnvSettings].frame_stack if "pixels" in config.traits else 1
+        self.reader = ObservationReader(observation_space, sizes.torso, sizes.norm_obs, sizes.whiten, self.frame_stack)
         self.reward_models: dict[str, RewardModel] = {}
         weights = {TASK: rewards.ext_coeff}
         if "curious" in config.traits:

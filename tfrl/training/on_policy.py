@@ -33,7 +33,7 @@ class OnPolicyRound:
     def __init__(self, job: Job, model: Model) -> None:
         self._job, self._model, self._world = job, model, job.world
         self._seed = job.config[RunSettings].seed
-        self._collector = Collector(job.envs, job.env_indices, model.policy, job.steps)
+        self._collector = Collector(job.envs, job.env_indices, model.policy, job.steps, model.frame_stack)
 
     def start(self) -> None:
         """Measures the observations of a random policy if they are still unknown, then starts every episode."""
@@ -62,7 +62,7 @@ class OnPolicyRound:
             for name, reward_model in model.reward_models.items():
                 metrics |= _prefixed(name, reward_model.update(segment))
         # Only now, so that the update saw the observations just as the policy did when it acted.
-        model.reader.measure([segment.observations[: segment.size]], world, images=False)
+        model.reader.measure((segment.observations[rows] for rows in [slice(segment.size)]), world, images=False)
         if rollout.trail:
             model.visits = model.visits.extended(rollout.trail, segment.key, world)
             metrics["coverage/cells"] = len(model.visits.cells)

@@ -63,7 +63,8 @@ class Stopwatch:
 
     def __init__(self, offset: float = 0.0) -> None:
         self._offset = offset
-        self._start = time.perf_counter()
+        self._start = self._since = time.perf_counter()
+        self._current: str | None = None
         self._parts: dict[str, float] = collections.defaultdict(float)
 
     @property
@@ -74,11 +75,18 @@ class Stopwatch:
     def wall_time(self) -> float:
         return self._offset + self.elapsed
 
+    def switch(self, name: str | None) -> None:
+        """Ends the part under way, and starts another or none."""
+        now = time.perf_counter()
+        if self._current:
+            self._parts[self._current] += now - self._since
+        self._current, self._since = name, now
+
     @contextlib.contextmanager
     def part(self, name: str) -> Iterator[None]:
-        start = time.perf_counter()
+        self.switch(name)
         yield
-        self._parts[name] += time.perf_counter() - start
+        self.switch(None)
 
     def shares(self) -> Metrics:
         total = self.elapsed

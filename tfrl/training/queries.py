@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from tfrl.backend import Compiled, tf
+from tfrl.backend import tf
 from tfrl.config.run import RunSettings
 from tfrl.envs import pack_observation
 from tfrl.errors import InputError
+from tfrl.graphs import Compiled
 from tfrl.randomness import stream
 from tfrl.rewards import score
 from tfrl.training.model import Model

@@ -19,6 +19,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tfrl.buffers import aligned_empty
 from tfrl.errors import InputError, RunError
 from tfrl.world.interface import SoloWorld, Value, World
 from tfrl.world.launchers import Launcher
@@ -53,7 +54,7 @@ class MpiWorld:
 
     def sum(self, array: ArrayLike) -> np.ndarray:
         mine = np.asarray(array, order="C")
-        total = np.empty_like(mine)
+        total = aligned_empty(mine.shape, mine.dtype)
         with self._together():
             self._comm.Allreduce(mine, total)
         return total

@@ -17,6 +17,7 @@ from tfrl.envs.dmc.simulation import load_simulations
 from tfrl.envs.dmc.view import View
 from tfrl.envs.frames import describe_observation, push_frame, start_stack, to_grey
 from tfrl.errors import InputError, RunError
+from tfrl.ops.stacks import push_frames
 from tfrl.randomness import stream
 
 
@@ -100,10 +101,11 @@ class DmcBatch:
             terminated[index] = over
             truncated[index] = not over and (simulation.out_of_time or simulation.control_steps >= self._step_limit)
             self._view.advance(index)
-        if len(indices):
-            rows = slice(None) if len(indices) == self.num_envs else indices
+        if self._pixels and len(indices) == self.num_envs:
+            push_frames(self._observations, self._sense(indices))
+        elif len(indices):
             seen = self._sense(indices)
-            self._observations[rows] = push_frame(self._observations[rows], seen) if self._pixels else seen
+            self._observations[indices] = push_frame(self._observations[indices], seen) if self._pixels else seen
         poses = np.array([simulation.pose() for simulation in self.simulations])
         whereabouts = Whereabouts(poses, self.grid.cells(poses))
         return Step(self.observations(), reward, terminated, truncated, frames, whereabouts=whereabouts)

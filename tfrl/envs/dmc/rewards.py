@@ -30,6 +30,9 @@ def reward_function(domain: str, name: str, task: Any, physics: Any) -> Reward:
             return _walker(data, {"stand": 0, "walk": 1, "run": 8}[name])
         case "reacher", "easy" | "hard":
             return _reacher(model, data)
+        case "finger", "spin":
+            hinge = data.sensor("hinge_velocity").data
+            return lambda: float(hinge.item(0) <= -15)
         case "ball_in_cup", "catch":
             return _ball_in_cup(model, data)
     return functools.partial(task.get_reward, physics)

@@ -23,6 +23,7 @@ def load_simulations(domain: str, name: str, count: int, model_seed: int, *, own
     template = suite.load(domain, name, task_kwargs={"random": model_seed})
     share_model = domain in FIXED_MODELS and not own_models
     copies = [template.physics.copy(share_model=share_model) for _ in range(count - 1)]
+    mujoco.set_mjcb_time(None)  # every new MjData turns on a profiler, whose clock takes a sixth of a step
     return [Simulation(domain, name, template, physics) for physics in [template.physics, *copies]]
 
 

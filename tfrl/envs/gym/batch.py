@@ -39,8 +39,8 @@ class GymBatch:
     def step(self, actions: np.ndarray) -> Step:
         actions = np.asarray(actions, self.action_space.dtype).reshape(self.num_envs, *(self.action_space.shape or ()))
         rows, last_observations, episode_metrics = [], {}, {}
-        for index, member in enumerate(self._members):
-            observation, reward, terminated, truncated, info = member.step(actions[index])
+        for index, (member, action) in enumerate(zip(self._members, actions, strict=True)):
+            observation, reward, terminated, truncated, info = member.step(action)
             if terminated or truncated:
                 last_observations[index], observation = observation, member.start()
                 if metrics := _episode_metrics(info):

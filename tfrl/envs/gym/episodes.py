@@ -30,6 +30,8 @@ class Episodes:
         action_bytes = np.zeros(self._action_space.shape or (), self._action_space.dtype).nbytes
         self._capacity = min(LONGEST_REPLAY * action_bytes, LARGEST_REPLAY)
         self._return = 0.0
+        self._is_discrete = isinstance(self._action_space, spaces.Discrete)
+        self._layout = (self._space.shape, self._space.dtype)
 
     def start(self) -> np.ndarray:
         return self._begin(self._seeds.next())
@@ -40,7 +42,7 @@ class Episodes:
             self._actions += action.tobytes()
             if len(self._actions) > self._capacity:
                 self._actions = None
-        given = int(action) if isinstance(self._action_space, spaces.Discrete) else action.copy()
+        given = int(action) if self._is_discrete else action.copy()
         observation, reward, terminated, truncated, info = self.env.step(given)
         self._return += reward
         return self._own(observation), reward, terminated, truncated, info
@@ -72,6 +74,8 @@ class Episodes:
 
     def _own(self, observation: Any) -> np.ndarray:
         """A copy, since many environments write each observation into the same array."""
+        if type(observation) is np.ndarray and (observation.shape, observation.dtype) == self._layout:
+            return observation.copy()
         return pack_observation(self._space, observation).copy()
 
     def _outcome(self) -> str:

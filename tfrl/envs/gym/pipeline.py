@@ -61,7 +61,7 @@ class Pipeline(gymnasium.Wrapper):
             sticks = self._stickiness and self._held_action is not None and self._random.random() < self._stickiness
             self._held_action = self._held_action if sticks else action
             observation, reward, terminated, truncated, info = five_values(self.env.step(self._held_action))
-            total += np.asarray(reward).item()
+            total += reward if type(reward) is float else np.asarray(reward).item()
             if terminated or truncated:
                 break
             if self._pixels and self._flickers and taken == skip - 1:

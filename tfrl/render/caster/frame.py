@@ -5,7 +5,7 @@ A canvas is uint32 [H, W], with red in the low byte and both sides rounded up to
 
 import numpy as np
 
-from tfrl.render.caster.compiling import entry_point, expand, inline, kernel
+from tfrl.kernels import entry_point, expand, kernel
 from tfrl.render.caster.geometry import intersect
 from tfrl.render.caster.lighting import fill, illuminate
 from tfrl.render.caster.maths import HALF, ONE, ZERO, Real, advance, least, load, saturate, scale, store, unpack
@@ -135,6 +135,6 @@ def _compose(tile: Record, canvas: np.ndarray) -> None:
             line[column] = tile.pixels[row * TILE_SIDE + column]
 
 
-@inline
+@kernel
 def _to_byte(value: Real) -> Real:
     return np.int32(least(value + HALF, _WHITE))

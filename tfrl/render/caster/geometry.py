@@ -6,7 +6,7 @@ t as it is. Only the point of entry counts: like GL, which culls back faces, a r
 
 import numpy as np
 
-from tfrl.render.caster.compiling import inline, kernel
+from tfrl.kernels import kernel
 from tfrl.render.caster.maths import (
     MISS,
     ONE,
@@ -59,18 +59,18 @@ def intersect(shape: Record, rays: Record) -> None:
         rays.hit[lane] = hit if (hit > rays.near[lane]) & (hit < rays.far[lane]) else MISS
 
 
-@inline
+@kernel
 def gradient_at(kind: int, to_unit: Matrix, stretch: Real, offset: Vector) -> Vector:
     """Returns a solid's outward normal, not of unit length, at an offset from its centre."""
     return combine(to_unit, _unit_normal(kind, transform(to_unit, offset), stretch))
 
 
-@inline
+@kernel
 def _unit_ray(rays: Record, lane: int, centre: Vector, to_unit: Matrix) -> tuple[Vector, Vector]:
     return transform(to_unit, subtract(load(rays.origin, lane), centre)), transform(to_unit, load(rays.direction, lane))
 
 
-@inline
+@kernel
 def _enter_square(origin: Vector, direction: Vector) -> Real:
     """The square z = 0, |x| ≤ 1, |y| ≤ 1, from either side."""
     distance = -origin[2] / direction[2]
@@ -78,7 +78,7 @@ def _enter_square(origin: Vector, direction: Vector) -> Real:
     return distance if (abs(x) <= ONE) & (abs(y) <= ONE) else MISS
 
 
-@inline
+@kernel
 def _enter_cube(origin: Vector, direction: Vector) -> Real:
     """The cube is the intersection of three slabs: a ray enters it when it has entered all and left none."""
     x, y, z = _slab(origin[0], direction[0]), _slab(origin[1], direction[1]), _slab(origin[2], direction[2])
@@ -86,7 +86,7 @@ def _enter_cube(origin: Vector, direction: Vector) -> Real:
     return entry if entry <= least(least(x[1], y[1]), z[1]) else MISS
 
 
-@inline
+@kernel
 def _enter_cylinder(origin: Vector, direction: Vector) -> Real:
     """The cylinder is the intersection of the tube x² + y² ≤ 1 and the slab |z| ≤ 1."""
     tube, slab = _ball((origin[0], origin[1], ZERO), (direction[0], direction[1], ZERO)), _slab(origin[2], direction[2])
@@ -94,7 +94,7 @@ def _enter_cylinder(origin: Vector, direction: Vector) -> Real:
     return entry if entry <= least(tube[1], slab[1]) else MISS
 
 
-@inline
+@kernel
 def _enter_capsule(origin: Vector, direction: Vector, stretch: Real) -> Real:
     """The capsule is a ball swept along |z| ≤ stretch; a sphere or an ellipsoid has no stretch.
 
@@ -106,14 +106,14 @@ def _enter_capsule(origin: Vector, direction: Vector, stretch: Real) -> Real:
     return entry
 
 
-@inline
+@kernel
 def _slab(origin: Real, direction: Real) -> tuple[Real, Real]:
     """Returns the interval of t in which |o + t·d| ≤ 1."""
     inverse = ONE / (direction if abs(direction) > TINY else TINY)
     return -origin * inverse - abs(inverse), -origin * inverse + abs(inverse)
 
 
-@inline
+@kernel
 def _ball(origin: Vector, direction: Vector) -> tuple[Real, Real]:
     """Returns the interval of t in which ‖o + t·d‖ ≤ 1, or (MISS, −MISS).
 
@@ -128,7 +128,7 @@ def _ball(origin: Vector, direction: Vector) -> tuple[Real, Real]:
     return (middle - half_chord, middle + half_chord) if discriminant >= ZERO else (MISS, -MISS)
 
 
-@inline
+@kernel
 def _unit_normal(kind: int, point: Vector, stretch: Real) -> Vector:
     """Returns the outward normal at a point on a unit solid."""
     x, y, z = point

@@ -6,7 +6,7 @@ looks quite different if it is lit per pixel, so the vertices of its grid that s
 
 import numpy as np
 
-from tfrl.render.caster.compiling import expand, inline, kernel
+from tfrl.kernels import expand, kernel
 from tfrl.render.caster.maths import (
     ONE,
     TINY,
@@ -100,7 +100,7 @@ def _place_vertices(shape: Record, surface: Record) -> None:
             surface.grid_count += 1
 
 
-@inline
+@kernel
 def _grid_coordinate(position: Real, cell: Real, size: Real) -> Real:
     """Returns a position counted in cells. The outermost cells are cut off at ±size."""
     line = np.floor(clamp(position, -size, size) / cell)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tfrl.render.caster.compiling import inline
+from tfrl.kernels import kernel
 
 Real = Any  # A float32, whose arithmetic NumPy's type hints cannot follow.
 Vector = tuple[Real, Real, Real]
@@ -26,12 +26,12 @@ _BITS_OF_ROOT_HALF = np.float32(np.sqrt(0.5)).view(np.int32)
 _LEAST_EXPONENT = np.float32(-30)
 
 
-@inline
+@kernel
 def vector(array: np.ndarray) -> Vector:
     return array[0], array[1], array[2]
 
 
-@inline
+@kernel
 def matrix(array: np.ndarray) -> Matrix:
     return (
         (array[0, 0], array[0, 1], array[0, 2]),
@@ -40,106 +40,106 @@ def matrix(array: np.ndarray) -> Matrix:
     )
 
 
-@inline
+@kernel
 def assign(array: np.ndarray, value: Vector) -> None:
     array[0], array[1], array[2] = value
 
 
-@inline
+@kernel
 def load(lanes: np.ndarray, lane: int) -> Vector:
     """Reads one vector from [3, LANES]."""
     return lanes[0, lane], lanes[1, lane], lanes[2, lane]
 
 
-@inline
+@kernel
 def store(lanes: np.ndarray, lane: int, value: Vector) -> None:
     """Writes one vector to [3, LANES]."""
     lanes[0, lane], lanes[1, lane], lanes[2, lane] = value
 
 
-@inline
+@kernel
 def dot(a: Vector, b: Vector) -> Real:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
-@inline
+@kernel
 def cross(a: Vector, b: Vector) -> Vector:
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
 
 
-@inline
+@kernel
 def subtract(a: Vector, b: Vector) -> Vector:
     return a[0] - b[0], a[1] - b[1], a[2] - b[2]
 
 
-@inline
+@kernel
 def multiply(a: Vector, b: Vector) -> Vector:
     return a[0] * b[0], a[1] * b[1], a[2] * b[2]
 
 
-@inline
+@kernel
 def scale(a: Vector, factor: Real) -> Vector:
     return a[0] * factor, a[1] * factor, a[2] * factor
 
 
-@inline
+@kernel
 def advance(a: Vector, b: Vector, factor: Real) -> Vector:
     """Returns a + factor · b."""
     return a[0] + factor * b[0], a[1] + factor * b[1], a[2] + factor * b[2]
 
 
-@inline
+@kernel
 def normalise(a: Vector) -> Vector:
     return scale(a, ONE / np.sqrt(dot(a, a) + TINY))
 
 
-@inline
+@kernel
 def reflect(a: Vector, normal: Vector) -> Vector:
     """Returns a − 2 (a·n) n."""
     return advance(a, normal, -TWO * dot(a, normal))
 
 
-@inline
+@kernel
 def transform(rows: Matrix, a: Vector) -> Vector:
     """Returns M a."""
     return dot(rows[0], a), dot(rows[1], a), dot(rows[2], a)
 
 
-@inline
+@kernel
 def combine(rows: Matrix, a: Vector) -> Vector:
     """Returns Mᵀ a."""
     return advance(advance(scale(rows[0], a[0]), rows[1], a[1]), rows[2], a[2])
 
 
-@inline
+@kernel
 def least(a: Real, b: Real) -> Real:
     """Returns the smaller number in one instruction; `min` spends three on its rules for NaN."""
     return a if a < b else b
 
 
-@inline
+@kernel
 def greatest(a: Real, b: Real) -> Real:
     return a if a > b else b
 
 
-@inline
+@kernel
 def clamp(value: Real, low: Real, high: Real) -> Real:
     return least(greatest(value, low), high)
 
 
-@inline
+@kernel
 def saturate(colour: Vector) -> Vector:
     return least(colour[0], ONE), least(colour[1], ONE), least(colour[2], ONE)
 
 
-@inline
+@kernel
 def unpack(pixel: Real) -> Vector:
     """Returns red, green and blue, from 0 to 255, from the three low bytes of a word."""
     red, green, blue = np.int32(pixel & 255), np.int32(pixel >> 8 & 255), np.int32(pixel >> 16 & 255)
     return np.float32(red), np.float32(green), np.float32(blue)
 
 
-@inline
+@kernel
 def log2(x: Real) -> Real:
     """Returns log₂ x to 1e-5, for x > 0, without the library call that would stop a loop from being vectorised.
 
@@ -152,7 +152,7 @@ def log2(x: Real) -> Real:
     return np.float32(np.int32(exponent)) + z * (_LOG2_SERIES[0] + z * z * (_LOG2_SERIES[1] + z * z * _LOG2_SERIES[2]))
 
 
-@inline
+@kernel
 def power(base: Real, exponent: Real) -> Real:
     """Returns max(base, 0) ** exponent to 1e-3, for base ≤ 1, as 2ⁿ · 2ᶠ with a whole n and |f| ≤ ½."""
     logarithm = greatest(exponent * log2(greatest(base, TINY)), _LEAST_EXPONENT)

@@ -7,7 +7,7 @@ digest of those stands for its content. Reuse saves time only: the pixels are th
 
 import numpy as np
 
-from tfrl.render.caster.compiling import inline, kernel
+from tfrl.kernels import kernel
 from tfrl.render.caster.records import FIRST_LIGHT, Record, Staged
 from tfrl.render.caster.visibility import touches
 
@@ -15,7 +15,7 @@ _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio, wh
 _HALF_WIDTH = np.uint64(32)
 
 
-@inline
+@kernel
 def _mix(digest: np.uint64, word: np.uint64) -> np.uint64:
     product = (digest ^ word) * _MULTIPLIER
     return product ^ (product >> _HALF_WIDTH)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tfrl.render.caster.compiling import expand, kernel
+from tfrl.kernels import expand, kernel
 from tfrl.render.caster.geometry import intersect
 from tfrl.render.caster.maths import (
     MISS,

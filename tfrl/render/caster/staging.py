@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tfrl.render.caster.compiling import entry_point, inline, kernel
+from tfrl.kernels import entry_point, kernel
 from tfrl.render.caster.maths import (
     HALF,
     MISS,
@@ -203,7 +203,7 @@ def _find_bounds(shape: Record, view: Record, near: Real, is_seen: bool, bounds:
     bounds[0], bounds[1], bounds[2], bounds[3] = left, right, bottom, top
 
 
-@inline
+@kernel
 def _box_corner(shape: Record, view: Record, corner: int) -> Vector:
     """Returns, in the view's coordinates, the corner whose three signs are the bits of `corner`."""
     length = ZERO if shape.kind == PLANE else ONE + shape.stretch
@@ -234,12 +234,12 @@ def _order_strokes(shapes: np.ndarray, count: int, strokes: np.ndarray) -> int:
     return 2 * end - opaque
 
 
-@inline
+@kernel
 def _is_behind(shape: Record, point: Vector) -> bool:
     return shape.kind == PLANE and dot(subtract(point, vector(shape.centre)), matrix(shape.axes)[2]) < 0
 
 
-@inline
+@kernel
 def _set_axes(view: Record, axes: Matrix) -> None:
     for row in range(3):
         view.axes[row, 0], view.axes[row, 1], view.axes[row, 2] = axes[row]

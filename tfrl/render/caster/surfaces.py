@@ -6,7 +6,7 @@ the triangle. The same is done here, with the tangent plane in the place of the 
 
 import numpy as np
 
-from tfrl.render.caster.compiling import kernel
+from tfrl.kernels import kernel
 from tfrl.render.caster.geometry import gradient_at
 from tfrl.render.caster.maths import (
     MISS,

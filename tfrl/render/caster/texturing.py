@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tfrl.render.caster.compiling import inline, kernel
+from tfrl.kernels import kernel
 from tfrl.render.caster.maths import (
     HALF,
     ONE,
@@ -63,7 +63,7 @@ def map_sky(stage: Record, view: Record, rays: Record, lookup: Record) -> None:
         store(lookup.step_down, lane, down)
 
 
-@inline
+@kernel
 def _y_up(direction: Vector) -> Vector:
     return direction[0], direction[2], -direction[1]
 
@@ -114,7 +114,7 @@ def _project_on_cube(lookup: Record) -> None:
         store(lookup.step_down, lane, scale(advance(down, point, -down[2] * inverse / HALF), inverse))
 
 
-@inline
+@kernel
 def _face_coordinates(direction: Vector, axis: int, sign: Real) -> Vector:
     """Returns a vector's components along a face's columns, along its rows, and outward."""
     x, y, z = direction
@@ -147,7 +147,7 @@ def _find_texels(texture: Record, coarser: Real, lookup: Record) -> None:
         lookup.texel[3, lane], lookup.weight[3, lane] = lower + right, share * down * across
 
 
-@inline
+@kernel
 def _neighbours(coordinate: Real, count: Real, is_clamped: bool) -> tuple[Real, Real, Real]:
     """Returns the texels before and after a coordinate, and the second one's weight. Flat textures repeat."""
     position = (coordinate if is_clamped else coordinate - np.floor(coordinate)) * count - HALF

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tfrl.render.caster.compiling import expand, inline, kernel
+from tfrl.kernels import expand, kernel
 from tfrl.render.caster.geometry import intersect
 from tfrl.render.caster.maths import (
     MISS,
@@ -86,14 +86,14 @@ def place_tile(stage: Record, top: int, left: int, tile: Record) -> None:
             bounds[0], bounds[1], bounds[2], bounds[3] = MISS, -MISS, MISS, -MISS
 
 
-@inline
+@kernel
 def touches(shape: Record, view: int, tile: Record) -> bool:
     """Returns whether the shape's rectangle in a view overlaps the tile's."""
     ours = tile.bounds[view]
     return overlaps(shape.bounds[view], (ours[0], ours[1], ours[2], ours[3]))
 
 
-@inline
+@kernel
 def overlaps(bounds: np.ndarray, other: tuple[Real, Real, Real, Real]) -> bool:
     """Returns whether two rectangles, each as left, right, bottom and top, have a point in common."""
     return (bounds[0] <= other[1]) & (bounds[1] >= other[0]) & (bounds[2] <= other[3]) & (bounds[3] >= other[2])

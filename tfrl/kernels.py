@@ -1,9 +1,8 @@
-"""How the kernels are compiled, and how the machine code is kept on disk."""
+"""How numba compiles kernels, and how the machine code is kept on disk."""
 
 import contextlib
 import fcntl
 import functools
-import gc
 import hashlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -11,6 +10,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.extending import register_jitable
+
+from tfrl.heap import no_garbage_collection
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -24,14 +25,13 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
-def inline(function: Function) -> Function:
-    """Marks arithmetic on one lane, which has to be inlined for the loop around it to be vectorised."""
-    return register_jitable(forceinline=True, **_OPTIONS)(function)
-
-
 def kernel(function: Function) -> Function:
-    """Marks a function that only other compiled functions call."""
-    return register_jitable(**_OPTIONS)(function)
+    """Marks a function that only other compiled functions call.
+
+    It is always inlined, so that loops around it can be vectorised. A kernel that stayed apart would also exist twice,
+    optimised differently, and the process that compiled it would round otherwise than those that load the cache.
+    """
+    return register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
 def expand(function: Function) -> Function:
@@ -44,8 +44,8 @@ def expand(function: Function) -> Function:
 
 def entry_point(function: Callable[..., Any]) -> Callable[..., Any]:
     """Marks a function that Python calls. It is compiled at its first call, unless the disk cache holds it."""
-    # numba checks a cached function against its own file only, so the other files' digest goes into its cache name.
-    function.__qualname__ += f"_{_source_digest()}"
+    # numba checks a cached function against its own file only, so its neighbours' digest goes into its cache name.
+    function.__qualname__ += f"_{_source_digest(Path(function.__code__.co_filename).parent)}"
     try:
         compiled = numba.njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # Neither the package's folder nor the user's cache folder is writable.
@@ -55,15 +55,15 @@ def entry_point(function: Callable[..., Any]) -> Callable[..., Any]:
     def call(*arguments: Any) -> Any:
         if compiled.overloads:
             return compiled(*arguments)
-        with _exclusive(Path(compiled.stats.cache_path) / "compile.lock"), _no_garbage_collection():
+        with _exclusive(Path(compiled.stats.cache_path) / "compile.lock"), no_garbage_collection():
             return compiled(*arguments)
 
     return call
 
 
 @functools.cache
-def _source_digest() -> str:
-    sources = sorted(Path(__file__).parent.glob("*.py"))
+def _source_digest(folder: Path) -> str:
+    sources = [Path(__file__), *sorted(folder.glob("*.py"))]
     return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:12]
 
 
@@ -74,15 +74,3 @@ def _exclusive(lock: Path) -> Iterator[None]:
         with contextlib.suppress(OSError):
             fcntl.flock(stack.enter_context(lock.open("a")), fcntl.LOCK_EX)
         yield
-
-
-@contextlib.contextmanager
-def _no_garbage_collection() -> Iterator[None]:
-    """The compiler makes millions of objects, and each collection that they set off also scans TensorFlow's."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
