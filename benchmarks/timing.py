@@ -35,6 +35,7 @@ class Timing:
     per_cpu_second: float  # of the reporting process
     start_up: float  # seconds from the launch to the end of the first lap
     memory: float  # peak GB of all its processes, with pages that they share counted once
+    rank_memory: float  # peak GB of the reporting process alone
 
 
 class ContestantError(Exception):
@@ -52,7 +53,7 @@ def measure(contestant: Contestant, cores: int, python: str | Path = sys.executa
     output = output_of(contestant, cores, python)
     laps = [json.loads(line) for line in output.text.splitlines() if line.startswith('{"steps"')]
     steps, clock, cpu = (laps[-1][name] - laps[0][name] for name in ("steps", "clock", "cpu"))
-    return Timing(steps / clock, steps / cpu, laps[0]["clock"] - output.launched, output.memory)
+    return Timing(steps / clock, steps / cpu, laps[0]["clock"] - output.launched, output.memory, laps[-1]["peak"])
 
 
 def output_of(contestant: Contestant, cores: int, python: str | Path = sys.executable) -> Output:

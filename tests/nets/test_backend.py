@@ -1,4 +1,3 @@
-
 from tfrl.backend import claim_devices, tf
 
 
