@@ -37,6 +37,14 @@ GOALS = [
     Goal("gail-pendulum", 1, -250),
     Goal("ppo-hopper", 1, 2000),
     Goal("trpo-halfcheetah", 1, 1500),
+    Goal("a2c-cartpole", 1, 475),
+    Goal("reinforce-cartpole", 1, 475),
+    Goal("a3c-cartpole", 3, 475),
+    Goal("acktr-cartpole", 1, 475),
+    Goal("acktr-pendulum", 1, -200),
+    Goal("acktr-halfcheetah", 1, 1500),
+    Goal("ppo-lstm-cartpole", 1, 400),
+    Goal("option-ppo-cheetah", 1, 100),
 ]
 
 

@@ -12,3 +12,4 @@ feature_size: 16
 hidden_sizes: [16]
 db_hidden_size: 16
 db_latent_size: 8
+nsegs_per_env: 1

@@ -2,9 +2,7 @@
 
 import tfrl
 from tfrl.data import Batch, flat
-from tfrl.randomness import Key
-from tfrl.training.collector import Collector
-from tfrl.training.on_policy import estimate_advantages
+from tfrl.training.on_policy import Iteration, estimate_advantages
 from tfrl.training.progress import Stopwatch
 
 
@@ -15,13 +13,15 @@ def small(kind, env, **settings):
 
 def first_batch(agent):
     """The agent's model, and a batch that its policy has just collected."""
-    job, model = agent._job, agent._model
-    collector = Collector(job.envs, job.env_indices, model.policy, job.steps, model.frame_stack)
-    model.reader.measure(collector.wander(8, seed=0), job.world, images=True)
-    collector.reset()
-    model.mixer.start_episodes(job.envs.num_envs)
-    segment = collector.collect(Key(0, 0, job.env_indices, job.total_envs), Stopwatch()).segment
-    return model, Batch(segment, *estimate_advantages(segment, model.mixer.mix(segment)[0], lam=0.95))
+    model, training = agent._model, agent._trainer._round
+    model.reader.measure(training._stepper.wander(8, seed=0), model.world, images=True)
+    training.start()
+    segment = next_segment(agent)
+    return model, Batch(segment, *estimate_advantages(segment, model.mixer.mix(segment, model.world), lam=0.95))
+
+
+def next_segment(agent, part=0):
+    return agent._trainer._round._collect(Iteration(0, 0.0, Stopwatch()), part)
 
 
 def transitions(segment):

@@ -141,7 +141,7 @@ def test_doctor_predicts_without_writing(command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     status, output, _ = command("doctor", "--config", "debug", "--num_envs", 100, "--nsteps_per_seg", 128)
     assert status == 0
-    for fact in ("1 on ", "fast renderer", "thread", "frames/s", "rollout 0.83", "hours"):
+    for fact in ("1 on ", "fast renderer", "thread", "frames/s", "rollout 0.28", "hours"):
         assert fact in output
     assert not list(tmp_path.iterdir())
 
@@ -158,6 +158,10 @@ def test_doctor_predicts_without_writing(command, tmp_path, monkeypatch):
         ("run --env CartPole-v1 --algo gail --expert_dataset absent.npz", "absent.npz: no such file"),
         ("run --env CartPole-v1 --nminibatches 1e6", "a batch has only 2048 steps"),
         ("run --num_envs 1e6 --nsteps_per_seg 1000", "largest part is the"),
+        ("run --env CartPole-v1 --algo option_ppo", "needs continuous actions"),
+        ("run --env Hopper-v5 --algo option_ppo --option_sizes 2,2", "add up to 4, but an action has 3"),
+        ("run --env CartPole-v1 --algo acktr --lstm_size 8", "lstm_size would be ignored"),
+        ("run --env CartPole-v1 --obs_indices 0,4", "entries are 0 to 3"),
         ("evaluate absent", "no saved agent or run directory at absent"),
         ("evaluate . --video a.txt", "must end in"),
         ("evaluate . --episodes 0", "at least 1"),

@@ -108,6 +108,35 @@ class Forgetful(Matching):
         return super().reset(seed=int.from_bytes(os.urandom(4)))
 
 
+class Recalling(gymnasium.Env):
+    """Shows a cue once, and pays 1 for naming it three steps later."""
+
+    observation_space = spaces.Box(-1.0, 1.0, (2,))
+    action_space = spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.time, self.cue = 0, int(self.np_random.integers(2))
+        return np.float32([2 * self.cue - 1, 0]), {}
+
+    def step(self, action):
+        self.time += 1
+        is_over = self.time == 4
+        return np.float32([0, self.time == 3]), float(is_over and action == self.cue), is_over, False, {}
+
+
+class Levers(Matching):
+    """Pays up to 1 for pulling the lever that the cue names. The other one does nothing."""
+
+    def __init__(self):
+        super().__init__(actions="box")
+
+    def step(self, action):
+        reward = min(float(action[self.cue]), 1.0)
+        self.time += 1
+        return self._next_cue(), reward, False, self.time == 10, {}
+
+
 gymnasium.register("Matching-v0", Matching)
 gymnasium.register("MatchingBox-v0", Matching, kwargs={"actions": "box"})
 gymnasium.register("Forgetful-v0", Forgetful)

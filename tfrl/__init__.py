@@ -8,16 +8,14 @@ from typing import Any
 
 __version__ = "0.1.0"
 
+_AGENTS = ("PPO", "TRPO", "GAIL", "A2C", "ACKTR", "A3C", "OptionPPO")
 _HOMES = {
+    **dict.fromkeys([*_AGENTS, "load"], "tfrl.agents"),
     "BaseCallback": "tfrl.callbacks",
     "ExpertDataset": "tfrl.rewards.demonstrations",
-    "GAIL": "tfrl.agent",
     "InputError": "tfrl.errors",
-    "PPO": "tfrl.agent",
     "RunError": "tfrl.errors",
-    "TRPO": "tfrl.agent",
     "evaluate_policy": "tfrl.agent",
-    "load": "tfrl.agent",
     "make_env": "tfrl.envs",
     "make_vec_env": "tfrl.envs",
 }

@@ -21,6 +21,7 @@ from tfrl.config.run import RunSettings
 from tfrl.data import Episode
 from tfrl.errors import InputError
 from tfrl.learners.cloning import clone_behaviour
+from tfrl.nets.actor_critic import ActorCritic
 from tfrl.nets.custom import CustomTorso
 from tfrl.randomness import stream
 from tfrl.rewards.demonstrations import ExpertDataset, read_demonstrations
@@ -42,10 +43,11 @@ from tfrl.world import connect
 
 
 class Agent:
-    """What PPO, TRPO and GAIL have in common.
+    """What the classes of all algorithms have in common.
 
     Args:
-        policy: "MlpPolicy", "CnnPolicy", "MultiInputPolicy", or "auto" to go by the observations.
+        policy: "MlpPolicy", "CnnPolicy", "MultiInputPolicy", or "auto" to go by the observations. "MlpLstmPolicy" and
+            its like add an LSTM.
         env: an id, a function that makes an environment, or an instance.
         policy_kwargs: `net_arch`, `activation_fn`, your own Keras `torso`, or any setting of the networks.
         tensorboard_log: a folder in which each `learn` starts a numbered run directory. The setting `logdir` names one
@@ -55,6 +57,11 @@ class Agent:
     """
 
     algo: ClassVar[str]
+    kinds: ClassVar[dict[str, type["Agent"]]] = {}  # by `algo`
+
+    def __init_subclass__(cls) -> None:
+        if "algo" in vars(cls):
+            cls.kinds.setdefault(cls.algo, cls)
 
     def __init__(
         self,
@@ -69,6 +76,9 @@ class Agent:
         defaults = Layer({"verbose": 0, "algo": self.algo, **policy_settings(policy)}, "preset")
         self._configure([defaults], policy_kwargs, tensorboard_log, eval_env, settings)
         self._attach(env, None)
+        if "lstm_size" in defaults.values and "lstm_size" not in self.settings:
+            self.close()
+            raise InputError(f"{type(self).__name__} cannot train a policy with an LSTM; PPO, A2C and A3C can")
 
     def _configure(
         self,
@@ -87,7 +97,7 @@ class Agent:
         learner = (
             keywords.get("gail_learner", merge(base).get("gail_learner", "trpo")) if self.algo == "gail" else self.algo
         )
-        self._layers = [*base, *read_layers(from_keywords(keywords, policy_kwargs, is_trpo=learner == "trpo"))]
+        self._layers = [*base, *read_layers(from_keywords(keywords, policy_kwargs, learner))]
         chosen = merge(self._layers)
         if chosen["algo"] != self.algo:
             raise InputError(f"these settings are for {chosen['algo'].upper()}, not {self.algo.upper()}")
@@ -184,6 +194,8 @@ class Agent:
         model, run = self._model, self._model.config[RunSettings]
         dataset = dataset if isinstance(dataset, ExpertDataset) else ExpertDataset(dataset)
         with self._world.guard():
+            if type(model.policy) is not ActorCritic:
+                raise InputError("pretrain needs an actor-critic with neither an LSTM nor options")
             if "sketches" in model.config.traits and not model.progress.iteration:
                 raise InputError("with cdb_share the policy sees nothing until it has explored; learn before pretrain")
             expert = read_demonstrations(dataset, self.observation_space, self.action_space)
@@ -219,16 +231,19 @@ class Agent:
     def predict(
         self,
         observation: Any,
-        state: None = None,
+        state: Any = None,
         mask: Any = None,
         deterministic: bool = False,
         episode_start: Any = None,
-    ) -> tuple[Any, None]:
-        """The action for one raw observation, or the actions for a batch, and the carry, which is None."""
-        return self._queries.action(observation, deterministic), None
+    ) -> tuple[Any, np.ndarray | None]:
+        """The action for one raw observation, or the actions for a batch, and the carry: None, or [B, C].
+
+        Pass the carry back as `state`. `episode_start`, or `mask`, is true for each observation that starts an episode.
+        """
+        return self._queries.action(observation, state, mask if episode_start is None else episode_start, deterministic)
 
     def action_probability(
-        self, observation: Any, state: None = None, mask: Any = None, actions: Any = None, logp: bool = False
+        self, observation: Any, state: Any = None, mask: Any = None, actions: Any = None, logp: bool = False
     ) -> Any:
         """The probability, or density, of the given `actions`. Without them, the whole distribution.
 
@@ -236,8 +251,8 @@ class Agent:
         [mean, sd] of the Gaussian before clipping or squashing for Box ones.
         """
         if actions is None:
-            return self._queries.distribution(observation)
-        log_probability = self._queries.log_probability(observation, actions)
+            return self._queries.distribution(observation, state, mask)
+        log_probability = self._queries.log_probability(observation, state, mask, actions)
         return log_probability if logp else np.exp(log_probability)
 
     def bonus(self, observations: Any, actions: Any, next_observations: Any) -> np.ndarray:
@@ -302,7 +317,7 @@ class Agent:
     ) -> "Agent":
         """Reads a saved agent, a checkpoint, or a run directory's latest or `best`. `settings` replace saved ones."""
         snapshot = read_agent(Path(path), best=best)
-        kind = {each.algo: each for each in (PPO, TRPO, GAIL)}[snapshot["settings"]["algo"]] if cls is Agent else cls
+        kind = cls.kinds[snapshot["settings"]["algo"]] if cls is Agent else cls
         agent = kind.__new__(kind)
         agent._configure([saved_layer(snapshot)], policy_kwargs, tensorboard_log, eval_env, settings)
         agent._model = load_model(snapshot, agent._layers, agent._world, agent._torso)
@@ -310,40 +325,6 @@ class Agent:
         if env is not None:
             agent.set_env(env)
         return agent
-
-
-class PPO(Agent):
-    """Proximal policy optimisation. See `Agent` for the arguments."""
-
-    algo = "ppo"
-
-
-class TRPO(Agent):
-    """Trust region policy optimisation. See `Agent` for the arguments."""
-
-    algo = "trpo"
-
-
-class GAIL(Agent):
-    """Generative adversarial imitation of `expert_dataset`, a path or an `ExpertDataset`. See `Agent` for the rest."""
-
-    algo = "gail"
-
-    def __init__(
-        self,
-        policy: str = "auto",
-        env: Any = None,
-        expert_dataset: ExpertDataset | str | Path | None = None,
-        **settings: Any,
-    ) -> None:
-        given: dict[str, Any] = {} if expert_dataset is None else {"expert_dataset": expert_dataset}
-        if isinstance(expert_dataset, ExpertDataset):
-            given = dataclasses.asdict(expert_dataset)
-            given["expert_dataset"] = given.pop("expert_path")
-        super().__init__(policy, env, **given | settings)
-
-
-load = Agent.load
 
 
 def evaluate_policy(

@@ -102,6 +102,7 @@ class Segment:
     terminated: np.ndarray  # [T, N]
     truncated: np.ndarray  # [T, N]
     key: Key
+    carries: np.ndarray  # [R, C], what the policy remembered when it met each observation
 
     @property
     def steps(self) -> int:
@@ -133,6 +134,7 @@ class Batch:
     segment: Segment
     advantages: np.ndarray  # [T·N], summed over reward streams
     returns: np.ndarray  # [T·N, S], the targets of the value heads
+    weights: np.ndarray | None = None  # [T·N] with a mean of 1 over all ranks, if some steps do not count
 
 
 @dataclass(frozen=True)

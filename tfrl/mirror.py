@@ -23,12 +23,14 @@ _PLAIN: dict[str, Function] = {
     "Exp": np.exp,
     "ExpandDims": lambda array, axis: np.expand_dims(array, int(axis)),
     "Greater": np.greater,
+    "Less": np.less,
     "Maximum": np.maximum,
     "Minimum": np.minimum,
     "Mul": np.multiply,
     "RealDiv": np.divide,
     "Relu": lambda array: np.maximum(array, _ZERO),
     "Round": np.rint,
+    "SelectV2": np.where,
     "Sigmoid": lambda array: (np.tanh(array / 2) + 1) / 2,
     "Sqrt": np.sqrt,
     "Square": np.square,
@@ -138,6 +140,10 @@ def _translate(tensor: tf.Tensor) -> Function:
             return lambda array, axes: array.sum(tuple(axes.flat)).reshape(shape)
         case "LeakyRelu" if 0 <= (slope := np.float32(attribute("alpha"))) <= 1:
             return lambda array: np.maximum(array, slope * array)
+        case "OneHot" if attribute("axis") == -1:
+            return lambda indices, depth, on, off: np.where(indices[..., None] == np.arange(depth), on, off)
+        case "GatherV2" if not attribute("batch_dims"):
+            return lambda table, indices, axis: table.take(indices, int(axis))
         case "Pack":
             axis = attribute("axis")
             return lambda *parts: parts[0].reshape(shape) if len(parts) == 1 else np.stack(parts, axis)

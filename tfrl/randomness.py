@@ -20,7 +20,12 @@ class Key:
     iteration: int
     envs: range  # the global indices of this rank's environments
     total_envs: int
+    part: int = 0  # which of the iteration's segments
 
     def per_env(self, purpose: str, draw: Callable[[np.random.Generator], np.ndarray], epoch: int = 0) -> np.ndarray:
         """Stacks one [T, ...] draw from each environment's own stream into [T, N, ...]."""
-        return np.stack([draw(stream(self.seed, purpose, env, self.iteration, epoch)) for env in self.envs], axis=1)
+        return np.stack([draw(generator) for generator in self.streams(purpose, epoch)], axis=1)
+
+    def streams(self, purpose: str, epoch: int = 0) -> list[np.random.Generator]:
+        moment = (self.iteration, epoch, self.part) if self.part else (self.iteration, epoch)
+        return [stream(self.seed, purpose, env, *moment) for env in self.envs]

@@ -7,7 +7,7 @@ from typing import Any
 
 from laps import lap
 
-import tfrl
+from tfrl.agents import Agent
 from tfrl.config.catalog import SECTIONS
 from tfrl.config.flags import Parser, layers_from
 from tfrl.config.resolve import merge
@@ -18,7 +18,7 @@ def make_agent(flags: Sequence[str], **more: Any) -> Any:
     parser = Parser("benchmark", "The flags are those of tfrl.run.")
     parser.add_settings(SECTIONS)
     settings = merge(layers_from(parser.read(flags)))
-    return getattr(tfrl, settings.get("algo", "ppo").upper())(**settings | more)
+    return Agent.kinds[settings.get("algo", "ppo")](**settings | more)
 
 
 def main() -> None:

@@ -5,18 +5,19 @@ from tfrl.backend import keras, tf
 from tfrl.errors import RunError
 from tfrl.optim.adam import Adam
 from tfrl.optim.objective import Objective
+from tfrl.optim.rmsprop import RMSprop
 from tfrl.world import SoloWorld
 
 INPUTS = np.random.default_rng(0).normal(size=(6, 3)).astype(np.float32)
 
 
-def least_squares(xla=False, **options):
+def least_squares(xla=False, kind=Adam, **options):
     slope, offset = keras.Variable(np.float32([1, -2, 0.5])), keras.Variable(np.float32(0.3))
 
     def terms(inputs):
         return {"loss": tf.square(tf.linalg.matvec(inputs, slope) + offset)}
 
-    return Adam(Objective("test", terms, [slope, offset], SoloWorld(), xla=xla), **options)
+    return kind(Objective("test", terms, [slope, offset], SoloWorld(), xla=xla), **options)
 
 
 @pytest.mark.parametrize("max_norm", [None, 0.5])
@@ -33,6 +34,17 @@ def test_adam_equals_the_papers_algorithm(max_norm):
         mean, square = 0.9 * mean + 0.1 * gradient, 0.999 * square + 0.001 * gradient**2
         weights -= 0.05 * mean / (1 - 0.9**t) / (np.sqrt(square / (1 - 0.999**t)) + 1e-8)
     np.testing.assert_allclose(adam.objective.parameters.read(), weights, atol=1e-4)
+
+
+def test_rmsprop_equals_its_formula():
+    rmsprop, design = least_squares(kind=RMSprop, decay=0.9, epsilon=1e-2), np.hstack([INPUTS, np.ones((6, 1))])
+    weights, square = np.array([1, -2, 0.5, 0.3]), 0
+    for _ in range(10):
+        rmsprop.step(INPUTS, step_size=0.05)
+        gradient = 2 * design.T @ design @ weights / 6
+        square = 0.9 * square + 0.1 * gradient**2
+        weights -= 0.05 * gradient / np.sqrt(square + 1e-2)
+    np.testing.assert_allclose(rmsprop.objective.parameters.read(), weights, atol=1e-4)
 
 
 @pytest.mark.parametrize(("options", "steps"), [({}, 6), ({"max_norm": 0.5}, 6), ({"limit": ("loss", 1.0)}, 2)])

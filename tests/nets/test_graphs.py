@@ -60,7 +60,7 @@ EVERY_ACTIVATION = [pytest.param("box", {"activation": name}, False, marks=pytes
 def test_the_numpy_mirror_acts_as_the_graph_does_and_follows_the_weights(actions, settings, must_use_numpy):
     policy = small("PPO", lambda: Matching(actions=actions), **settings)._model.policy
     mirror = Mirrored(lambda *inputs: policy.explore(*inputs)[:2])
-    arguments = (RANDOM.normal(size=(50, 2)).astype(np.float32),), policy.head.noise(RANDOM, 50)
+    arguments = (RANDOM.normal(size=(50, 2)).astype(np.float32),), policy.first_carry(50), policy.noise(RANDOM, 50)
     for _ in range(2):
         for variable in policy.actor.variables:
             variable.assign(RANDOM.normal(0, 0.3, variable.shape))

@@ -23,10 +23,9 @@ def test_pushing_in_place_equals_joining_channels(envs, channels, depth):
 @given(**SIZES, steps=st.integers(1, 6), ending=st.sampled_from([0, 0.3, 1]))
 def test_frames_stored_once_read_back_as_the_stacks_that_were_seen(envs, channels, depth, steps, ending):
     random, space = np.random.default_rng(0), spaces.Box(0, 255, (3, 2, channels * depth), np.uint8)
-    once, whole = ObservationLog(space, envs, steps, depth), ObservationLog(space, envs, steps, 1)
     stacks = random.integers(0, 256, (envs, *space.shape), np.uint8)
-    for _ in range(2):  # the second rollout reuses the memory
-        once.start(stacks), whole.start(stacks)
+    for _ in range(2):
+        once, whole = ObservationLog(space, stacks, steps, depth), ObservationLog(space, stacks, steps, 1)
         reached, endings = [], 0
         for t in range(steps):
             frames, firsts = random.integers(0, 256, (2, envs, 3, 2, channels), np.uint8)

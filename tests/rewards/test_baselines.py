@@ -94,7 +94,7 @@ def test_rnd_sees_the_newest_frame_standardised_and_clipped(whiten):
 def test_rnds_returns_have_their_own_head_and_discount_and_run_across_episodes():
     options = {"gamma": 0.5, "int_gamma": 0.9, "ext_coeff": 2, "int_coeff": 3, "norm_rew": False}
     agent, model, segment = collected("rnd", **options)
-    advantages, returns = estimate_advantages(segment, model.mixer.mix(segment)[0], lam=1.0)
+    advantages, returns = estimate_advantages(segment, model.mixer.mix(segment, model.world), lam=1.0)
     bonus, values = agent.bonus(*transitions(segment)).reshape(16, 8), segment.values[: 17 * 8].reshape(17, 8, 2)
 
     assert segment.ended[9].all()

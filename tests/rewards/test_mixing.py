@@ -10,6 +10,8 @@ from tfrl.data import flat
 from tfrl.rewards.mixing import RewardMixer
 from tfrl.world import SoloWorld
 
+WORLD = SoloWorld()
+
 
 class NextObservation:
     def reward(self, observations, actions, next_observations):
@@ -23,7 +25,7 @@ def segment():
 
 def mixer(**settings):
     mixer = RewardMixer(
-        {"bonus": NextObservation()}, {"task": 2.0, "bonus": 0.5}, RewardSettings(**settings), SoloWorld()
+        {"bonus": NextObservation()}, {"task": 2.0, "bonus": 0.5}, RewardSettings(**settings), WORLD
     )
     mixer.start_episodes(8)
     return mixer
@@ -38,11 +40,12 @@ def naive_sd(rewards, ended, discount):
     return np.std(sums)
 
 
+@pytest.mark.parametrize("world", [WORLD, SoloWorld()], ids=["together", "asynchronous"])
 @pytest.mark.parametrize("use_news", [True, False])
-def test_each_reward_is_scaled_by_the_sd_of_its_own_discounted_sum_before_mixing(segment, use_news):
+def test_each_reward_is_scaled_by_the_sd_of_its_own_discounted_sum_before_mixing(segment, use_news, world):
     mixing = mixer(gamma=0.9, use_news=use_news)
-    mixing.mix(segment)
-    (stream,), metrics = mixing.mix(segment)
+    mixing.mix(segment, world), mixing.report()
+    (stream,), metrics = mixing.mix(segment, world), mixing.report()
     bonus = 1000 * segment.observations[segment.next_rows][..., 1]
     ended = np.tile(segment.ended & use_news, (2, 1))
     task_sd, bonus_sd = (naive_sd(np.tile(each, (2, 1)), ended, 0.9) for each in (segment.rewards, bonus))
@@ -52,7 +55,8 @@ def test_each_reward_is_scaled_by_the_sd_of_its_own_discounted_sum_before_mixing
 
 
 def test_without_normalising_rewards_are_neither_scaled_nor_clipped(segment):
-    (stream,), metrics = mixer(norm_rew=False).mix(dataclasses.replace(segment, rewards=50 * segment.rewards))
+    mixing = mixer(norm_rew=False)
+    (stream,), metrics = mixing.mix(dataclasses.replace(segment, rewards=50 * segment.rewards), WORLD), mixing.report()
     bonus = 1000 * segment.observations[segment.next_rows][..., 1]
     np.testing.assert_allclose(stream.rewards, 100 * segment.rewards + 0.5 * bonus, rtol=1e-5)
     assert metrics["bonus/episode_return"] == pytest.approx(bonus[:10].sum(0).mean(), rel=1e-4)

@@ -29,6 +29,11 @@ def agents(expert, ranks):
         "ppo_cdb": lambda: small("PPO", Pushing, num_envs=3, nsteps_per_seg=256, curiosity="cdb", cdb_memory=100),
         "coverage": lambda: small("PPO", "dmc/cartpole-swingup", obs="state", num_envs=3),
         "trpo_gail": lambda: small("GAIL", Matching, num_envs=3, expert_dataset=expert, cg_damping=0.1, **per_rank),
+        "a2c": lambda: small("A2C", Matching, num_envs=3, nsteps_per_seg=4, nsegs_per_env=3),
+        "reinforce": lambda: small("A2C", "CartPole-v1", num_envs=3, returns="monte_carlo", baseline="leave_one_out"),
+        "acktr": lambda: small("ACKTR", images, num_envs=3, timesteps_per_batch=48 // ranks, vf_iters=2),
+        "ppo_lstm": lambda: small("PPO", Matching, num_envs=3, lstm_size=8, sequence_length=4),
+        "option_ppo": lambda: small("OptionPPO", "tests.toys:MatchingBox-v0", num_envs=3),
         "cloning": lambda: small("PPO", Matching, num_envs=3).pretrain(expert, n_epochs=2, batch_size=33),
     }
 
@@ -45,10 +50,10 @@ def kept(model):
     return np.concatenate([[], *(each.rows.ravel() for each in samples if each)])
 
 
-def main(folder):
+def main(folder, names):
     world, results = connect(), {}
-    for name, make in agents(folder / "expert.npz", world.size).items():
-        agent, rows = make(), []
+    for name in names:
+        agent, rows = agents(folder / "expert.npz", world.size)[name](), []
         results[f"{name}/before"] = weights(agent._model)
         agent.learn(1, callback=rows.append)
         results[f"{name}/after"] = weights(agent._model)
@@ -66,4 +71,4 @@ def main(folder):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), sys.argv[2:])

@@ -99,3 +99,51 @@ def test_collectives():
         assert world.scatter("abc" if world.rank == 0 else "") == "abc"[world.rank]
     """)
     assert result.returncode == 0, result.stderr
+
+
+EXCHANGE = """
+    from tfrl.world import Roles
+    consumed, answers, ahead = [], [], []
+    def produce(number):
+        ahead.append(number + 1 - len(answers))
+        if (world.rank, number) == (failing_producer, 3): raise RunError("no more")
+        return world.rank, number, bytes(100_000)  # too large for MPI to send before it is asked for
+    def consume(message):
+        time.sleep(0.002)
+        consumed.append(message[:2])
+        if len(consumed) == failing_message: raise RunError("no more")
+    roles = Roles(produce, consume, lambda: len(consumed), answers.append)
+"""
+
+
+def test_an_exchange_delivers_everything_in_order_and_bounds_each_queue():
+    checks = """
+    failing_producer = failing_message = None
+    world.exchange(roles, [5, 20, 30], 3)
+    if world.rank == 0:
+        for rank, count in enumerate([5, 20, 30]):
+            assert [number for sender, number in consumed if sender == rank] == list(range(count))
+    else:
+        assert max(ahead) == 3 and len(answers) == len(ahead) and answers == sorted(set(answers))
+    """
+    result = run(EXCHANGE + checks)
+    assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.parametrize("fault", ["failing_producer, failing_message = 2, None", "failing_producer, failing_message = None, 4"])
+def test_an_error_in_an_exchange_is_raised_on_all_and_leaves_no_message_behind(fault):
+    checks = f"""
+    {fault}
+    try:
+        with world.guard(): world.exchange(roles, [0, 20, 20], 3)
+    except RunError as error:
+        assert "no more" in str(error)
+    else:
+        raise AssertionError
+    failing_producer = failing_message = None
+    consumed.clear()
+    world.exchange(roles, [0, 1, 1], 1)
+    assert sorted(consumed) == ([] if world.rank else [(1, 0), (2, 0)])
+    """
+    result = run(EXCHANGE + checks)
+    assert result.returncode == 0, result.stderr

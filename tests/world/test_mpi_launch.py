@@ -141,7 +141,7 @@ SIZE = "from tfrl.world import connect; print(connect().size)"
 @needs_open_mpi
 def test_under_open_mpis_launcher_the_library_is_repaired():
     result = jobs.python("-c", SIZE, ranks=2, launcher=(OPEN_MPI, "--allow-run-as-root", "--oversubscribe"))
-    assert (result.returncode, result.stdout.split()) == (0, ["2", "2"])
+    assert (result.returncode, "".join(result.stdout.split())) == (0, "22")  # the lines may interleave
 
 
 @needs_open_mpi

@@ -8,18 +8,27 @@ from tests.toys import Matching, write_expert
 from tests.world import one_update
 
 
+QUICK = ("ppo_db", "ppo_cdb", "trpo_gail", "acktr")
+SLOW = tuple(name for name in one_update.agents(None, 1) if name not in QUICK)
+
+
 @pytest.fixture(scope="module")
-def results(tmp_path_factory):
+def results(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("ranks")
     write_expert(folder / "expert.npz", Matching())
-    with jobs.started(jobs.command("-m", "tests.world.one_update", folder, ranks=2)) as process:
-        one_update.main(folder)
+    with jobs.started(jobs.command("-m", "tests.world.one_update", folder, *request.param, ranks=2)) as process:
+        one_update.main(folder, request.param)
         result = jobs.finish(process)
     assert result.returncode == 0, result.stderr
     return [dict(np.load(folder / f"ranks{count}.npz")) for count in (1, 2)]
 
 
-@pytest.mark.parametrize("name", one_update.agents(None, 1))
+@pytest.mark.parametrize(
+    ("results", "name"),
+    [pytest.param(QUICK, name, id=name) for name in QUICK]
+    + [pytest.param(SLOW, name, id=name, marks=pytest.mark.slow) for name in SLOW],
+    indirect=["results"],
+)
 def test_an_update_on_two_ranks_equals_one_on_the_joined_batch(results, name):
     alone, shared = results
     moves = [each[f"{name}/after"] - each[f"{name}/before"] for each in results]
@@ -32,9 +41,11 @@ def test_an_update_on_two_ranks_equals_one_on_the_joined_batch(results, name):
             np.testing.assert_allclose(shared[key], alone[key], rtol=2e-3, atol=1e-5, err_msg=key)
 
 
+@pytest.mark.parametrize("results", [QUICK], indirect=True, ids=["quick"])
 def test_a_callback_on_one_rank_stops_them_all(results):
     assert [each["stopped_at"] for each in results] == [128, 128]
 
 
+@pytest.mark.parametrize("results", [QUICK], indirect=True, ids=["quick"])
 def test_learning_again_in_a_directory_adds_to_the_steps_really_taken(results):
     assert [each["staged_to"] for each in results] == [256, 256]

@@ -77,9 +77,10 @@ def _shrunk(plan: "Plan", world: World) -> Layer:
     envs = min(shape.total_envs, _MOST_ENVS * world.size)
     most = _MOST_SAMPLES["pixels" if "pixels" in plan.config.traits else "state"] * world.size
     steps = min(shape.steps, most // envs)
-    values = {"num_envs": envs, "nlumps": 1, "warmup_steps": 2 * envs, "nsteps_per_seg": steps, "nsegs_per_env": 1}
+    values = {"num_envs": envs, "nlumps": 1, "warmup_steps": 2 * envs, "nsteps_per_seg": steps}
+    values["nsegs_per_env"] = min(shape.segments, most // (envs * steps))
     values["timesteps_per_batch"] = max(1, envs * steps // world.size)
-    if "ppo" in plan.config.traits:
+    if PPOSettings in plan.config.sections:
         samples = shape.total_envs * shape.steps
         values["nminibatches"] = max(1, plan.config[PPOSettings].minibatch_count(samples) * envs * steps // samples)
     return Layer(values, "preset")
@@ -87,18 +88,18 @@ def _shrunk(plan: "Plan", world: World) -> Layer:
 
 def _trial(job: "Job") -> tuple[str, dict[str, float]]:
     """Really trains for a few seconds. Returns this rank's devices, and rates per second over all ranks."""
+    from tfrl.training.loop import make_round
     from tfrl.training.model import Model
-    from tfrl.training.on_policy import OnPolicyRound
     from tfrl.training.progress import Stopwatch
 
     model = Model(job.config, job.envs.observation_space, job.envs.action_space, job.world, expert=job.expert)
-    training = OnPolicyRound(job, model)
+    training = make_round(job, model)
     training.start()
     training.run(0, 0.0, Stopwatch())  # compiles the graphs
     stopwatch, steps, frames = Stopwatch(), 0, 0
     for iteration in itertools.count(1):
         outcome = training.run(iteration, 0.0, stopwatch)
-        steps, frames = steps + outcome.steps, frames + outcome.frames
+        steps, frames = steps + outcome.tally.steps, frames + outcome.tally.frames
         if job.world.broadcast(stopwatch.elapsed > _TRIAL_SECONDS):
             break
     rate = steps / stopwatch.elapsed

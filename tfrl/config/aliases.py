@@ -18,14 +18,20 @@ ALIASES = {
     "gae_lambda": "lam",
     "normalize_advantage": "norm_adv",
     "n_cpu_tf_sess": "threads",
+    "n_lstm": "lstm_size",
+    "lstm_hidden_size": "lstm_size",
 }
-TRPO_ALIASES = {
-    "ent_coef": "entcoeff",
-    "learning_rate": "vf_stepsize",
-    "batch_size": "vf_batch_size",
-    "n_critic_updates": "vf_iters",
-    "cg_max_steps": "cg_iters",
-    "target_kl": "max_kl",
+LEARNER_ALIASES = {
+    "trpo": {
+        "ent_coef": "entcoeff",
+        "learning_rate": "vf_stepsize",
+        "batch_size": "vf_batch_size",
+        "n_critic_updates": "vf_iters",
+        "cg_max_steps": "cg_iters",
+        "target_kl": "max_kl",
+    },
+    "a2c": {"alpha": "rms_decay", "epsilon": "rms_epsilon", "rms_prop_eps": "rms_epsilon"},
+    "acktr": {"ent_coef": "entcoeff", "learning_rate": "kfac_stepsize", "kfac_update": "kfac_period"},
 }
 POLICY_ALIASES = {"layers": "hidden_sizes", "act_fun": "activation", "activation_fn": "activation"}
 
@@ -35,6 +41,9 @@ POLICIES: dict[str, dict[str, Any]] = {
     "MultiInputPolicy": {},
     "MlpPolicy": {"torso": "mlp", "obs": "state"},
     "CnnPolicy": {"torso": "cnn"},
+    "MultiInputLstmPolicy": {"lstm_size": 128},
+    "MlpLstmPolicy": {"torso": "mlp", "obs": "state", "lstm_size": 64},
+    "CnnLstmPolicy": {"torso": "cnn", "lstm_size": 128},
 }
 
 
@@ -45,9 +54,9 @@ def policy_settings(name: Any) -> dict[str, Any]:
     return POLICIES[name]
 
 
-def from_keywords(keywords: Mapping[str, Any], policy_kwargs: Mapping[str, Any], *, is_trpo: bool) -> dict[str, Any]:
+def from_keywords(keywords: Mapping[str, Any], policy_kwargs: Mapping[str, Any], learner: str) -> dict[str, Any]:
     """Keyword arguments and the contents of `policy_kwargs`, under the settings' own names."""
-    aliases = ALIASES | POLICY_ALIASES | (TRPO_ALIASES if is_trpo else {})
+    aliases = ALIASES | POLICY_ALIASES | LEARNER_ALIASES.get(learner, {})
     settings: dict[str, Any] = {}
     for keyword, value in [*keywords.items(), *policy_kwargs.items()]:
         name = aliases.get(keyword, keyword)

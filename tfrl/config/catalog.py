@@ -4,7 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-from tfrl.config.algorithms import GAILSettings, PPOSettings, TRPOSettings
+from tfrl.config.algorithms import (
+    A2CSettings,
+    A3CSettings,
+    ACKTRSettings,
+    GAILSettings,
+    OptionSettings,
+    PPOSettings,
+    TRPOSettings,
+)
 from tfrl.config.curiosity import (
     BottleneckSettings,
     ControllableSettings,
@@ -26,7 +34,11 @@ SECTIONS: tuple[type[Section], ...] = (
     PolicySettings,
     RewardSettings,
     PPOSettings,
+    OptionSettings,
+    A2CSettings,
+    A3CSettings,
     TRPOSettings,
+    ACKTRSettings,
     CuriositySettings,
     BottleneckSettings,
     ControllableSettings,

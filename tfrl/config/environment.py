@@ -24,6 +24,9 @@ class EnvSettings(Section):
     env_kind: str | None = setting(None, "atari or dmc; the id tells, so this only checks it")
     env_workers: int = setting(0, "processes per rank that step its environments (0: the rank itself)", minimum=0)
     obs: str = setting("state", "what the agent observes", choices=("pixels", "state"), when={"pixels": "pixels"})
+    obs_indices: tuple[int, ...] = setting(
+        (), "the entries of a state vector that the agent sees (default: all)", only="gym state", minimum=0
+    )
     frame_skip: int = setting(
         1, "control steps per agent step", minimum=1, when={CUSTOM: 1, _SCENE: 8, "atari|pixels": 4}
     )

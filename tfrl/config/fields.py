@@ -68,7 +68,7 @@ def setting(default: Any, help: str, **rules: Any) -> Any:
 
 @dataclass(frozen=True)
 class Section:
-    """The settings of one part of the program."""
+    """The settings of one part of the program. Sections share settings by inheriting them."""
 
     title: ClassVar[str]
     only: ClassVar[str] = ""  # the condition under which the section applies at all
@@ -104,13 +104,15 @@ def refuse_unknown(names: Iterable[str], known: Iterable[str]) -> None:
 
 def refuse_ignored(names: Iterable[str], sections: Iterable[type[Section]], traits: Set[str]) -> None:
     """Raises for a setting that a run with these traits would not read, saying where it does apply."""
-    owners = {name: section for section in sections for name in section.declared()}
+    sections = list(sections)
+    read = {name for section in sections for name in section.applicable(traits)}
     for name in names:
-        section = owners[name]
-        if name not in section.applicable(traits):
-            needed = section.declared()[name].only if holds(section.only, traits) else section.only
-            alike = suggest(name, (other for each in set(owners.values()) for other in each.applicable(traits)))
+        if name not in read:
+            owners = [section for section in sections if name in section.declared()]
+            own = owners[0].declared()[name].only
+            is_setting_at_fault = own and (len(owners) > 1 or holds(owners[0].only, traits))
+            needed = own if is_setting_at_fault else "|".join(each.only for each in owners)
             raise InputError(
                 f"{name} would be ignored: it applies to {needed.replace('|', ' or ')} runs, "
-                f"and this one is {', '.join(sorted(traits))}{alike}"
+                f"and this one is {', '.join(sorted(traits))}{suggest(name, sorted(read))}"
             )

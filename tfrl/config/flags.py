@@ -1,6 +1,7 @@
 """Settings as command-line flags."""
 
 import argparse
+import inspect
 import re
 import typing
 from collections.abc import Callable, Iterable, Sequence
@@ -39,9 +40,12 @@ class Parser(argparse.ArgumentParser):
             metavar="NAME",
             help=f"a YAML or JSON file, or a preset; later ones and flags override it. Presets: {', '.join(presets())}",
         )
-        for section in sections:
+        bases: Iterable[Any] = (
+            base for section in sections for base in reversed(section.__mro__) if "title" in vars(base)
+        )
+        for section in dict.fromkeys(bases):
             group = self.add_argument_group(section.title)
-            for declared in section.declared().values():
+            for declared in (SETTINGS[name] for name in inspect.get_annotations(section)):
                 spellings = dict.fromkeys([SPELLINGS.get(declared.name, declared.name), declared.name])
                 group.add_argument(
                     *(f"--{spelling}" for spelling in spellings),

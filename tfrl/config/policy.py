@@ -1,4 +1,4 @@
-"""Settings of the actor-critic networks."""
+"""Settings of the networks that act."""
 
 from dataclasses import dataclass
 
@@ -33,9 +33,11 @@ class PolicySettings(Section):
     shared_torso: bool = setting(
         False,
         "actor and critic share all hidden layers, unless value_hidden_sizes is set",
-        only="ppo",
+        only="ppo|option_ppo|a2c|a3c",
         when={"images": True},
     )
+    lstm_size: int = setting(0, "width of an LSTM after the dense layers; 0 for none", only="ppo|a2c|a3c", minimum=0)
+    sequence_length: int = setting(16, "steps that the LSTM's gradient runs back through", only="recurrent", minimum=1)
     norm_obs: bool = setting(True, "standardise observations: vectors by running statistics, images by the warm-up's")
     whiten: bool = setting(
         False, "norm_obs also decorrelates an image's colours and frames", only="images", when={"dmc": True}

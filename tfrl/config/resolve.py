@@ -7,13 +7,14 @@ from typing import Any, Self, TypeVar, cast
 from tfrl.config import atari
 from tfrl.config.catalog import ALTERNATIVES, SECTIONS, SETTINGS, Layer
 from tfrl.config.environment import EnvSettings
+from tfrl.config.families import FAMILIES
 from tfrl.config.fields import Section, holds, refuse_ignored
 from tfrl.config.run import RunSettings
 
 AnySection = TypeVar("AnySection", bound=Section)
 
 # The settings that decide which others apply.
-_DECIDING = {"algo", "gail_learner", "curiosity", "env", "env_kind", "obs", "torso", "use_sde"}
+_DECIDING = {"algo", "gail_learner", "curiosity", "env", "env_kind", "obs", "torso", "use_sde", "returns", "lstm_size"}
 _ABOUT_FILES = {"resource_files", "eval_resource_files", "color_video"}
 
 
@@ -38,7 +39,7 @@ class Config:
         del values["logdir"]
         for first, second in ALTERNATIVES:
             if values.get(second) is not None:
-                del values[first]
+                values.pop(first, None)
         return {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}
 
     def replace(self, **changes: Any) -> Self:
@@ -113,15 +114,19 @@ def _add_method_traits(values: Mapping[str, Any], env_traits: Set[str]) -> set[s
         return values.get(name, SETTINGS[name].default_for(traits))
 
     traits.add(chosen("algo"))
-    if "gail" in traits:
-        traits.add(chosen("gail_learner"))
+    learner = chosen("gail_learner" if "gail" in traits else "algo")
+    traits |= {learner, *FAMILIES[learner]}
+    if "rollout" in traits:
+        traits.add("monte_carlo" if "a2c" in traits and chosen("returns") == "monte_carlo" else "bootstrapped")
+    if _applies("lstm_size", traits) and chosen("lstm_size"):
+        traits.add("recurrent")
     if "dmc" in traits and "env" not in values and not values.get("aug"):  # only db has aug
         traits.add("default_env")
-    if chosen("curiosity") != "none":
+    if "rollout" in traits and chosen("curiosity") != "none":
         traits |= {"curious", chosen("curiosity")}
     if {"cdb", "images"} <= traits and chosen("cdb_share"):
         traits.add("sketches")
-    if "continuous" in traits:
+    if {"continuous", "policy_gradient"} <= traits:
         traits.add("gsde" if chosen("use_sde") else "gaussian")
     return traits
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from tfrl.config.families import FAMILIES
 from tfrl.config.fields import Section, setting
 
 
@@ -9,7 +10,7 @@ from tfrl.config.fields import Section, setting
 class RunSettings(Section):
     title = "Run"
 
-    algo: str = setting("ppo", "the learning algorithm", choices=("ppo", "trpo", "gail"))
+    algo: str = setting("ppo", "the learning algorithm", choices=tuple(FAMILIES))
     seed: int = setting(0, "every random stream derives from it", minimum=0)
     num_timesteps: int = setting(
         1_000_000, "agent steps over all ranks, rounded up to whole iterations", minimum=1, when={"dmc pixels": 204_800}
@@ -35,13 +36,26 @@ class RolloutSettings(Section):
     title = "Rollout"
 
     num_envs: int | None = setting(
-        None, "environments on all ranks together (default: 8, or one a rank if that is more)", minimum=1
+        None, "environments on all ranks together (default: 8, for A2C 16, and at least one a rank)", minimum=1
     )
     envs_per_process: int | None = setting(None, "environments on each rank, instead of num_envs", minimum=1)
     nsteps_per_seg: int = setting(
-        256, "steps in a segment", only="ppo", minimum=1, when={"instance": 2048, "pixels": 128}
+        256,
+        "steps in a segment; all but PPO learn after each one",
+        only="ppo|option_ppo|a2c|a3c",
+        minimum=1,
+        when={"monte_carlo": 32, "a2c": 5, "a3c": 16, "instance": 2048, "pixels": 128},
     )
-    nsegs_per_env: int = setting(1, "segments from each environment per iteration", only="ppo", minimum=1)
+    nsegs_per_env: int = setting(
+        1,
+        "segments from each environment per iteration",
+        only="ppo|option_ppo|a2c bootstrapped|a3c",
+        minimum=1,
+        when={"a2c": 25, "a3c": 32},
+    )
+    queue_size: int = setting(
+        1, "segments that a rank may send before it waits for rank 0's answer", only="asynchronous", minimum=1
+    )
     nlumps: int = setting(1, "groups in which a rank's environments are stepped in turn", minimum=1)
 
 
@@ -51,16 +65,29 @@ class RewardSettings(Section):
 
     gamma: float = setting(0.99, "discount per agent step", minimum=0, maximum=1, when={"dmc pixels": 0.95})
     lam: float = setting(
-        0.95, "λ of generalised advantage estimation", minimum=0, maximum=1, when={"trpo": 0.98, "dmc pixels": 0.8}
+        0.95,
+        "λ of generalised advantage estimation",
+        only="bootstrapped",
+        minimum=0,
+        maximum=1,
+        when={"trpo": 0.98, "acktr": 0.97, "a2c|a3c": 1.0, "dmc pixels": 0.8},
     )
-    norm_adv: bool = setting(True, "standardise advantages over all ranks")
-    norm_rew: bool = setting(True, "divide each kind of reward by the running sd of its discounted sum")
-    use_news: bool = setting(True, "end returns with the episode; 0 lets them run on into the next one")
+    norm_adv: bool = setting(
+        True,
+        "standardise advantages over all ranks; A3C's on each",
+        only="ppo|natural|a2c|a3c",
+        when={"a2c bootstrapped|a3c": False},
+    )
+    norm_rew: bool = setting(True, "divide each kind of reward by the running sd of its discounted sum", only="rollout")
+    use_news: bool = setting(
+        True, "end returns with the episode; 0 lets them run on into the next one", only="bootstrapped"
+    )
     curiosity: str = setting(
         "none",
         "the exploration bonus",
+        only="rollout",
         choices=("none", "db", "cdb", "icm", "rnd", "disagreement"),
         when={"gail": "none", "ppo pixels default_env": "cdb", "ppo pixels": "db"},
     )
-    ext_coeff: float = setting(1.0, "weight of the task's reward", when={"gail": 0.0})
+    ext_coeff: float = setting(1.0, "weight of the task's reward", only="rollout", when={"gail": 0.0})
     int_coeff: float = setting(0.1, "weight of the bonus", only="curious")

@@ -6,8 +6,8 @@ import numpy as np
 
 from tfrl.backend import tf
 from tfrl.data import Demonstrations
+from tfrl.nets.actor_critic import ActorCritic
 from tfrl.nets.observations import ObservationReader
-from tfrl.nets.policy import ActorCritic
 from tfrl.optim.adam import Adam
 from tfrl.optim.objective import Objective, Terms, average
 from tfrl.world import World

@@ -1,6 +1,5 @@
 """Proximal policy optimisation (Schulman et al. 2017)."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from tfrl.backend import tf
 from tfrl.config.algorithms import PPOSettings
 from tfrl.data import Batch, Metrics, State, flat
-from tfrl.nets.policy import ActorCritic
+from tfrl.nets.actor_critic import ActorCritic
 from tfrl.ops import losses
 from tfrl.ops.minibatches import epochs
 from tfrl.ops.schedules import scheduled
@@ -16,35 +15,27 @@ from tfrl.optim.adam import Adam
 from tfrl.optim.objective import Objective, Terms
 from tfrl.world import World
 
-KL_TOLERANCE = 1.5
-
 
 class PPO:
     def __init__(self, policy: ActorCritic, settings: PPOSettings, world: World) -> None:
         self._policy = policy
         self._settings = settings
-        variables = policy.actor.variables + policy.critic.variables
-        objective = Objective("PPO", self.terms, variables, world, xla=policy.prefers_xla)
-        limit = ("approximate_kl", KL_TOLERANCE * settings.target_kl) if settings.target_kl else None
-        self._adam = Adam(objective, epsilon=1e-5, max_norm=settings.max_grad_norm, limit=limit)
+        objective = Objective("PPO", policy.per_sample(self.terms), policy.variables, world, xla=policy.prefers_xla)
+        self._adam = Adam(objective, epsilon=1e-5, max_norm=settings.max_grad_norm, limit=settings.kl_limit)
 
     def update(self, batch: Batch, fraction_done: float) -> Metrics:
         settings, segment = self._settings, batch.segment
         step_size = scheduled(settings.lr, settings.lr_schedule, fraction_done)
         clip = np.float32(scheduled(settings.cliprange, settings.cliprange_schedule, fraction_done))
-        observations = self._policy.read(segment)
         columns = (flat(segment.actions), flat(segment.log_probs), segment.values, batch.advantages, batch.returns)
-
-        def inputs(rows: np.ndarray) -> tuple[Any, ...]:
-            return observations(rows), *(column[rows] for column in columns), clip
-
+        samples = self._policy.samples(segment, *columns)
         count = settings.minibatch_count(segment.steps * segment.key.total_envs)
-        passes = epochs(segment.key, segment.steps, count, "ppo", settings.nepochs)
-        return self._adam.descend(inputs, passes, step_size) | {"lr": step_size}
+        passes = epochs(segment.key, samples.per_env, count, "ppo", settings.nepochs)
+        return self._adam.descend(lambda rows: (*samples.inputs(rows), clip), passes, step_size) | {"lr": step_size}
 
     def terms(
         self,
-        observations: Sequence[tf.Tensor],
+        observations: Any,
         actions: tf.Tensor,
         old_log_probs: tf.Tensor,
         old_values: tf.Tensor,

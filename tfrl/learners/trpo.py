@@ -9,7 +9,7 @@ from tfrl.backend import tf
 from tfrl.config.algorithms import TRPOSettings
 from tfrl.data import Batch, Metrics, Segment, State, flat
 from tfrl.graphs import Compiled, Whole
-from tfrl.nets.policy import ActorCritic, Read
+from tfrl.nets.actor_critic import ActorCritic, Read
 from tfrl.ops import losses
 from tfrl.ops.minibatches import epochs
 from tfrl.ops.trust_region import Product, backtrack, natural_step

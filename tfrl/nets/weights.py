@@ -33,6 +33,10 @@ class Networks:
     def variables(self) -> list[keras.Variable]:
         return [variable for layer in self.layers.values() for variable in layer.trainable_variables]
 
+    @property
+    def sublayers(self) -> list[keras.Layer]:
+        return [part for layer in self.layers.values() for part in layer._flatten_layers()]
+
     def state(self) -> State:
         return {name: layer.get_weights() for name, layer in self.layers.items()}
 

@@ -14,6 +14,12 @@ def value_loss(values: tf.Tensor, returns: tf.Tensor) -> tf.Tensor:
     return tf.reduce_sum(tf.square(values - returns), axis=-1)
 
 
+def huber_loss(errors: tf.Tensor) -> tf.Tensor:
+    """e²/2 up to |e| = 1, and |e| − ½ beyond, for each entry."""
+    within = tf.minimum(tf.abs(errors), 1.0)
+    return within * (tf.abs(errors) - within / 2)
+
+
 def clipped_value_loss(values: tf.Tensor, old_values: tf.Tensor, returns: tf.Tensor, clip: float) -> tf.Tensor:
     """max((V − R)², (V_old + clip(V − V_old, −ε, ε) − R)²), summed over the S value heads of [B, S] inputs."""
     clipped = old_values + tf.clip_by_value(values - old_values, -clip, clip)

@@ -38,3 +38,15 @@ def running_sums(
         sums[t] = rewards[t] + discount * carried
         carried = np.where(ended[t], 0.0, sums[t])
     return sums, carried
+
+
+def episode_returns(rewards: np.ndarray, is_playing: np.ndarray, discount: float) -> np.ndarray:
+    """Gₜ = Σₖ γᵏ·rₜ₊ₖ to the end of each environment's first episode, during which `is_playing` holds; 0 after it."""
+    zero, never = np.zeros(rewards.shape), np.zeros(rewards.shape, bool)
+    return generalized_advantages(rewards * is_playing, zero, zero, never, never, discount, lam=1.0)
+
+
+def leave_one_out(returns: np.ndarray, totals: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The mean return of the *other* episodes from the same step, which no action of this one can bias (Kool et al.
+    2019). `totals` and `counts`, [T], are over all episodes that reach a step. An episode that is alone gets 0."""
+    return (totals[:, None] - returns) / np.maximum(counts[:, None] - 1, 1)

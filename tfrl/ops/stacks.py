@@ -42,9 +42,6 @@ class FrameTable:
         """The first rows, without a copy."""
         return FrameTable(self._frames, self._places[:rows])
 
-    def clear(self) -> None:
-        self._used = 0
-
     def write(self, rows: np.ndarray, stacks: np.ndarray, parents: np.ndarray) -> None:
         """Each stack follows the one in its parent row by one frame, or, where the parent is −1, stands alone."""
         channels = self._frames.shape[-1]

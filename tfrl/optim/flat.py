@@ -20,6 +20,11 @@ class FlatVariables:
         parts = tf.split(vector, self._sizes)
         return [tf.reshape(part, variable.shape) for part, variable in zip(parts, self.variables, strict=True)]
 
+    def places(self) -> list[np.ndarray]:
+        """Where each variable's entries are in the vector, in that variable's shape."""
+        parts = np.split(np.arange(self.size), np.cumsum(self._sizes[:-1], dtype=int))
+        return [part.reshape(variable.shape) for part, variable in zip(parts, self.variables, strict=True)]
+
     def gradient_parts(self, tape: tf.GradientTape, target: tf.Tensor) -> list[tf.Tensor]:
         """The gradient of the sum of `target`, as a vector for each variable; zero where it does not depend on one."""
         parts = tape.gradient(target, self.variables, unconnected_gradients=tf.UnconnectedGradients.ZERO)

@@ -32,13 +32,14 @@ class Objective:
         world: World,
         *,
         xla: bool = False,
+        any_batch: bool = False,
     ) -> None:
         self.name = name
         self.parameters = FlatVariables(variables)
         self.term_names: list[str] = []  # known once the terms have been traced
         self._terms, self._world, self._xla = terms, world, xla
         self._term_sums = Compiled(lambda *inputs: _pack(self.terms(*inputs)), xla=xla)
-        self._sums = Compiled(self.local_sums, xla=xla)
+        self._sums = Compiled(self.local_sums, xla=xla, any_batch=any_batch)
 
     @property
     def can_fuse(self) -> bool:

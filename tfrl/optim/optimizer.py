@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -21,14 +21,14 @@ class Optimizer:
     `limit` names a term, and the mean above which `descend` stops.
     """
 
-    slot_names: ClassVar[tuple[str, ...]]  # the vectors that the rule keeps, each with a number for every weight
+    slot_names: tuple[str, ...]  # the vectors that the rule keeps, each with a number for every weight
 
     def __init__(
         self, objective: Objective, *, max_norm: float | None = None, limit: tuple[str, float] | None = None
     ) -> None:
         self.objective = objective
         self._max_norm, self._limit = max_norm or math.inf, limit
-        self._steps = 0
+        self.steps = 0
         self._slots = [tf.Variable(tf.zeros(objective.parameters.size)) for _ in self.slot_names]
         self._move = Compiled(self._move_by_sums, xla=True)
         self._fused = Compiled(self._descend_in_graph, xla=True)
@@ -48,9 +48,9 @@ class Optimizer:
     def apply(self, sums: np.ndarray, step_size: float) -> Metrics:
         """Follows the mean gradient in the objective's sums, clipped to `max_norm`. The norm reported is unclipped."""
         metrics, norm = self.objective.checked(sums)
-        self._steps += 1
+        self.steps += 1
         scale = min(1.0, self._max_norm / max(norm, 1e-30)) / sums[-1]
-        self._move(sums, np.float32(scale), np.float32(self.corrected(step_size, self._steps)))
+        self._move(sums, np.float32(scale), np.float32(self.corrected(step_size, self.steps)))
         return metrics | {"gradient_norm": norm}
 
     def descend(self, inputs: Inputs, minibatches: Sequence[np.ndarray], step_size: float) -> Metrics:
@@ -64,6 +64,14 @@ class Optimizer:
                 break  # the sums are all-reduced, so every rank stops here
             steps.append(self.apply(sums, step_size))
         return average(steps) | {"gradient_steps": len(steps)}
+
+    def position(self) -> tuple[int, np.ndarray]:
+        """The steps taken and the weights: what a rank that takes no steps of its own needs to `adopt`."""
+        return self.steps, self.objective.parameters.read()
+
+    def adopt(self, position: tuple[int, np.ndarray]) -> None:
+        self.steps, weights = position
+        self.objective.parameters.write(weights)
 
     def _move_by_sums(self, sums: tf.Tensor, scale: tf.Tensor, step_size: tf.Tensor) -> None:
         self._follow(scale * sums[: self.objective.parameters.size], step_size, tf.constant(True))
@@ -83,9 +91,9 @@ class Optimizer:
         table = np.full((len(minibatches), max(map(len, minibatches))), -1, np.int32)
         for line, rows in zip(table, minibatches, strict=True):
             line[: len(rows)] = rows
-        step_sizes = np.array([self.corrected(step_size, self._steps + 1 + step) for step in range(len(table))], "f4")
+        step_sizes = np.array([self.corrected(step_size, self.steps + 1 + step) for step in range(len(table))], "f4")
         taken, totals, last = self._fused(table, step_sizes, inputs(np.arange(table.max() + 1)))
-        self._steps += int(taken)
+        self.steps += int(taken)
         self.objective.checked(last)
         names = [*self.objective.term_names, "gradient_norm"]
         return dict(zip(names, (totals / taken).tolist(), strict=True)) | {"gradient_steps": int(taken)}
@@ -118,11 +126,11 @@ class Optimizer:
         return taken, totals, last
 
     def state(self) -> State:
-        return {"steps": self._steps} | {
+        return {"steps": self.steps} | {
             name: slot.numpy() for name, slot in zip(self.slot_names, self._slots, strict=True)
         }
 
     def load_state(self, state: State) -> None:
-        self._steps = state["steps"]
+        self.steps = state["steps"]
         for name, slot in zip(self.slot_names, self._slots, strict=True):
             slot.assign(state[name])

@@ -34,24 +34,45 @@ class RewardMixer:
         self._models, self._weights, self._settings, self._world = models, weights, settings, world
         self._own_discounts = own_discounts or {}
         self._moments = {name: Moments.empty() for name in weights}
+        self._start_report()
         self.start_episodes(0)
+
+    def _start_report(self) -> None:
+        self._unpooled = {name: Moments.empty() for name in self._weights}
+        self._totals = {name: np.zeros(4) for name in self._models}
 
     def start_episodes(self, num_envs: int) -> None:
         self._discounted_sums = {name: np.zeros(num_envs) for name in self._weights}
         self._episode_sums = {name: np.zeros(num_envs) for name in self._models}
 
-    def mix(self, segment: Segment) -> tuple[list[RewardStream], Metrics]:
+    def mix(self, segment: Segment, world: World) -> list[RewardStream]:
+        """`world` is all the ranks, or this one alone. Alone, it shares what it measured only in `report`."""
         learned = {name: self._score(name, segment) for name in self._models}
         rewards = {TASK: segment.rewards, **learned}
-        weighted = {name: weight * self._scaled(name, rewards[name], segment) for name, weight in self._weights.items()}
+        weighted = {
+            name: weight * self._scaled(name, rewards[name], segment, world) for name, weight in self._weights.items()
+        }
         apart = [
             RewardStream(name, weighted.pop(name), own, episodic=False) for name, own in self._own_discounts.items()
         ]
         mixed = np.sum(list(weighted.values()), axis=0)
-        metrics: Metrics = {}
         for name, values in learned.items():
-            metrics |= self._describe(name, values, segment)
-        return [RewardStream("mixed", mixed, self._settings.gamma, episodic=self._settings.use_news), *apart], metrics
+            sums, self._episode_sums[name] = running_sums(values, segment.ended, 1.0, self._episode_sums[name])
+            self._totals[name] += [values.sum(), values.size, sums[segment.ended].sum(), segment.ended.sum()]
+        return [RewardStream("mixed", mixed, self._settings.gamma, episodic=self._settings.use_news), *apart]
+
+    def report(self) -> Metrics:
+        """Each learned reward's mean per step since the last report, and its sum over the episodes that ended."""
+        metrics = {}
+        for name, mine in self._totals.items():
+            total, steps, episode_total, episodes = self._world.sum(mine).tolist()
+            metrics[f"{name}/reward"] = total / steps
+            metrics[f"{name}/episode_return"] = episode_total / episodes if episodes else np.nan
+        for name, moments in self._unpooled.items():
+            if moments.count:  # then it is so on every rank
+                self._moments[name] += moments.pooled(self._world)
+        self._start_report()
+        return metrics
 
     def _score(self, name: str, segment: Segment) -> np.ndarray:
         observations, actions = segment.observations, flat(segment.executed)
@@ -60,24 +81,16 @@ class RewardMixer:
             raise RunError(f"the {name} model gave a non-finite reward; try a smaller step size for it")
         return rewards.astype(np.float64).reshape(segment.rewards.shape)
 
-    def _scaled(self, name: str, rewards: np.ndarray, segment: Segment) -> np.ndarray:
+    def _scaled(self, name: str, rewards: np.ndarray, segment: Segment, world: World) -> np.ndarray:
         if not self._settings.norm_rew:
             return rewards
         ended = segment.ended & (self._settings.use_news and name not in self._own_discounts)
         discount = self._own_discounts.get(name, self._settings.gamma)
         sums, self._discounted_sums[name] = running_sums(rewards, ended, discount, self._discounted_sums[name])
-        self._moments[name] += Moments.of(sums.ravel()).pooled(self._world)
-        return np.clip(rewards / self._moments[name].std, -_LARGEST_SCALED_REWARD, _LARGEST_SCALED_REWARD)
-
-    def _describe(self, name: str, rewards: np.ndarray, segment: Segment) -> Metrics:
-        """A learned reward's mean per step, and its sum over the episodes that ended."""
-        sums, self._episode_sums[name] = running_sums(rewards, segment.ended, 1.0, self._episode_sums[name])
-        mine = [rewards.sum(), rewards.size, sums[segment.ended].sum(), segment.ended.sum()]
-        total, steps, episode_total, episodes = self._world.sum(np.array(mine, dtype=np.float64)).tolist()
-        return {
-            f"{name}/reward": total / steps,
-            f"{name}/episode_return": episode_total / episodes if episodes else np.nan,
-        }
+        measured = self._moments if world is self._world else self._unpooled
+        measured[name] += Moments.of(sums.ravel()).pooled(world)
+        std = (self._moments[name] + self._unpooled[name]).std
+        return np.clip(rewards / std, -_LARGEST_SCALED_REWARD, _LARGEST_SCALED_REWARD)
 
     def state(self) -> State:
         return {name: moments.state() for name, moments in self._moments.items()}

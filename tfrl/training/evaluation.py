@@ -90,9 +90,10 @@ class Player:
         policy = self.model.policy
         streams = [stream(self.seed, "evaluation actions", index) for index in indices]
         observations, is_playing = envs.reset(), np.ones(len(indices), dtype=bool)
+        carry = policy.first_carry(len(indices))
         for _ in range(MAX_EPISODE_STEPS):
-            noise = None if self.deterministic else np.concatenate([policy.head.noise(each, 1) for each in streams])
-            actions = policy.act(observations, noise)
+            noise = None if self.deterministic else np.concatenate([policy.noise(each, 1) for each in streams])
+            actions, carry = policy.act(observations, carry, noise)
             step = envs.step(actions)
             yield observations, actions, step, is_playing
             observations, is_playing = step.observation, is_playing & ~step.ended

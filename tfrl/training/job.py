@@ -7,7 +7,7 @@ from typing import Any
 
 import gymnasium
 
-from tfrl.config.algorithms import GAILSettings, PPOSettings, TRPOSettings
+from tfrl.config.algorithms import A2CSettings, ACKTRSettings, GAILSettings, OptionSettings, PPOSettings, TRPOSettings
 from tfrl.config.catalog import Layer
 from tfrl.config.environment import CUSTOM, EnvSettings
 from tfrl.config.policy import PolicySettings
@@ -31,7 +31,8 @@ class Job:
     envs: EnvBatch
     env_indices: range  # the global indices of `envs`
     total_envs: int
-    steps: int  # of each environment in an iteration
+    steps: int  # of each environment in a segment
+    segments: int  # in an iteration
     eval_source: Any  # the factory or instance that evaluation uses, if the env has no id
     backgrounds: State  # the files that training and evaluation show
     expert: Demonstrations | None
@@ -50,10 +51,9 @@ def make_plan(layers: Sequence[Layer], world: World, source: Any = None) -> Plan
     traits = set(env_traits(merge(layers), source))
     if source is not None and not is_factory(source):
         traits.add("instance")
-    layers = [_default_env_count(traits, source, world), *layers]
+    layers = [_default_env_count(merge(layers).get("algo", "ppo"), traits, source, world), *layers]
     config = resolve(layers, traits, undecided={"images", "continuous"})
-    total_envs, steps = _batch_shape(config, world)
-    return Plan(layers, config, BatchShape(total_envs, -(-total_envs // world.size), steps))
+    return Plan(layers, config, _batch_shape(config, world))
 
 
 def prepare(layers: Sequence[Layer], world: World, source: Any = None, eval_source: Any = None) -> Job:
@@ -67,12 +67,15 @@ def prepare(layers: Sequence[Layer], world: World, source: Any = None, eval_sour
         on_failure.callback(envs.close)
         traits = space_traits(envs.observation_space, envs.action_space, draft[PolicySettings].torso)
         config = resolve(plan.layers, draft.env_traits | traits)
+        _refuse_misfits(config, envs.action_space)
         require_memory(memory_per_rank(config, shape, observation_bytes(envs.observation_space)), world)
         eval_source = source if eval_source is None else eval_source
         backgrounds = {"training": envs.files, "evaluation": _try_evaluation(config, envs, eval_source)}
         expert = _read_expert(config, envs)
         on_failure.pop_all()
-    return Job(config, world, envs, indices, shape.total_envs, shape.steps, eval_source, backgrounds, expert)
+    return Job(
+        config, world, envs, indices, shape.total_envs, shape.steps, shape.segments, eval_source, backgrounds, expert
+    )
 
 
 def env_layers(layers: Sequence[Layer], env: Any) -> tuple[list[Layer], Any]:
@@ -90,20 +93,19 @@ def env_layers(layers: Sequence[Layer], env: Any) -> tuple[list[Layer], Any]:
     return [*fitted, Layer({"env": env if is_id else CUSTOM})], None if is_id else env
 
 
-def default_num_envs(ranks: int) -> int:
-    return max(8, ranks)
+def default_num_envs(algo: str, ranks: int) -> int:
+    return max(16 if algo == "a2c" else 8, ranks)
 
 
-def _default_env_count(traits: set[str], source: Any, world: World) -> Layer:
+def _default_env_count(algo: str, traits: set[str], source: Any, world: World) -> Layer:
     if "instance" in traits:
         return Layer(
             {"envs_per_process": source.num_envs if isinstance(source, gymnasium.vector.VectorEnv) else 1}, "preset"
         )
-    return Layer({"num_envs": default_num_envs(world.size)}, "preset")
+    return Layer({"num_envs": default_num_envs(algo, world.size)}, "preset")
 
 
-def _batch_shape(config: Config, world: World) -> tuple[int, int]:
-    """The number of environments on all ranks, and the steps that each takes in an iteration."""
+def _batch_shape(config: Config, world: World) -> BatchShape:
     rollout = config[RolloutSettings]
     total_envs = rollout.envs_per_process * world.size if rollout.envs_per_process else rollout.num_envs
     if total_envs is None:
@@ -112,14 +114,26 @@ def _batch_shape(config: Config, world: World) -> tuple[int, int]:
         raise InputError(f"num_envs is {total_envs}, but each of the {world.size} ranks needs an environment")
     if rollout.nlumps > total_envs // world.size:
         raise InputError(f"nlumps is {rollout.nlumps}, but a rank has only {total_envs // world.size} environments")
-    if "trpo" in config.traits:
-        return total_envs, -(-config[TRPOSettings].timesteps_per_batch * world.size // total_envs)
-    steps = rollout.nsteps_per_seg * rollout.nsegs_per_env
-    if config[PPOSettings].minibatch_count(total_envs * steps) > total_envs * steps:
-        raise InputError(
-            f"nminibatches is {config[PPOSettings].nminibatches}, but a batch has only {total_envs * steps} steps"
-        )
-    return total_envs, steps
+    steps, segments = rollout.nsteps_per_seg, rollout.nsegs_per_env
+    if "natural" in config.traits:
+        natural = config[TRPOSettings] if "trpo" in config.traits else config[ACKTRSettings]
+        steps, segments = -(-natural.timesteps_per_batch * world.size // total_envs), 1
+    if PPOSettings in config.sections:
+        steps, segments, ppo = steps * segments, 1, config[PPOSettings]
+        if ppo.minibatch_count(total_envs * steps) > total_envs * steps:
+            raise InputError(f"nminibatches is {ppo.nminibatches}, but a batch has only {total_envs * steps} steps")
+    if "monte_carlo" in config.traits and config[A2CSettings].baseline == "leave_one_out" and total_envs < 2:
+        raise InputError("baseline leave_one_out needs at least 2 environments, to compare their episodes")
+    return BatchShape(total_envs, -(-total_envs // world.size), steps, segments)
+
+
+def _refuse_misfits(config: Config, action_space: gymnasium.Space) -> None:
+    if "option_ppo" in config.traits:
+        if "continuous" not in config.traits:
+            raise InputError(f"option_ppo needs continuous actions, not {action_space}; use ppo")
+        if config[PolicySettings].use_sde or config[PolicySettings].squash_output:
+            raise InputError("option_ppo takes neither use_sde nor squash_output")
+        config[OptionSettings].slice_sizes(gymnasium.spaces.flatdim(action_space))
 
 
 def _make_envs(config: Config, indices: range, source: Any) -> EnvBatch:

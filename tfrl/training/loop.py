@@ -18,13 +18,16 @@ from tfrl.data import Metrics, State
 from tfrl.errors import RunError
 from tfrl.ops.schedules import crossed
 from tfrl.optim.objective import average
+from tfrl.training.asynchronous import AsynchronousRound
 from tfrl.training.console import ProgressBar, say
+from tfrl.training.episodic import EpisodicRound
 from tfrl.training.evaluation import Player
 from tfrl.training.job import Job
 from tfrl.training.model import Model
-from tfrl.training.on_policy import OnPolicyRound, Outcome
+from tfrl.training.on_policy import OnPolicyRound
 from tfrl.training.progress import Progress, Stopwatch
 from tfrl.training.resuming import Run, warn_inexact
+from tfrl.training.rounds import Outcome, Round
 from tfrl.training.signals import StopRequest
 from tfrl.training.visuals import Visuals
 
@@ -40,12 +43,17 @@ class Ending:
     signal_number: int = 0
 
 
+def make_round(job: Job, model: Model) -> Round:
+    kinds = {"monte_carlo": EpisodicRound, "asynchronous": AsynchronousRound, "rollout": OnPolicyRound}
+    return next(kind for trait, kind in kinds.items() if trait in job.config.traits)(job, model)
+
+
 class Trainer:
     """Trains a model on a job. It can train again, and the environments then carry on where they were."""
 
     def __init__(self, job: Job, model: Model) -> None:
         self._job, self._model, self._world = job, model, job.world
-        self._round = OnPolicyRound(job, model)
+        self._round = make_round(job, model)
         self._has_started = self._has_compiled = False
 
     @property
@@ -120,32 +128,33 @@ class Trainer:
         if settings.eval_freq and (is_last or crossed(before, progress.timesteps, settings.eval_freq)):
             row |= self._evaluate()
         if self._directory:
-            self._directory.log(row, outcome.episodes)
-            self._visuals.log(outcome.batch, before, progress.timesteps)
+            self._directory.log(row, list(outcome.tally.episodes.values()))
+            self._visuals.log(outcome, before, progress.timesteps)
         progress.wall_time = stopwatch.wall_time
         return row
 
     def _advance(self, outcome: Outcome, stopwatch: Stopwatch) -> Metrics:
         """Counts an iteration, and returns its row of progress.csv."""
         progress, seconds = self._model.progress, stopwatch.elapsed
+        steps, episodes = outcome.tally.steps, list(outcome.tally.episodes.values())
         progress.iteration += 1
-        progress.timesteps += outcome.steps
-        progress.frames += outcome.frames
-        progress.add_episodes(outcome.episodes)
+        progress.timesteps += steps
+        progress.frames += outcome.tally.frames
+        progress.add_episodes(episodes)
         if self._has_compiled:
-            progress.timed_steps += outcome.steps
+            progress.timed_steps += steps
             progress.timed_seconds += seconds
         self._has_compiled = True
         return {
             "timesteps": progress.timesteps,
             "frames": progress.frames,
             "wall_time": stopwatch.wall_time,
-            "steps_per_second": outcome.steps / seconds,
+            "steps_per_second": steps / seconds,
             "episode_return": progress.episode_return,
             "episode_length": progress.episode_length,
             "episodes": progress.episodes,
             **outcome.metrics,
-            **{f"episode/{name}": mean for name, mean in average([each.metrics for each in outcome.episodes]).items()},
+            **{f"episode/{name}": mean for name, mean in average([each.metrics for each in episodes]).items()},
             **stopwatch.shares(),
         }
 

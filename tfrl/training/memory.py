@@ -34,18 +34,25 @@ _COPIES_OF_INPUTS = 3  # a minibatch, its successors and one being built; networ
 class BatchShape:
     total_envs: int
     local_envs: int
-    steps: int  # of each environment in an iteration
+    steps: int  # of each environment in a segment
+    segments: int  # in an iteration
 
 
 def memory_per_rank(config: Config, shape: BatchShape, observation_bytes: int) -> dict[str, float]:
     """Bytes by use."""
     sizes, samples = config[PolicySettings], shape.local_envs * shape.steps
-    passes = config[PPOSettings].minibatch_count(shape.total_envs * shape.steps) if "ppo" in config.traits else 1
+    passes = (
+        config[PPOSettings].minibatch_count(shape.total_envs * shape.steps) if PPOSettings in config.sections else 1
+    )
     widths = [sizes.feature_size if "pixels" in config.traits else 1, *sizes.hidden_sizes]
-    weights = sum(inputs * outputs for inputs, outputs in itertools.pairwise(widths))
+    weights, widest = sum(inputs * outputs for inputs, outputs in itertools.pairwise(widths)), max(widths)
+    weights += 8 * sizes.lstm_size * (widths[-1] + sizes.lstm_size)
     if "pixels" in config.traits:
-        side = config[EnvSettings].image_size or 84
-        weights += (side // 11) ** 2 * sizes.conv_channels[-1] * sizes.feature_size * (1 + ("curious" in config.traits))
+        flattened = ((config[EnvSettings].image_size or 84) // 11) ** 2 * sizes.conv_channels[-1]
+        weights += flattened * sizes.feature_size * (1 + ("curious" in config.traits))
+        widest = max(widest, flattened)
+    if "acktr" in config.traits:  # the Kronecker factors and their eigenvectors
+        weights += 2 * widest**2
     stack = config[EnvSettings].frame_stack if "pixels" in config.traits else 1
     update = samples / passes * (_COPIES_OF_INPUTS * observation_bytes + 12 * sum(widths))
     if {"db", "cdb"} & config.traits:  # InfoNCE compares this rank's samples with all ranks'
@@ -54,7 +61,7 @@ def memory_per_rank(config: Config, shape: BatchShape, observation_bytes: int) -
     return {
         "libraries": _LIBRARIES,
         "environments": shape.local_envs * (_simulator_bytes(config) + 3 * observation_bytes),
-        "rollout": (samples + 2 * shape.local_envs) * (observation_bytes / stack + 200),
+        "rollout": (samples + 2 * shape.local_envs) * shape.segments * (observation_bytes / stack + 200),
         "networks": 4 * _COPIES_OF_WEIGHTS * weights,
         "minibatch": update,
     }

@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from tfrl.backend import claim_devices
-from tfrl.config.algorithms import GAILSettings, PPOSettings, TRPOSettings
+from tfrl.config.algorithms import GAILSettings
 from tfrl.config.curiosity import RNDSettings
 from tfrl.config.environment import EnvSettings
 from tfrl.config.policy import PolicySettings
@@ -16,12 +16,8 @@ from tfrl.config.resolve import Config
 from tfrl.config.run import RewardSettings, RunSettings
 from tfrl.data import Demonstrations, State, Stateful
 from tfrl.errors import InputError, RunError
-from tfrl.learners import Learner
-from tfrl.learners.ppo import PPO
-from tfrl.learners.trpo import TRPO
 from tfrl.nets.custom import CustomTorso
 from tfrl.nets.observations import ObservationReader, Reader
-from tfrl.nets.policy import ActorCritic
 from tfrl.nets.sketches import MotionReader
 from tfrl.nets.weights import seeded_weights
 from tfrl.rewards import Bonus, RewardModel
@@ -30,6 +26,7 @@ from tfrl.rewards.controllable import ControllableBottleneck
 from tfrl.rewards.gail import Discriminator
 from tfrl.rewards.mixing import TASK, RewardMixer
 from tfrl.spaces import space_state
+from tfrl.training.algorithms import learner_name, make_learner, make_policy
 from tfrl.training.coverage import Visits
 from tfrl.training.progress import Progress
 from tfrl.world import World
@@ -76,15 +73,9 @@ class Model:
         if "sketches" in config.traits:
             seen = MotionReader(cast(ControllableBottleneck, self.bonus).reader)
         with seeded_weights(run.seed, "policy"):
-            self.policy = ActorCritic(seen, action_space, sizes, 1 + len(own_discounts), torso)
-
-        self.learner_name = "trpo" if "trpo" in config.traits else "ppo"
-        self.learner: Learner = (
-            TRPO(self.policy, config[TRPOSettings], world)
-            if self.learner_name == "trpo"
-            else PPO(self.policy, config[PPOSettings], world)
-        )
-
+            self.policy = make_policy(config, seen, action_space, 1 + len(own_discounts), torso)
+        with seeded_weights(run.seed, "learner"):
+            self.learner_name, self.learner = learner_name(config), make_learner(config, self.policy, world)
         self.mixer = RewardMixer(self.reward_models, weights, rewards, world, own_discounts)
 
     @property

@@ -10,8 +10,8 @@ from tfrl.envs.spaces import observation_dtype
 class ObservationLog:
     """Has room for every step to end an episode. Rows that are never written take no memory."""
 
-    def __init__(self, space: spaces.Space, envs: int, steps: int, frame_stack: int) -> None:
-        self._envs, self._steps = envs, steps
+    def __init__(self, space: spaces.Space, first: np.ndarray, steps: int, frame_stack: int) -> None:
+        envs = len(first)
         rows, shape = (2 * steps + 1) * envs, space.shape or ()
         self._rows = np.arange((steps + 1) * envs).reshape(steps + 1, envs)
         self._frames = None
@@ -21,13 +21,8 @@ class ObservationLog:
             self._frames = FrameTable.allocate(rows, shape, frame_stack)
         else:
             self._array = np.empty((rows, *shape), observation_dtype(space))
-
-    def start(self, observations: np.ndarray) -> None:
-        """Forgets the last rollout."""
         self._next_rows, self._used = self._rows[1:].copy(), self._rows.size
-        if self._frames is not None:
-            self._frames.clear()
-        self._write(self._rows[0], observations, np.full(self._envs, -1))
+        self._write(self._rows[0], first, np.full(envs, -1))
 
     def add(self, t: int, step: Step) -> None:
         parents = self._rows[t].copy()

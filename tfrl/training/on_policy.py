@@ -1,85 +1,111 @@
-"""One iteration of on-policy training: collect a segment, reward it, and learn from it."""
+"""One iteration of on-policy training: collect segments, reward them, and learn from each."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import cast
 
 import numpy as np
 
-from tfrl.config.policy import PolicySettings
-from tfrl.config.run import RewardSettings, RunSettings
-from tfrl.data import Batch, Episode, Metrics, RewardStream, Segment, State, flat
+from tfrl.config.run import RewardSettings
+from tfrl.data import Batch, Metrics, RewardStream, Segment, State, Whereabouts, flat
+from tfrl.learners import Learner
+from tfrl.nets.explorers import ScoringPolicy
 from tfrl.ops.moments import explained_variance, standardize
 from tfrl.ops.returns import generalized_advantages
-from tfrl.randomness import Key
+from tfrl.optim.objective import average
 from tfrl.training.collector import Collector
-from tfrl.training.console import say
+from tfrl.training.exploration import draw_noise
 from tfrl.training.job import Job
+from tfrl.training.joining import join_segments
 from tfrl.training.model import Model
 from tfrl.training.progress import Stopwatch
+from tfrl.training.rounds import Outcome, Round, prefixed
+from tfrl.world import World
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """What an iteration did on all ranks together; only `batch` is this rank's own."""
+@dataclass
+class Iteration:
+    """An iteration under way, and what this rank has gathered in it."""
 
-    steps: int
-    frames: int
-    episodes: list[Episode]
-    metrics: Metrics
-    batch: Batch
+    number: int
+    fraction_done: float
+    stopwatch: Stopwatch
+    batches: list[Batch] = field(default_factory=list)
+    trail: list[Whereabouts] = field(default_factory=list)
 
 
-class OnPolicyRound:
+class OnPolicyRound(Round):
     def __init__(self, job: Job, model: Model) -> None:
-        self._job, self._model, self._world = job, model, job.world
-        self._seed = job.config[RunSettings].seed
-        self._collector = Collector(job.envs, job.env_indices, model.policy, job.steps, model.frame_stack)
-
-    def start(self) -> None:
-        """Measures the observations of a random policy if they are still unknown, then starts every episode."""
-        steps = -(-self._job.config[PolicySettings].warmup_steps // self._job.total_envs)
-        if steps and not self._model.reader.is_measured:
-            say(self._job, f"measuring observations over {steps * self._job.total_envs:,} random steps")
-            self._model.reader.measure(self._collector.wander(steps, self._seed), self._world, images=True)
-        self._collector.reset()
-        self._model.mixer.start_episodes(self._job.envs.num_envs)
+        super().__init__(job, model)
+        self._settings = job.config[RewardSettings]
+        self._collector = Collector(self._stepper, cast(ScoringPolicy, model.policy), model.frame_stack)
 
     def run(self, iteration: int, fraction_done: float, stopwatch: Stopwatch) -> Outcome:
-        job, model, world = self._job, self._model, self._world
-        rollout = self._collector.collect(Key(self._seed, iteration, job.env_indices, job.total_envs), stopwatch)
-        segment = rollout.segment
-        with stopwatch.part("reward"):
-            streams, metrics = model.mixer.mix(segment)
-
-        with stopwatch.part("update"):
-            settings = job.config[RewardSettings]
-            advantages, returns = estimate_advantages(segment, streams, settings.lam)
-            batch = Batch(segment, standardize(advantages, world) if settings.norm_adv else advantages, returns)
-            learned = model.learner.update(batch, fraction_done)
-            learned["explained_variance"] = explained_variance(segment.values[: segment.size, 0], returns[:, 0], world)
-            metrics = _prefixed(model.learner_name, learned) | metrics
+        model, world, now = self._model, self._world, Iteration(iteration, fraction_done, stopwatch)
+        learned = self._learn(now)
+        segment = join_segments([batch.segment for batch in now.batches])
+        returns = np.concatenate([batch.returns for batch in now.batches])
+        learned["explained_variance"] = explained_variance(segment.values[: segment.size, 0], returns[:, 0], world)
+        metrics = prefixed(model.learner_name, learned) | model.mixer.report()
         with stopwatch.part("reward"):
             for name, reward_model in model.reward_models.items():
-                metrics |= _prefixed(name, reward_model.update(segment))
-        # Only now, so that the update saw the observations just as the policy did when it acted.
+                metrics |= prefixed(name, reward_model.update(segment))
+        # Only now, so that the updates saw the observations just as the policy did when it acted.
         model.reader.measure((segment.observations[rows] for rows in [slice(segment.size)]), world, images=False)
-        if rollout.trail:
-            model.visits = model.visits.extended(rollout.trail, segment.key, world)
+        if now.trail:
+            model.visits = model.visits.extended(now.trail, segment.key, world)
             metrics["coverage/cells"] = len(model.visits.cells)
 
-        by_rank = world.gather((rollout.frames, rollout.episodes))
-        episodes = sorted(item for _, ended in by_rank for item in ended.items())
-        frames = sum(frames for frames, _ in by_rank)
-        return Outcome(job.steps * job.total_envs, frames, [episode for _, episode in episodes], metrics, batch)
+        first_env = np.arange(0, segment.size, len(segment.key.envs))
+        advantages = np.concatenate([batch.advantages for batch in now.batches])
+        distributions = {"actions": segment.executed, "rewards": segment.rewards, "log_probs": segment.log_probs}
+        return Outcome(
+            self._stepper.take_tally().pooled(world),
+            metrics,
+            lambda count: segment.observations[first_env[-count:]],
+            distributions | {"advantages": advantages, "returns": returns},
+        )
+
+    def _learn(self, now: Iteration) -> Metrics:
+        """Collects the iteration's batches and learns from them. Returns the learner's metrics, alike on all ranks."""
+        return average(
+            [
+                self._update(now, self._judge(now, self._collect(now, part), self._world))
+                for part in range(self._job.segments)
+            ]
+        )
+
+    def _collect(self, now: Iteration, part: int) -> Segment:
+        key = self._key(now.number, part)
+        rollout = self._collector.collect(key, draw_noise(self._model.policy, key, self._job.steps), now.stopwatch)
+        now.trail += rollout.trail
+        return rollout.segment
+
+    def _judge(self, now: Iteration, segment: Segment, world: World) -> Batch:
+        """Rewards a segment and estimates its advantages, with the statistics of the ranks in `world`."""
+        with now.stopwatch.part("reward"):
+            streams = self._model.mixer.mix(segment, world)
+        advantages, returns = estimate_advantages(segment, streams, self._settings.lam)
+        now.batches.append(
+            Batch(segment, standardize(advantages, world) if self._settings.norm_adv else advantages, returns)
+        )
+        return now.batches[-1]
+
+    def _update(self, now: Iteration, batch: Batch) -> Metrics:
+        with now.stopwatch.part("update"):
+            return cast(Learner, self._model.learner).update(batch, now.fraction_done)
+
+    def _start_episodes(self) -> None:
+        super()._start_episodes()
+        self._model.mixer.start_episodes(self._job.envs.num_envs)
 
     def env_states(self) -> list[State]:
         mixer = self._model.mixer
-        return [state | {"sums": mixer.env_state(env)} for env, state in enumerate(self._collector.env_states())]
+        return [state | {"sums": mixer.env_state(env)} for env, state in enumerate(super().env_states())]
 
     def load_env_states(self, states: Sequence[State | None]) -> bool:
-        """Returns whether every environment carries on exactly."""
         self._model.mixer.start_episodes(len(states))
-        is_exact = self._collector.load_env_states(states)
+        is_exact = super().load_env_states(states)
         for env, state in enumerate(states):
             if state and is_exact:
                 self._model.mixer.load_env_state(env, state["sums"])
@@ -102,7 +128,3 @@ def estimate_advantages(segment: Segment, streams: Sequence[RewardStream], lam: 
         )
     by_stream = flat(np.stack(advantages, axis=-1)).astype(np.float32)
     return by_stream.sum(axis=1), by_stream + segment.values[: segment.size]
-
-
-def _prefixed(prefix: str, metrics: Metrics) -> Metrics:
-    return {f"{prefix}/{name}": value for name, value in metrics.items()}

@@ -62,7 +62,7 @@ def _refuse_changes(path: Path, checkpoint: State, job: Job, may_shorten: bool) 
     now, free = job.config.values(), set(OPERATIONAL)
     if may_shorten or now["num_timesteps"] >= then["num_timesteps"]:
         free.add("num_timesteps")
-    by_default = default_num_envs(checkpoint["ranks"]), default_num_envs(job.world.size)
+    by_default = default_num_envs(now["algo"], checkpoint["ranks"]), default_num_envs(now["algo"], job.world.size)
     if (then.get("num_envs"), now.get("num_envs")) == by_default:  # it only followed the number of ranks
         free.add("num_envs")
     changes = [

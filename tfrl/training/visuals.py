@@ -6,11 +6,11 @@ import numpy as np
 
 from tfrl.config.environment import EnvSettings
 from tfrl.config.run import RunSettings
-from tfrl.data import Batch
 from tfrl.envs import encode_gif
 from tfrl.ops.schedules import crossed
 from tfrl.rundir.events import EventLog
 from tfrl.training.model import Model
+from tfrl.training.rounds import Outcome
 
 _ANIMATIONS_PER_RUN = 10
 _FRAMES = 100
@@ -22,37 +22,30 @@ class Visuals:
         self._events, self._model = events, model
         self._frames: collections.deque[np.ndarray] = collections.deque(maxlen=_FRAMES)
 
-    def log(self, batch: Batch, before: int, after: int) -> None:
-        """Called with each batch, and the step counts before and after it."""
+    def log(self, outcome: Outcome, before: int, after: int) -> None:
+        """Called after each iteration, with the step counts before and after it."""
         run = self._model.config[RunSettings]
-        self._remember_frames(batch)
+        self._remember_frames(outcome)
         if self._frames and (before == 0 or crossed(before, after, max(1, run.num_timesteps // _ANIMATIONS_PER_RUN))):
             gif = encode_gif(list(self._frames), _FRAMES_PER_SECOND)
             self._events.animation(after, "agent_view", gif, *self._frames[0].shape[:2])
         if run.full_tensorboard_log:
-            self._events.histograms(after, self._distributions(batch))
+            self._events.histograms(after, self._distributions(outcome))
 
-    def _remember_frames(self, batch: Batch) -> None:
+    def _remember_frames(self, outcome: Outcome) -> None:
         """Keeps the newest frame of each of the first environment's observations."""
-        segment, reader = batch.segment, self._model.reader
+        reader = self._model.reader
         if not reader.has_images:
             return
-        arrays = reader.arrays(segment.observations[: segment.size : len(segment.key.envs)][-_FRAMES:])
+        arrays = reader.arrays(outcome.recent(_FRAMES))
         images, source = next(pair for pair in zip(arrays, reader.inputs, strict=True) if pair[1].is_image)
         if images.dtype == np.uint8:
             settings, depth = self._model.config[EnvSettings], source.shape[-1]
             is_colour = depth % 3 == 0 and not (settings.grayscale and settings.obs == "pixels")
             self._frames.extend(images.reshape(-1, *source.shape)[..., [-3, -2, -1] if is_colour else [-1, -1, -1]])
 
-    def _distributions(self, batch: Batch) -> dict[str, np.ndarray]:
-        segment = batch.segment
-        arrays = {
-            "batch/actions": segment.executed,
-            "batch/rewards": segment.rewards,
-            "batch/log_probs": segment.log_probs,
-            "batch/advantages": batch.advantages,
-            "batch/returns": batch.returns,
-        }
+    def _distributions(self, outcome: Outcome) -> dict[str, np.ndarray]:
+        arrays = {f"batch/{name}": values for name, values in outcome.distributions.items()}
         for role, networks in self._model.policy.state().items():
             for name, weights in networks.items():
                 arrays |= {f"{role}/{name}/{index}": weight for index, weight in enumerate(weights)}

@@ -1,9 +1,10 @@
 """What the rest of tfrl may ask of the ranks, and the world of a single process."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from typing import NoReturn, Protocol, TypeVar
+from dataclasses import dataclass
+from typing import Any, NoReturn, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +12,16 @@ from numpy.typing import ArrayLike
 from tfrl.world.machine import Place
 
 Value = TypeVar("Value")
+
+
+@dataclass(frozen=True)
+class Roles:
+    """What the ranks do in an `exchange`. None of these may call a collective."""
+
+    produce: Callable[[int], Any]  # makes a rank's message with this number
+    consume: Callable[[Any], None]  # takes a message, on rank 0
+    answer: Callable[[], Any]  # then makes rank 0's reply
+    adopt: Callable[[Any], None]  # takes that reply, on the message's sender
 
 
 class World(Protocol):
@@ -38,6 +49,12 @@ class World(Protocol):
 
     def scatter(self, values: Sequence[Value]) -> Value:
         """Item r of rank 0's list, on rank r."""
+
+    def exchange(self, roles: Roles, counts: Sequence[int], window: int) -> None:
+        """Rank r produces `counts[r]` messages, and rank 0 consumes them all in the order of their arrival.
+
+        A rank waits while `window` of its messages are unanswered. Rank 0 does not answer its own.
+        """
 
     def abort(self, status: int) -> NoReturn:
         """Ends every rank now."""
@@ -79,6 +96,10 @@ class SoloWorld:
 
     def scatter(self, values: Sequence[Value]) -> Value:
         return values[0]
+
+    def exchange(self, roles: Roles, counts: Sequence[int], window: int) -> None:
+        for number in range(counts[0]):
+            roles.consume(roles.produce(number))
 
     def abort(self, status: int) -> NoReturn:
         raise SystemExit(status)

@@ -7,7 +7,6 @@ instead of spinning on a core that another rank needs.
 
 import atexit
 import contextlib
-import math
 import os
 import sys
 import time
@@ -21,11 +20,12 @@ from numpy.typing import ArrayLike
 
 from tfrl.buffers import aligned_empty
 from tfrl.errors import InputError, RunError
-from tfrl.world.interface import SoloWorld, Value, World
+from tfrl.world.exchange import Alarm, Post, serve, work
+from tfrl.world.interface import Roles, SoloWorld, Value, World
 from tfrl.world.launchers import Launcher
 from tfrl.world.library import load_mpi, remove_shared_memory_names
 from tfrl.world.machine import Place
-from tfrl.world.watchdog import Watchdog
+from tfrl.world.watchdog import Watchdog, poll
 
 WORKING, FAILING, LEAVING = range(3)
 _PATIENCE_SECONDS = 15.0  # how long a failing rank waits to tell the others, before it aborts them
@@ -42,6 +42,7 @@ class MpiWorld:
 
         self._mpi = mpi
         self._comm = pkl5.Intracomm(mpi.COMM_WORLD.Dup())  # apart from a user's own messages, and past 2 GB
+        self._post_comm = mpi.COMM_WORLD.Dup()
         self._watchdog = Watchdog(self._comm.rank, self.abort)
         self._shared_error: Exception | None = None
         self.rank: int = self._comm.rank
@@ -77,6 +78,22 @@ class MpiWorld:
     def scatter(self, values: Sequence[Value]) -> Value:
         with self._together():
             return self._comm.scatter(values if self.rank == 0 else None)
+
+    def exchange(self, roles: Roles, counts: Sequence[int], window: int) -> None:
+        post = Post(self._mpi, self._post_comm, self._watchdog)
+        try:
+            if self.rank == 0:
+                serve(post, roles, counts)
+            else:
+                work(post, roles, counts[self.rank], window)
+        except (InputError, RunError):
+            post.sound_alarm()
+            post.close(self.gather(post.sent))
+            raise
+        except Alarm:
+            pass
+        post.close(self.gather(post.sent))
+        self.gather(None)  # whose roll call raises the error of a rank that failed
 
     def abort(self, status: int) -> NoReturn:
         sys.stdout.flush()
@@ -116,20 +133,13 @@ class MpiWorld:
                 raise self._shared_error
             yield
 
-    def _roll_call(self, answer: int, patience: float = math.inf) -> bytearray | None:
+    def _roll_call(self, answer: int, patience: float | None = None) -> bytearray | None:
         """Every rank's answer, or None if some rank gave none in time."""
         mine, answers = bytes([answer]), bytearray(self.size)
         request = self._comm.Iallgather(mine, answers)
-        start = time.monotonic()
-        while not request.Test():
-            waited = time.monotonic() - start
-            if waited > patience:
-                self._abandoned = (request, mine, answers)  # MPI still holds these buffers
-                return None
-            if waited < 1e-3:
-                os.sched_yield()
-            else:
-                time.sleep(min(waited / 50, 5e-3))
+        if not poll(request.Test, patience):
+            self._abandoned = (request, mine, answers)  # MPI still holds these buffers
+            return None
         return answers
 
     def _exchange_errors(self, mine: Exception | None) -> Exception:

@@ -1,13 +1,30 @@
-"""Ending a job in which a rank has stalled."""
+"""Waiting for other ranks, and ending a job in which one has stalled."""
 
 import contextlib
 import faulthandler
+import os
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
+from typing import Any
 
 _TICK_SECONDS = 0.25
 _GRACE_SECONDS = 5.0  # waiting ranks hold back this long, so that the stalled one can name itself
+
+
+def poll(attempt: Callable[[], Any], patience: float | None = None) -> Any:
+    """The first true result of `attempt`, or a false one after `patience` seconds. It sleeps where MPI would spin."""
+    start = time.monotonic()
+    while not (result := attempt()):
+        waited = time.monotonic() - start
+        if patience is not None and waited >= patience:
+            break
+        if waited < 1e-3:
+            os.sched_yield()
+        else:
+            time.sleep(min(waited / 50, 5e-3))
+    return result
 
 
 class Watchdog:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import gymnasium
+import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from tfrl.config.environment import EnvSettings
@@ -60,7 +61,18 @@ def announce_copies(instance: Any) -> None:
 
 
 def preprocess(env: Any, settings: EnvSettings) -> Pipeline:
-    return Pipeline(modernize(env), settings, STICKINESS if settings.stickyAtari else 0.0)
+    env = _partly_seen(modernize(env), list(settings.obs_indices)) if settings.obs_indices else modernize(env)
+    return Pipeline(env, settings, STICKINESS if settings.stickyAtari else 0.0)
+
+
+def _partly_seen(env: gymnasium.Env, indices: list[int]) -> gymnasium.Env:
+    space = env.observation_space
+    if not isinstance(space, gymnasium.spaces.Box) or len(space.shape) != 1:
+        raise InputError(f"obs_indices needs observations that are a vector, not {space}")
+    if max(indices) >= space.shape[0]:
+        raise InputError(f"obs_indices has {max(indices)}, but the observation's entries are 0 to {space.shape[0] - 1}")
+    seen = gymnasium.spaces.Box(space.low[indices], space.high[indices], dtype=space.low.dtype.type)
+    return gymnasium.wrappers.TransformObservation(env, lambda observation: np.asarray(observation)[indices], seen)
 
 
 def _drawing(spec: EnvSpec, arguments: dict[str, Any]) -> gymnasium.Env:

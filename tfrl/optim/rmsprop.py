@@ -1,0 +1,24 @@
+"""All-reduced RMSprop."""
+
+from typing import Any
+
+from tfrl.backend import tf
+from tfrl.optim.objective import Objective
+from tfrl.optim.optimizer import Optimizer
+
+
+class RMSprop(Optimizer):
+    """RMSprop (Tieleman and Hinton 2012), with ε inside the root as in A3C's paper.
+
+    v ← ρ·v + (1 − ρ)·g²        θ ← θ − α·g / √(v + ε)
+    """
+
+    slot_names: tuple[str, ...] = ("square",)
+
+    def __init__(self, objective: Objective, *, decay: float, epsilon: float, **limits: Any) -> None:
+        super().__init__(objective, **limits)
+        self._decay, self._epsilon = decay, epsilon
+
+    def rule(self, gradient: tf.Tensor, *slots: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        square = self._decay * slots[0] + (1 - self._decay) * tf.square(gradient)
+        return gradient / tf.sqrt(square + self._epsilon), square
