@@ -55,5 +55,5 @@ $(VENV)/.installed-$(MPI): setup.py constraints.txt | $(BIN)/pip
 	@rm -f $(VENV)/.installed-* && touch $@
 
 $(VENV)/.installed-dev: $(VENV)/.installed-$(MPI)
-	$(INSTALL) ".[dev,atari,minari]"
+	$(INSTALL) ".[dev,atari,minari,robotics]"
 	@touch $@

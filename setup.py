@@ -15,6 +15,7 @@ setup(
         "cloudpickle>=3",
         "dm-control>=1.0.54",
         "gymnasium[classic-control,mujoco]>=1.4",
+        "matplotlib>=3.9",
         "mpi4py>=4.1",
         "mujoco>=4.2",
         "numba>=0.68",
@@ -31,6 +32,7 @@ setup(
     extras_require={
         "atari": ["ale-py>=0.11"],
         "minari": ["minari[hdf5]>=0.5"],
+        "robotics": ["gymnasium-robotics>=1.4"],
         "dev": [
             "build",
             "hypothesis",

@@ -24,6 +24,7 @@ class Goal(NamedTuple):
     preset: str
     ranks: int
     score: float
+    measure: str = "episode_return"
 
 
 GOALS = [
@@ -45,6 +46,13 @@ GOALS = [
     Goal("acktr-halfcheetah", 1, 1500),
     Goal("ppo-lstm-cartpole", 1, 400),
     Goal("option-ppo-cheetah", 1, 100),
+    Goal("dqn-cartpole", 1, 475),
+    Goal("async-q-cartpole", 3, 475),
+    Goal("apex-cartpole", 3, 475),
+    Goal("r2d2-cartpole", 1, 400),
+    Goal("ddpg-pendulum", 1, -180),
+    Goal("sac-pendulum", 1, -180),
+    Goal("her-fetchreach", 1, 0.95, "success"),
 ]
 
 
@@ -84,11 +92,14 @@ def main() -> int:
     with ThreadPoolExecutor(flags.jobs) as pool:
         runs = {goal: [pool.submit(train_and_evaluate, goal, seed, flags) for seed in flags.seeds] for goal in goals}
         for goal, futures in runs.items():
-            scores = [future.result()["episode_return"] for future in futures]
+            scores = [future.result()[goal.measure] for future in futures]
             mean, steps = statistics.fmean(scores), futures[0].result()["timesteps"]
             misses += mean < goal.score
-            each = ", ".join(f"{score:.0f}" for score in scores)
-            print(f"| `{goal.preset}` | {goal.ranks} | {steps:,} | {each} | {mean:.0f} | {goal.score} |", flush=True)
+            style = ".2f" if goal.measure == "success" else ".0f"
+            each = ", ".join(format(score, style) for score in scores)
+            print(
+                f"| `{goal.preset}` | {goal.ranks} | {steps:,} | {each} | {mean:{style}} | {goal.score} |", flush=True
+            )
     return int(misses > 0)
 
 

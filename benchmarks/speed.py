@@ -67,6 +67,7 @@ def races(cores: int) -> list[Race]:
         Race("ppo-pixels-same-envs", pixels, on_tfrl, cores, None),
         Race("ppo-state", tfrl("--config bench-ppo-state --laps 20"), [sb3("ppo-state --laps 3")], 1, 8),
         Race("trpo-state", tfrl("--config bench-trpo-state --laps 40"), [sb3("trpo-state --laps 20")], 1, 3),
+        Race("dqn-state", tfrl("--config bench-dqn-state --laps 15"), [sb3("dqn-state --laps 6")], 1, 2),
         Race("ranks-2-against-1", tfrl(job, 2), tfrl(f"{job} --threads 1"), 2, 1.8),
         Race("ranks-8-against-2", tfrl(job, 8), tfrl(job, 2), 2, 0.7),
     ]

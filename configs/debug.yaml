@@ -13,3 +13,6 @@ hidden_sizes: [16]
 db_hidden_size: 16
 db_latent_size: 8
 nsegs_per_env: 1
+steps_per_iteration: 128
+learning_starts: 64
+buffer_size: 1000

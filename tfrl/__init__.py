@@ -8,7 +8,7 @@ from typing import Any
 
 __version__ = "0.1.0"
 
-_AGENTS = ("PPO", "TRPO", "GAIL", "A2C", "ACKTR", "A3C", "OptionPPO")
+_AGENTS = ("PPO", "TRPO", "GAIL", "A2C", "ACKTR", "A3C", "OptionPPO", "DQN", "AsyncQ", "ApeX", "R2D2", "DDPG", "SAC")
 _HOMES = {
     **dict.fromkeys([*_AGENTS, "load"], "tfrl.agents"),
     "BaseCallback": "tfrl.callbacks",

@@ -78,7 +78,7 @@ class Agent:
         self._attach(env, None)
         if "lstm_size" in defaults.values and "lstm_size" not in self.settings:
             self.close()
-            raise InputError(f"{type(self).__name__} cannot train a policy with an LSTM; PPO, A2C and A3C can")
+            raise InputError(f"{type(self).__name__} cannot train a policy with an LSTM; PPO, A2C, A3C and R2D2 can")
 
     def _configure(
         self,

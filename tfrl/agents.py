@@ -44,6 +44,42 @@ class OptionPPO(Agent):
     algo = "option_ppo"
 
 
+class DQN(Agent):
+    """Deep Q-learning."""
+
+    algo = "dqn"
+
+
+class AsyncQ(Agent):
+    """Asynchronous n-step Q-learning, without a replay."""
+
+    algo = "async_q"
+
+
+class ApeX(Agent):
+    """Q-learning on one rank, from the prioritised steps of actors on the others."""
+
+    algo = "apex"
+
+
+class R2D2(Agent):
+    """Ape-X with an LSTM."""
+
+    algo = "r2d2"
+
+
+class DDPG(Agent):
+    """Deep deterministic policy gradient, with hindsight replay on goal environments."""
+
+    algo = "ddpg"
+
+
+class SAC(Agent):
+    """Soft actor-critic."""
+
+    algo = "sac"
+
+
 class GAIL(Agent):
     """Generative adversarial imitation of `expert_dataset`, a path or an `ExpertDataset`."""
 

@@ -53,6 +53,7 @@ class Step:
     last_observations: dict[int, np.ndarray] = field(default_factory=dict)  # true last one of each ended episode
     episode_metrics: dict[int, Metrics] = field(default_factory=dict)  # what else an ended episode has to report
     whereabouts: Whereabouts | None = None  # only control-suite tasks know
+    lost_lives: list[int] = field(default_factory=list)  # the Atari games in which this step cost a life
 
     @property
     def ended(self) -> np.ndarray:
@@ -69,6 +70,7 @@ class Step:
         joined = Step(observation, reward, terminated, truncated, frames, whereabouts=whereabouts)
         for start, step in zip(starts, steps, strict=True):
             joined.last_observations.update({start + env: last for env, last in step.last_observations.items()})
+            joined.lost_lives.extend(start + env for env in step.lost_lives)
             joined.episode_metrics.update({start + env: metrics for env, metrics in step.episode_metrics.items()})
         return joined
 
@@ -138,6 +140,30 @@ class Batch:
 
 
 @dataclass(frozen=True)
+class Transitions:
+    """What an off-policy learner trains on. A target is `returns` + `discounts` · the next observation's value."""
+
+    observations: np.ndarray  # [B, ...]
+    actions: np.ndarray  # [B, ...], as the policy chose them
+    returns: np.ndarray  # [B], the discounted sum of up to n rewards
+    discounts: np.ndarray  # [B], γ to the power of those steps, or 0 after a termination
+    next_observations: np.ndarray  # [B, ...]
+
+
+@dataclass(frozen=True)
+class Sequences:
+    """The same for a learner with a memory: L steps, with observations from before and after them."""
+
+    observations: np.ndarray  # [B, burn-in + L + n, ...]; where the episode has none, its nearest
+    first_carry: np.ndarray  # [B, C], what the actor remembered at the first of them
+    starts: np.ndarray  # [B, burn-in + L + n], where the carry is zero
+    actions: np.ndarray  # [B, L]
+    returns: np.ndarray  # [B, L]
+    discounts: np.ndarray  # [B, L]
+    reaches: np.ndarray  # [B, L], the steps from each to its next observation; 0 beyond the episode's end
+
+
+@dataclass(frozen=True)
 class Trajectory:
     """One episode of L steps."""
 
@@ -153,6 +179,12 @@ class Demonstrations:
     observations: np.ndarray  # [steps, ...]
     actions: np.ndarray  # [steps, ...]
     episodes: int
+
+
+def average(steps: Sequence[Metrics]) -> Metrics:
+    """Each metric's mean over the steps that report it."""
+    names = dict.fromkeys(name for step in steps for name in step)
+    return {name: float(np.mean([step[name] for step in steps if name in step])) for name in names}
 
 
 def flat(array: np.ndarray) -> np.ndarray:

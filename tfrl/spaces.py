@@ -1,5 +1,7 @@
 """What tfrl needs to know about Gymnasium's spaces, and how a saved agent records them."""
 
+import itertools
+import math
 from collections.abc import Iterator
 from typing import Protocol, TypeGuard
 
@@ -10,6 +12,7 @@ from tfrl.data import State
 from tfrl.errors import InputError
 
 Path = tuple[str, ...]
+MOST_ACTIONS = 4096
 _SIMPLE = {kind.__name__: kind for kind in (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)}
 
 
@@ -42,12 +45,38 @@ def is_image(space: spaces.Space, torso: str) -> TypeGuard[spaces.Box]:
 
 
 def space_traits(observation_space: spaces.Space, action_space: spaces.Space, torso: str) -> set[str]:
-    """The traits "images" and "continuous", where they hold."""
+    """The traits "images", "continuous" and "goals", where they hold."""
     has_images = any(is_image(leaf, torso) for _, leaf in leaves(observation_space))
     if torso == "cnn" and not has_images:
         raise InputError(f"a CNN policy needs images, but the observations are {observation_space}; use MlpPolicy")
-    holding = {"images": has_images, "continuous": isinstance(action_space, spaces.Box)}
+    keys = observation_space.keys() if isinstance(observation_space, spaces.Dict) else ()
+    holding = {
+        "images": has_images,
+        "continuous": isinstance(action_space, spaces.Box),
+        "goals": "achieved_goal" in keys and "desired_goal" in keys,
+    }
     return {trait for trait, holds in holding.items() if holds}
+
+
+def require_bounds(space: spaces.Box, user: str) -> None:
+    if not space.is_bounded():
+        raise InputError(f"{user} needs actions with a finite range, not {space}")
+
+
+def action_table(space: spaces.Space, bins: int) -> np.ndarray:
+    """Every action, [A, ...]. Each entry of a Box takes `bins` evenly spaced values."""
+    if isinstance(space, spaces.Box):
+        require_bounds(space, "Q-learning")
+        values = [np.linspace(low, high, bins) for low, high in zip(space.low.flat, space.high.flat, strict=True)]
+    elif isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        sizes = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec)
+        values = [start + np.arange(size) for start, size in zip(np.ravel(space.start), sizes, strict=True)]
+    else:
+        values = [np.arange(2)] * spaces.flatdim(space)
+    if (count := math.prod(map(len, values))) > MOST_ACTIONS:
+        remedy = "lower action_bins, or use sac" if isinstance(space, spaces.Box) else "use ppo"
+        raise InputError(f"Q-learning takes at most {MOST_ACTIONS:,} actions, but {space} has {count:,}; {remedy}")
+    return np.array(list(itertools.product(*values))).astype(space.dtype).reshape(count, *(space.shape or ()))
 
 
 def outline(space: spaces.Space) -> str:

@@ -53,6 +53,10 @@ def make_agent(options: argparse.Namespace) -> Any:
     torch.distributions.Distribution.set_default_validate_args(False)
     from_pixels = tfrl_from_pixels if options.tfrl_envs else ControlFromPixels
     make_env: Any = from_pixels if options.work == "ppo-pixels" else functools.partial(gymnasium.make, "CartPole-v1")
+    if options.work == "dqn-state":
+        return stable_baselines3.DQN(
+            "MlpPolicy", make_env(), batch_size=64, train_freq=1, exploration_initial_eps=0.05, device="cpu"
+        )
     envs = (SubprocVecEnv if options.subprocesses else DummyVecEnv)([make_env] * ENVS)
     if options.work == "ppo-pixels":
         agent = stable_baselines3.PPO("CnnPolicy", envs, n_steps=64, batch_size=128, n_epochs=3, device="cpu")
@@ -66,7 +70,7 @@ def make_agent(options: argparse.Namespace) -> Any:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("work", choices=("ppo-pixels", "ppo-state", "trpo-state"))
+    parser.add_argument("work", choices=("ppo-pixels", "ppo-state", "trpo-state", "dqn-state"))
     parser.add_argument("--laps", type=int, required=True)
     parser.add_argument("--subprocesses", action="store_true", help="a process for each environment")
     parser.add_argument("--channels_last", action="store_true", help="PyTorch's other layout for convolutions")
@@ -74,7 +78,7 @@ def main() -> None:
     options = parser.parse_args()
     agent = make_agent(options)
     for _ in range(options.laps + 1):
-        agent.learn(agent.n_steps * ENVS, reset_num_timesteps=False)
+        agent.learn(1000 if options.work == "dqn-state" else agent.n_steps * ENVS, reset_num_timesteps=False)
         lap(agent.num_timesteps)
     agent.env.close()
 

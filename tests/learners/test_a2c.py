@@ -38,7 +38,10 @@ def test_joined_segments_hold_the_same_steps():
 @pytest.mark.parametrize("baseline", ["learned", "leave_one_out"])
 def test_monte_carlo_advantages_equal_naive_ones(baseline):
     settings = {"returns": "monte_carlo", "baseline": baseline, "gamma": 0.9, "norm_rew": False, "norm_adv": False}
-    training, now = small("A2C", "CartPole-v1", nsteps_per_seg=7, **settings)._trainer._round, Iteration(0, 0, Stopwatch())
+    training, now = (
+        small("A2C", "CartPole-v1", nsteps_per_seg=7, **settings)._trainer._round,
+        Iteration(0, 0, Stopwatch()),
+    )
     training.start()
     training._learn(now)
     (batch,) = now.batches

@@ -44,7 +44,10 @@ def naive_blocks(weights):
     def moment(rows):
         return np.mean([np.outer(row, row) for row in rows], axis=0)
 
-    conv_block, dense_block = np.kron(moment(patches), 4 * moment(patch_slopes)), np.kron(moment(features), moment(errors))
+    conv_block, dense_block = (
+        np.kron(moment(patches), 4 * moment(patch_slopes)),
+        np.kron(moment(features), moment(errors)),
+    )
     return conv_block, dense_block, np.diag(np.mean(np.square(errors), axis=0))
 
 
@@ -56,7 +59,9 @@ def test_the_solve_equals_an_explicit_kronecker_one(damping):
     gradient = np.random.default_rng(2).normal(size=weights.size).astype(np.float32)
     blocks = naive_blocks(weights)
     parts = np.split(gradient, np.cumsum([len(block) for block in blocks[:-1]]))
-    expected = [np.linalg.solve(each + damping * np.eye(len(each)), part) for each, part in zip(blocks, parts, strict=True)]
+    expected = [
+        np.linalg.solve(each + damping * np.eye(len(each)), part) for each, part in zip(blocks, parts, strict=True)
+    ]
     np.testing.assert_allclose(curvature.solve(gradient, damping), np.concatenate(expected), rtol=5e-3, atol=2e-3)
 
 
@@ -65,7 +70,9 @@ def test_factors_are_running_means_and_never_take_in_a_non_finite_value():
     curvature.measure((IMAGES, TARGETS), ORTHOGONAL_SIGNS, decay=0.25)
     first = curvature.factors[0].copy()
     curvature.measure((3 * IMAGES, TARGETS), ORTHOGONAL_SIGNS, decay=0.25)
-    np.testing.assert_allclose(curvature.factors[0][:-1, :-1], (0.25 + 0.75 * 9) * first[:-1, :-1], rtol=1e-4, atol=1e-5)
+    np.testing.assert_allclose(
+        curvature.factors[0][:-1, :-1], (0.25 + 0.75 * 9) * first[:-1, :-1], rtol=1e-4, atol=1e-5
+    )
     with pytest.raises(RunError, match="non-finite K-FAC factors"):
         curvature.measure((np.nan * IMAGES, TARGETS), ORTHOGONAL_SIGNS, decay=0.25)
     assert all(np.isfinite(factor).all() for factor in curvature.factors)

@@ -24,9 +24,7 @@ def segment():
 
 
 def mixer(**settings):
-    mixer = RewardMixer(
-        {"bonus": NextObservation()}, {"task": 2.0, "bonus": 0.5}, RewardSettings(**settings), WORLD
-    )
+    mixer = RewardMixer({"bonus": NextObservation()}, {"task": 2.0, "bonus": 0.5}, RewardSettings(**settings), WORLD)
     mixer.start_episodes(8)
     return mixer
 

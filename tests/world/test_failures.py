@@ -130,7 +130,9 @@ def test_an_exchange_delivers_everything_in_order_and_bounds_each_queue():
     assert result.returncode == 0, result.stderr
 
 
-@pytest.mark.parametrize("fault", ["failing_producer, failing_message = 2, None", "failing_producer, failing_message = None, 4"])
+@pytest.mark.parametrize(
+    "fault", ["failing_producer, failing_message = 2, None", "failing_producer, failing_message = None, 4"]
+)
 def test_an_error_in_an_exchange_is_raised_on_all_and_leaves_no_message_behind(fault):
     checks = f"""
     {fault}

@@ -7,7 +7,6 @@ from tests import jobs
 from tests.toys import Matching, write_expert
 from tests.world import one_update
 
-
 QUICK = ("ppo_db", "ppo_cdb", "trpo_gail", "acktr")
 SLOW = tuple(name for name in one_update.agents(None, 1) if name not in QUICK)
 

@@ -43,7 +43,7 @@ def main(arguments: Sequence[str]) -> int:
     job = prepare([*layers, _shrunk(plan, world), Layer({"verbose": 0})], world)
     with contextlib.closing(job.envs):
         say("environment", job.envs.description)
-        uses = memory_per_rank(plan.config, plan.shape, observation_bytes(job.envs.observation_space))
+        uses = memory_per_rank(plan.config, plan.layout, observation_bytes(job.envs.observation_space))
         parts = ", ".join(f"{use} {size / GB:.2f}" for use, size in uses.items())
         say(
             "memory",
@@ -73,13 +73,14 @@ def _shrunk(plan: "Plan", world: World) -> Layer:
     """Settings for iterations that take a second or so, with minibatches as near the real size as that allows."""
     from tfrl.config.algorithms import PPOSettings
 
-    shape = plan.shape
+    shape = plan.layout
     envs = min(shape.total_envs, _MOST_ENVS * world.size)
     most = _MOST_SAMPLES["pixels" if "pixels" in plan.config.traits else "state"] * world.size
     steps = min(shape.steps, most // envs)
     values = {"num_envs": envs, "nlumps": 1, "warmup_steps": 2 * envs, "nsteps_per_seg": steps}
     values["nsegs_per_env"] = min(shape.segments, most // (envs * steps))
     values["timesteps_per_batch"] = max(1, envs * steps // world.size)
+    values |= {"steps_per_iteration": min(shape.segments * steps * envs, most // 16), "learning_starts": 0}
     if PPOSettings in plan.config.sections:
         samples = shape.total_envs * shape.steps
         values["nminibatches"] = max(1, plan.config[PPOSettings].minibatch_count(samples) * envs * steps // samples)
@@ -106,5 +107,5 @@ def _trial(job: "Job") -> tuple[str, dict[str, float]]:
     return model.devices, {
         "training": rate,
         "frames": rate * frames / steps,
-        "envs": rate / stopwatch.shares()["time/env"],
+        "envs": rate / max(job.world.gather(stopwatch.shares().get("time/env", 0.0))),
     }

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tfrl.cli.agents import add_playing_flags, agent_parser, load_player
 from tfrl.config.flags import whole_number
+from tfrl.data import average
 from tfrl.errors import InputError
 from tfrl.world import connect
 
@@ -36,14 +37,14 @@ def main(arguments: Sequence[str]) -> int:
         return 0
     returns, lengths = [each.total_reward for each in episodes], [each.length for each in episodes]
     mean, sd, steps = statistics.fmean(returns), statistics.pstdev(returns), player.model.progress.timesteps
+    reported = average([each.metrics for each in episodes])
     if flags.json:
-        print(
-            json.dumps({"timesteps": steps, "episode_return": mean, "sd": sd, "returns": returns, "lengths": lengths})
-        )
+        facts = {"timesteps": steps, "episode_return": mean, "sd": sd, "returns": returns, "lengths": lengths}
+        print(json.dumps(reported | facts))
     else:
-        print(
-            f"return {mean:.1f} ± {sd:.1f} (mean ± sd of {len(episodes)} episodes), after {steps:,} steps of training"
-        )
+        extras = "".join(f", {name} {value:.2f}" for name, value in reported.items())
+        spread = f"{mean:.1f} ± {sd:.1f} (mean ± sd of {len(episodes)} episodes)"
+        print(f"return {spread}{extras}, after {steps:,} steps of training")
     if flags.video:
         write_animation(flags.video, player.film(flags.video_size, MOST_FRAMES), flags.fps)
     return 0

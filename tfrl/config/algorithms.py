@@ -16,17 +16,20 @@ class GradientSettings(Section):
         3e-4,
         "the optimiser's step size",
         above=0,
-        when={"a2c|a3c": 7e-4, "dmc pixels": 5e-4, "pixels": 2.5e-4},
+        when={"a2c|a3c": 7e-4, "actors atari": 6.25e-5, "dmc pixels": 5e-4, "pixels": 2.5e-4, "off_policy": 1e-3},
     )
     lr_schedule: str = setting(
-        "constant", "linear decays lr to 0 at num_timesteps", choices=SCHEDULES, when={"dmc pixels": "linear"}
+        "constant", "linear decays lr to 0 at num_timesteps", choices=SCHEDULES, when={"dmc pixels rollout": "linear"}
     )
-    max_grad_norm: float | None = setting(0.5, "limit on the norm of the all-reduced gradient", above=0)
+    max_grad_norm: float | None = setting(
+        0.5, "limit on the norm of the all-reduced gradient", above=0, when={"q": 10.0, "control": None}
+    )
     batch_size: int | None = setting(
         None,
         "samples per gradient step on all ranks; for PPO, instead of nminibatches",
-        only="ppo|option_ppo",
+        only="ppo|option_ppo|replay",
         minimum=1,
+        when={"r2d2|dqn pixels": 32, "dqn|control pixels": 64, "apex": 128, "control": 256},
     )
 
 

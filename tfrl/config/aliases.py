@@ -20,6 +20,16 @@ ALIASES = {
     "n_cpu_tf_sess": "threads",
     "n_lstm": "lstm_size",
     "lstm_hidden_size": "lstm_size",
+    "train_freq": "nsteps_per_seg",
+    "exploration_fraction": "epsilon_fraction",
+    "exploration_initial_eps": "epsilon_start",
+    "exploration_final_eps": "epsilon_end",
+    "prioritized_replay": "prioritized",
+    "prioritized_replay_alpha": "priority_alpha",
+    "prioritized_replay_beta0": "priority_beta",
+    "prioritized_replay_eps": "priority_epsilon",
+    "random_exploration": "random_actions",
+    "n_sampled_goal": "her_goals",
 }
 LEARNER_ALIASES = {
     "trpo": {
@@ -32,6 +42,13 @@ LEARNER_ALIASES = {
     },
     "a2c": {"alpha": "rms_decay", "epsilon": "rms_epsilon", "rms_prop_eps": "rms_epsilon"},
     "acktr": {"ent_coef": "entcoeff", "learning_rate": "kfac_stepsize", "kfac_update": "kfac_period"},
+    **{name: {"n_steps": "n_step"} for name in ("dqn", "ddpg", "sac")},
+}
+# These count in other units there, so a mere change of name would train something else.
+RECOUNTED = {
+    "gradient_steps": "replay_ratio, the gradient steps for each agent step",
+    "target_update_interval": "target_period, which counts gradient steps",
+    "target_network_update_freq": "target_period, which counts gradient steps",
 }
 POLICY_ALIASES = {"layers": "hidden_sizes", "act_fun": "activation", "activation_fn": "activation"}
 
@@ -59,6 +76,8 @@ def from_keywords(keywords: Mapping[str, Any], policy_kwargs: Mapping[str, Any],
     aliases = ALIASES | POLICY_ALIASES | LEARNER_ALIASES.get(learner, {})
     settings: dict[str, Any] = {}
     for keyword, value in [*keywords.items(), *policy_kwargs.items()]:
+        if keyword in RECOUNTED:
+            raise InputError(f"instead of {keyword}, give {RECOUNTED[keyword]}")
         name = aliases.get(keyword, keyword)
         for each, converted in (_net_arch(value) if name == "net_arch" else {name: _convert(name, value)}).items():
             if each in settings:
@@ -88,6 +107,6 @@ def _net_arch(layout: Any) -> dict[str, Any]:
         layout = layout[0]
     if not isinstance(layout, Mapping):
         return {"hidden_sizes": layout}
-    if not layout.keys() <= {"pi", "vf"}:
-        raise InputError(f"net_arch takes the keys pi and vf, not {', '.join(map(str, layout))}")
-    return {"hidden_sizes": layout.get("pi", ()), "value_hidden_sizes": layout.get("vf", ())}
+    if not layout.keys() <= {"pi", "vf", "qf"}:
+        raise InputError(f"net_arch takes the keys pi and vf or qf, not {', '.join(map(str, layout))}")
+    return {"hidden_sizes": layout.get("pi", ()), "value_hidden_sizes": layout.get("vf", layout.get("qf", ()))}

@@ -23,6 +23,7 @@ from tfrl.config.curiosity import (
 )
 from tfrl.config.environment import EnvSettings
 from tfrl.config.fields import Section, refuse_unknown
+from tfrl.config.off_policy import ControlSettings, ExplorationSettings, QSettings, ReplaySettings
 from tfrl.config.policy import PolicySettings
 from tfrl.config.run import RewardSettings, RolloutSettings, RunSettings
 from tfrl.errors import InputError
@@ -39,6 +40,10 @@ SECTIONS: tuple[type[Section], ...] = (
     A3CSettings,
     TRPOSettings,
     ACKTRSettings,
+    QSettings,
+    ControlSettings,
+    ReplaySettings,
+    ExplorationSettings,
     CuriositySettings,
     BottleneckSettings,
     ControllableSettings,

@@ -3,7 +3,12 @@
 rollout          learns from fresh segments, so any bonus works under it
 policy_gradient  has a distribution over actions, and a critic
 natural          takes one large step for each batch
+off_policy       learns action values, against a lagging copy of its network
+replay           keeps past steps, and learns from samples of them
+q                takes the best of a list of actions
+control          has an actor that climbs its critic, for continuous actions
 asynchronous     ranks send their work to rank 0, and do not wait for each other
+actors           of several ranks, rank 0 only learns and the others only act
 """
 
 FAMILIES = {
@@ -14,4 +19,10 @@ FAMILIES = {
     "acktr": {"rollout", "policy_gradient", "natural"},
     "a3c": {"rollout", "policy_gradient", "asynchronous"},
     "option_ppo": {"rollout", "policy_gradient"},
+    "dqn": {"off_policy", "replay", "q"},
+    "async_q": {"off_policy", "q", "asynchronous"},
+    "apex": {"off_policy", "replay", "q", "asynchronous", "actors"},
+    "r2d2": {"off_policy", "replay", "q", "asynchronous", "actors"},
+    "ddpg": {"off_policy", "replay", "control"},
+    "sac": {"off_policy", "replay", "control"},
 }

@@ -24,26 +24,41 @@ class PolicySettings(Section):
         (64, 64),
         "widths of the dense layers",
         minimum=1,
-        when={"sketches": (256, 128), "dmc images": (128,), "images": (512,)},
+        when={"sketches": (256, 128), "control": (256, 256), "dmc images": (128,), "images": (512,)},
     )
     value_hidden_sizes: tuple[int, ...] | None = setting(
-        None, "the same for a separate critic, if it differs", minimum=1
+        None, "the same for a separate critic, if it differs", only="policy_gradient|control", minimum=1
     )
-    activation: str = setting("tanh", "of the dense layers", choices=ACTIVATIONS, when={"images": "relu"})
+    activation: str = setting("tanh", "of the dense layers", choices=ACTIVATIONS, when={"images|off_policy": "relu"})
     shared_torso: bool = setting(
         False,
         "actor and critic share all hidden layers, unless value_hidden_sizes is set",
         only="ppo|option_ppo|a2c|a3c",
         when={"images": True},
     )
-    lstm_size: int = setting(0, "width of an LSTM after the dense layers; 0 for none", only="ppo|a2c|a3c", minimum=0)
-    sequence_length: int = setting(16, "steps that the LSTM's gradient runs back through", only="recurrent", minimum=1)
-    norm_obs: bool = setting(True, "standardise observations: vectors by running statistics, images by the warm-up's")
+    lstm_size: int = setting(
+        0,
+        "width of an LSTM after the dense layers; 0 for none",
+        only="ppo|a2c|a3c|r2d2",
+        minimum=0,
+        when={"r2d2 images": 256, "r2d2": 64},
+    )
+    sequence_length: int = setting(
+        16, "steps that the LSTM's gradient runs back through", only="recurrent", minimum=1, when={"r2d2": 10}
+    )
+    norm_obs: bool = setting(
+        True,
+        "standardise observations: vectors by running statistics, images by the warm-up's",
+        when={"her|dmc images": True, "off_policy": False},
+    )
     whiten: bool = setting(
         False, "norm_obs also decorrelates an image's colours and frames", only="images", when={"dmc": True}
     )
     warmup_steps: int = setting(
-        0, "random steps, over all ranks, that measure the observations first", minimum=0, when={"images": 10_000}
+        0,
+        "random steps, over all ranks, that measure the observations first",
+        minimum=0,
+        when={"off_policy dmc images": 2000, "rollout images": 10_000},
     )
     action_std: str = setting(
         "free",
@@ -52,10 +67,12 @@ class PolicySettings(Section):
         choices=("free", "state", "fixed"),
     )
     log_std_init: float = setting(
-        0.0, "initial log sd of actions", only="continuous", when={"gsde": -2.0}, minimum=-20, maximum=5
+        0.0, "initial log sd of actions", only="continuous policy_gradient", when={"gsde": -2.0}, minimum=-20, maximum=5
     )
-    squash_output: bool = setting(False, "bound actions by tanh instead of clipping them", only="continuous")
-    use_sde: bool = setting(False, "generalised state-dependent exploration (gSDE)", only="continuous")
+    squash_output: bool = setting(
+        False, "bound actions by tanh instead of clipping them", only="continuous policy_gradient"
+    )
+    use_sde: bool = setting(False, "generalised state-dependent exploration (gSDE)", only="continuous policy_gradient")
     sde_sample_freq: int = setting(
         4, "steps between draws of gSDE's noise; -1 for once a rollout", only="gsde", minimum=-1
     )

@@ -15,6 +15,7 @@ AnySection = TypeVar("AnySection", bound=Section)
 
 # The settings that decide which others apply.
 _DECIDING = {"algo", "gail_learner", "curiosity", "env", "env_kind", "obs", "torso", "use_sde", "returns", "lstm_size"}
+_DECIDING |= {"prioritized", "her", "exploration"}
 _ABOUT_FILES = {"resource_files", "eval_resource_files", "color_video"}
 
 
@@ -118,8 +119,11 @@ def _add_method_traits(values: Mapping[str, Any], env_traits: Set[str]) -> set[s
     traits |= {learner, *FAMILIES[learner]}
     if "rollout" in traits:
         traits.add("monte_carlo" if "a2c" in traits and chosen("returns") == "monte_carlo" else "bootstrapped")
-    if _applies("lstm_size", traits) and chosen("lstm_size"):
-        traits.add("recurrent")
+    for switch, trait in {"lstm_size": "recurrent", "prioritized": "priorities", "her": "her"}.items():
+        if _applies(switch, traits) and chosen(switch):
+            traits.add(trait)
+    if _applies("exploration", traits):
+        traits.add(chosen("exploration"))
     if "dmc" in traits and "env" not in values and not values.get("aug"):  # only db has aug
         traits.add("default_env")
     if "rollout" in traits and chosen("curiosity") != "none":

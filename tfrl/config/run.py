@@ -36,15 +36,25 @@ class RolloutSettings(Section):
     title = "Rollout"
 
     num_envs: int | None = setting(
-        None, "environments on all ranks together (default: 8, for A2C 16, and at least one a rank)", minimum=1
+        None,
+        "environments on all ranks together (default: 8; A2C 16; DQN, DDPG and SAC 1; at least one a rank)",
+        minimum=1,
     )
     envs_per_process: int | None = setting(None, "environments on each rank, instead of num_envs", minimum=1)
     nsteps_per_seg: int = setting(
         256,
         "steps in a segment; all but PPO learn after each one",
-        only="ppo|option_ppo|a2c|a3c",
+        only="ppo|option_ppo|a2c|a3c|off_policy",
         minimum=1,
-        when={"monte_carlo": 32, "a2c": 5, "a3c": 16, "instance": 2048, "pixels": 128},
+        when={
+            "monte_carlo": 32,
+            "a2c|async_q": 5,
+            "asynchronous": 16,
+            "dqn": 4,
+            "control": 1,
+            "instance": 2048,
+            "pixels": 128,
+        },
     )
     nsegs_per_env: int = setting(
         1,
@@ -53,8 +63,15 @@ class RolloutSettings(Section):
         minimum=1,
         when={"a2c": 25, "a3c": 32},
     )
+    steps_per_iteration: int = setting(
+        1000, "steps over all ranks between logs, rounded up to whole segments", only="off_policy", minimum=1
+    )
     queue_size: int = setting(
-        1, "segments that a rank may send before it waits for rank 0's answer", only="asynchronous", minimum=1
+        1,
+        "segments that a rank may send before it waits for rank 0's answer",
+        only="asynchronous",
+        minimum=1,
+        when={"actors": 2},
     )
     nlumps: int = setting(1, "groups in which a rank's environments are stepped in turn", minimum=1)
 
@@ -79,6 +96,10 @@ class RewardSettings(Section):
         when={"a2c bootstrapped|a3c": False},
     )
     norm_rew: bool = setting(True, "divide each kind of reward by the running sd of its discounted sum", only="rollout")
+    clip_rewards: bool = setting(False, "learn from rewards clipped to ±1", only="off_policy", when={"atari": True})
+    life_loss_ends: bool = setting(
+        False, "a lost life ends the return, though not the episode", only="off_policy atari", when={"atari": True}
+    )
     use_news: bool = setting(
         True, "end returns with the episode; 0 lets them run on into the next one", only="bootstrapped"
     )

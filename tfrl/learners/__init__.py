@@ -24,8 +24,15 @@ class Central(Stateful, Protocol):
     def adopt(self, position: Any) -> None: ...
 
 
+class ReplayLearner(Central, Protocol):
+    def update(
+        self, steps: Any, weights: np.ndarray, random: np.random.Generator, fraction_done: float
+    ) -> tuple[Metrics, np.ndarray]:
+        """One gradient step on all ranks' `Transitions` or `Sequences`. Also returns each of this rank's errors."""
+
+
 class AsynchronousLearner(Central, Protocol):
-    def gradient(self, batch: Batch) -> np.ndarray:
+    def gradient(self, batch: Any) -> np.ndarray:
         """What this rank's batch says of the weights that this rank holds."""
 
     def apply(self, gradient: np.ndarray, fraction_done: float) -> Metrics:

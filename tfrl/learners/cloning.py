@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from tfrl.backend import tf
-from tfrl.data import Demonstrations
+from tfrl.data import Demonstrations, average
 from tfrl.nets.actor_critic import ActorCritic
 from tfrl.nets.observations import ObservationReader
 from tfrl.optim.adam import Adam
-from tfrl.optim.objective import Objective, Terms, average
+from tfrl.optim.objective import Objective, Terms
 from tfrl.world import World
 
 

@@ -16,6 +16,11 @@ _LOG_STD_RANGE = (-20.0, 5.0)
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(16)  # E[f(z)] ≈ Σ w·f(node) / Σ w for a standard normal z
 
 
+def log_tanh_slope(samples: tf.Tensor) -> tf.Tensor:
+    """log(1 − tanh² u), written as 2·(log 2 − u − softplus(−2u)) so that it stays finite."""
+    return 2 * (math.log(2) - samples - tf.nn.softplus(-2 * samples))
+
+
 class ContinuousHead(Head):
     """A diagonal Gaussian whose sample u is clipped to the action space, or squashed into it by tanh.
 
@@ -78,9 +83,8 @@ class ContinuousHead(Head):
         return actions.astype(np.float32)
 
     def _log_slope(self, samples: tf.Tensor) -> tf.Tensor:
-        """Σ log |da/du|, with log(1 − tanh² u) written as 2·(log 2 − u − softplus(−2u)) so that it stays finite."""
-        log_tanh_slope = 2 * (math.log(2) - samples - tf.nn.softplus(-2 * samples))
-        return tf.reduce_sum(log_tanh_slope + np.log((self._high - self._low) / 2), axis=-1)
+        """Σ log |da/du|."""
+        return tf.reduce_sum(log_tanh_slope(samples) + np.log((self._high - self._low) / 2), axis=-1)
 
 
 class GaussianHead(ContinuousHead):

@@ -54,3 +54,13 @@ def discriminator_loss(logits: tf.Tensor, is_expert: tf.Tensor, entropy_weight: 
     """The cross-entropy of D = sigmoid(logit) against the labels, less D's weighted entropy (Ho and Ermon 2016)."""
     verdict = tfd.Bernoulli(logits=logits, dtype=tf.float32)
     return -verdict.log_prob(is_expert) - entropy_weight * verdict.entropy()
+
+
+def next_q_values(target: tf.Tensor, chooser: tf.Tensor) -> tf.Tensor:
+    """Q_target(s′, argmaxₐ Q_chooser(s′, a)) for [..., A] values, without gradient (van Hasselt et al. 2016)."""
+    return tf.stop_gradient(values_of(target, tf.argmax(chooser, axis=-1)))
+
+
+def values_of(values: tf.Tensor, actions: tf.Tensor) -> tf.Tensor:
+    """Q(s, a) from [..., A] values and [...] indices."""
+    return tf.reduce_sum(values * tf.one_hot(actions, values.shape[-1]), axis=-1)

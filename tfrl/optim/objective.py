@@ -53,10 +53,13 @@ class Objective:
 
     def local_sums(self, *inputs: Any, counted: tf.Tensor | float = 1.0) -> tf.Tensor:
         """This rank's vector: the gradient, each term, and 1, summed over the samples for which `counted` is 1."""
+        return self.sums_and_terms(*inputs, counted=counted)[0]
+
+    def sums_and_terms(self, *inputs: Any, counted: tf.Tensor | float = 1.0) -> tuple[tf.Tensor, Terms]:
         with tf.GradientTape() as tape:
             terms = self.terms(*inputs)
             loss = counted * terms["loss"]
-        return tf.concat([*self.parameters.gradient_parts(tape, loss), _pack(terms, counted)], axis=0)
+        return tf.concat([*self.parameters.gradient_parts(tape, loss), _pack(terms, counted)], axis=0), terms
 
     def sums(self, *inputs: Any) -> np.ndarray:
         """The total of all ranks' vectors."""
@@ -91,9 +94,3 @@ class Objective:
 def _pack(terms: Terms, counted: tf.Tensor | float = 1.0) -> tf.Tensor:
     columns = [*(tf.cast(term, tf.float32) for term in terms.values()), tf.ones_like(terms["loss"])]
     return tf.reduce_sum(counted * tf.stack(columns), axis=1)
-
-
-def average(steps: Sequence[Metrics]) -> Metrics:
-    """Each metric's mean over the steps that report it."""
-    names = dict.fromkeys(name for step in steps for name in step)
-    return {name: float(np.mean([step[name] for step in steps if name in step])) for name in names}

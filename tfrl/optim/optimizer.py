@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from tfrl.backend import tf
-from tfrl.data import Metrics, State
+from tfrl.data import Metrics, State, average
 from tfrl.graphs import Compiled, map_rows
-from tfrl.optim.objective import Objective, average
+from tfrl.optim.objective import Objective
 
 Inputs = Callable[[np.ndarray], tuple[Any, ...]]
 """Gives the arguments of an objective's terms for some rows of a batch."""
@@ -87,6 +87,15 @@ class Optimizer:
     # A small network's step costs less than a call into TensorFlow. With no other rank to wait for, the loop of
     # `descend` therefore runs inside one graph.
 
+    def follow_in_graph(self, sums: tf.Tensor, step_size: tf.Tensor) -> None:
+        """`apply`, for a caller's own graph. The caller counts the step, corrects its size and checks the sums."""
+        gradient = sums[: self.objective.parameters.size] / sums[-1]
+        norm = tf.norm(gradient)
+        self._follow(self._clipped(gradient, norm), step_size, tf.math.is_finite(norm))
+
+    def _clipped(self, gradient: tf.Tensor, norm: tf.Tensor) -> tf.Tensor:
+        return gradient * tf.minimum(1.0, self._max_norm / tf.maximum(norm, 1e-30))
+
     def _descend_fused(self, inputs: Inputs, minibatches: Sequence[np.ndarray], step_size: float) -> Metrics:
         table = np.full((len(minibatches), max(map(len, minibatches))), -1, np.int32)
         for line, rows in zip(table, minibatches, strict=True):
@@ -112,9 +121,7 @@ class Optimizer:
             is_going = tf.reduce_all(tf.math.is_finite(metrics))
             if self._limit:
                 is_going &= (step == 0) | (means[objective.term_names.index(self._limit[0])] <= self._limit[1])
-            self._follow(
-                gradient * tf.minimum(1.0, self._max_norm / tf.maximum(norm, 1e-30)), step_sizes[step], is_going
-            )
+            self._follow(self._clipped(gradient, norm), step_sizes[step], is_going)
             return step + tf.cast(is_going, tf.int32), is_going, totals + tf.where(is_going, metrics, 0.0), sums
 
         objective.terms(*map_rows(lambda column: column[:1], inputs))  # only to learn how many terms there are

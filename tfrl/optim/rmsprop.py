@@ -22,3 +22,14 @@ class RMSprop(Optimizer):
     def rule(self, gradient: tf.Tensor, *slots: tf.Tensor) -> tuple[tf.Tensor, ...]:
         square = self._decay * slots[0] + (1 - self._decay) * tf.square(gradient)
         return gradient / tf.sqrt(square + self._epsilon), square
+
+
+class CentredRMSprop(RMSprop):
+    """Divides by the gradient's sd instead (Graves 2013):  m ← ρ·m + (1 − ρ)·g        θ ← θ − α·g / √(v − m² + ε)"""
+
+    slot_names = ("square", "mean")
+
+    def rule(self, gradient: tf.Tensor, *slots: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        square = super().rule(gradient, *slots)[1]
+        mean = self._decay * slots[1] + (1 - self._decay) * gradient
+        return gradient / tf.sqrt(tf.nn.relu(square - tf.square(mean)) + self._epsilon), square, mean

@@ -17,7 +17,7 @@ import numpy as np
 
 from tfrl.backend import tf
 from tfrl.config.curiosity import BottleneckSettings
-from tfrl.data import Metrics, Segment, State, flat
+from tfrl.data import Metrics, Segment, State, average, flat
 from tfrl.graphs import Compiled, Whole
 from tfrl.nets.bottleneck import Bilinear, make_posterior, make_predictor, make_projection
 from tfrl.nets.curiosity import make_encoder
@@ -27,7 +27,7 @@ from tfrl.ops import losses
 from tfrl.ops.augmentation import MAX_SHIFT, shift_images
 from tfrl.ops.moments import Moments
 from tfrl.optim.flat import FlatVariables
-from tfrl.optim.objective import Terms, average
+from tfrl.optim.objective import Terms
 from tfrl.rewards.curiosity import Context
 
 COLLAPSED_KL = 0.5  # nats; below it, z says almost nothing about the transition

@@ -12,12 +12,12 @@ import numpy as np
 
 from tfrl.backend import tf
 from tfrl.config.curiosity import DisagreementSettings
-from tfrl.data import Metrics, Segment, State, flat
+from tfrl.data import Metrics, Segment, State, average, flat
 from tfrl.graphs import Compiled
 from tfrl.nets.curiosity import make_encoder, make_forward_model
 from tfrl.nets.observations import as_vectors, vector_size
 from tfrl.nets.weights import Networks
-from tfrl.optim.objective import Terms, average
+from tfrl.optim.objective import Terms
 from tfrl.rewards import in_chunks
 from tfrl.rewards.curiosity import Context
 

@@ -9,7 +9,7 @@ from gymnasium import spaces
 from tfrl.backend import keras, tf
 from tfrl.config.algorithms import GAILSettings
 from tfrl.config.policy import PolicySettings
-from tfrl.data import Demonstrations, Metrics, Segment, State, flat
+from tfrl.data import Demonstrations, Metrics, Segment, State, average, flat
 from tfrl.graphs import Compiled
 from tfrl.nets.observations import ObservationReader, as_vectors, vector_size
 from tfrl.nets.torsos import convolve, dense, mlp, observation_network
@@ -17,7 +17,7 @@ from tfrl.nets.weights import Networks
 from tfrl.ops import losses
 from tfrl.ops.minibatches import minibatches
 from tfrl.optim.adam import Adam
-from tfrl.optim.objective import Objective, Terms, average
+from tfrl.optim.objective import Objective, Terms
 from tfrl.world import World
 
 

@@ -11,13 +11,13 @@ import numpy as np
 
 from tfrl.backend import tf
 from tfrl.config.curiosity import ICMSettings
-from tfrl.data import Metrics, Segment, State
+from tfrl.data import Metrics, Segment, State, average
 from tfrl.graphs import Compiled
 from tfrl.nets.actions import action_loss
 from tfrl.nets.curiosity import make_encoder, make_forward_model, make_mlp
 from tfrl.nets.observations import as_vectors, vector_size
 from tfrl.nets.weights import Networks
-from tfrl.optim.objective import Terms, average
+from tfrl.optim.objective import Terms
 from tfrl.rewards.curiosity import Context
 
 

@@ -11,10 +11,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from tfrl.backend import tf
-from tfrl.data import Metrics, Segment, State, flat
+from tfrl.data import Metrics, Segment, State, average, flat
 from tfrl.nets.curiosity import make_encoder, make_mlp
 from tfrl.nets.weights import Networks
-from tfrl.optim.objective import Terms, average
+from tfrl.optim.objective import Terms
 from tfrl.rewards.curiosity import Context
 
 CLIP = 5.0

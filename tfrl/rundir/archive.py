@@ -3,10 +3,10 @@
 The zip's CRC-32 of each member is the checksum. `numpy.load` opens the file too.
 """
 
-import io
 import json
 import zipfile
 import zlib
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -41,23 +41,33 @@ def write_archive(path: Path, state: State) -> None:
         archive.writestr(_DOCUMENT, json.dumps({"format_version": FORMAT_VERSION, **state}, default=store))
 
 
-def read_archive(path: Path) -> State:
+def read_archive(path: Path, without: Collection[str] = ()) -> State:
+    """The entries named in `without` are left out, unread."""
     try:
-        content = path.read_bytes()
+        file = path.open("rb")
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     try:
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-
-            def fetch(mapping: State) -> Any:
-                if _ARRAY not in mapping:
-                    return mapping
-                return np.load(io.BytesIO(archive.read(mapping[_ARRAY])), allow_pickle=False)
-
-            state = json.loads(archive.read(_DOCUMENT), object_hook=fetch)
-            version = state.pop("format_version")
+        with file, zipfile.ZipFile(file) as archive:
+            document = json.loads(archive.read(_DOCUMENT))
+            version = document.pop("format_version")
+            state = {name: _with_arrays(value, archive) for name, value in document.items() if name not in without}
     except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, OSError, RuntimeError) as error:
         raise DamagedArchive(f"{path} is damaged, or was not saved by tfrl ({error})") from None
     if version > FORMAT_VERSION:
         raise InputError(f"{path} has format version {version}, and this tfrl reads up to {FORMAT_VERSION}: upgrade it")
     return state
+
+
+def _with_arrays(value: Any, archive: zipfile.ZipFile) -> Any:
+    if isinstance(value, list):
+        return [_with_arrays(item, archive) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if _ARRAY not in value:
+        return {name: _with_arrays(item, archive) for name, item in value.items()}
+    with archive.open(value[_ARRAY]) as member:
+        while member.read(2**20):  # the checksum comes first, since NumPy would trust a damaged header
+            pass
+        member.seek(0)
+        return np.lib.format.read_array(member, allow_pickle=False)

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections.abc import Collection
 from pathlib import Path
 
 from tfrl.data import State
@@ -22,12 +23,12 @@ class Checkpoints:
         matches = ((re.fullmatch(r"step-(\d+)\.npz", path.name), path) for path in self.folder.glob("*.npz"))
         return dict(sorted((int(match[1]), path) for match, path in matches if match))
 
-    def latest(self) -> State | None:
+    def latest(self, without: Collection[str] = ()) -> State | None:
         """The newest whole checkpoint, or None if there has never been one."""
         damage = []
         for path in reversed(self.by_step().values()):
             try:
-                state = read_archive(path)
+                state = read_archive(path, without)
             except DamagedArchive as error:
                 damage.append(error)
                 continue
@@ -67,11 +68,11 @@ def read_agent(path: Path, *, best: bool = False) -> State:
     if not path.exists():
         raise InputError(f"there is no saved agent or run directory at {path}")
     if not path.is_dir():
-        return read_archive(path)
+        return read_archive(path, without=["replay"])
     checkpoints = Checkpoints(path.parent if path.name == FOLDER else path)
     if best and not (checkpoints.folder / BEST).exists():
         raise InputError(f"{path} has no best checkpoint yet")
-    state = read_archive(checkpoints.folder / BEST) if best else checkpoints.latest()
+    state = read_archive(checkpoints.folder / BEST) if best else checkpoints.latest(without=["replay"])
     if state is None:
         raise InputError(f"{path} holds no checkpoint")
     return state

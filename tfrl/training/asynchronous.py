@@ -5,9 +5,8 @@ from typing import cast
 import numpy as np
 
 from tfrl.config.run import RolloutSettings
-from tfrl.data import Metrics
+from tfrl.data import Metrics, average
 from tfrl.learners import AsynchronousLearner
-from tfrl.optim.objective import average
 from tfrl.training.on_policy import Iteration, OnPolicyRound
 from tfrl.world import Roles, SoloWorld
 
@@ -32,6 +31,6 @@ class AsynchronousRound(OnPolicyRound):
 
         roles = Roles(produce, consume, learner.position, learner.adopt)
         self._world.exchange(
-            roles, [self._job.segments] * self._world.size, self._job.config[RolloutSettings].queue_size
+            roles, [self._job.layout.segments] * self._world.size, self._job.config[RolloutSettings].queue_size
         )
         return self._follow_rank_zero(average(steps))

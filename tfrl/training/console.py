@@ -29,14 +29,14 @@ def say(job: Job, text: str) -> None:
 def describe_job(job: Job, logdir: Path | None) -> str:
     run, bonus, world = job.config[RunSettings], job.config[RewardSettings].curiosity, job.world
     hosts = len({place.host for place in world.places})
-    length = "an episode" if "monte_carlo" in job.config.traits else f"{job.steps * job.segments} steps"
+    length = "an episode" if "monte_carlo" in job.config.traits else f"{job.layout.steps * job.layout.segments} steps"
     lines = {
         "method": run.algo.upper().replace("_", " ")
         + ("" if bonus == "none" else f" with the {bonus} bonus")
         + f", seed {run.seed}",
         "environment": job.envs.description,
         "expert": job.expert and f"{job.expert.episodes:,} episodes, {len(job.expert.actions):,} steps",
-        "batch": f"{job.total_envs} envs × {length}, for {run.num_timesteps:,} steps in all",
+        "batch": f"{job.layout.total_envs} envs × {length}, for {run.num_timesteps:,} steps in all",
         "ranks": f"{world.size} on {hosts} host{'s' * (hosts > 1)} ({world.library})",
         "logdir": logdir,
     }

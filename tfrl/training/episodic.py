@@ -34,7 +34,7 @@ class EpisodicRound(OnPolicyRound):
             has_ended |= segments[-1].ended.any(axis=0)
             if not self._world.sum(np.count_nonzero(~has_ended)):
                 break
-            if len(segments) * self._job.steps >= MAX_EPISODE_STEPS:
+            if len(segments) * self._job.layout.steps >= MAX_EPISODE_STEPS:
                 raise RunError(f"an episode has not ended in {MAX_EPISODE_STEPS:,} steps; set max_episode_steps")
         return join_segments(segments)
 

@@ -15,7 +15,7 @@ import numpy as np
 from tfrl.config.catalog import Layer
 from tfrl.config.environment import EnvSettings
 from tfrl.config.resolve import merge, resolve_env
-from tfrl.data import Episode, Step, Trajectory
+from tfrl.data import Episode, Metrics, Step, Trajectory
 from tfrl.envs import EnvBatch, env_traits, make_batch
 from tfrl.randomness import stream
 from tfrl.spaces import require_same_spaces
@@ -46,13 +46,15 @@ class Player:
         mine: list[Episode] = []
         for indices in _groups(share(episodes, world.rank, world.size)):
             returns, lengths = np.zeros(len(indices)), np.zeros(len(indices), dtype=int)
+            metrics: list[Metrics] = [{} for _ in indices]
             with self._envs(indices) as envs:
                 for _, _, step, is_playing in self._play(envs, indices):
+                    for env, reported in step.episode_metrics.items():
+                        metrics[env] |= reported if is_playing[env] else {}
                     returns += np.where(is_playing, step.reward, 0.0)
                     lengths += is_playing
-            mine += [
-                Episode(total, length, 0.0) for total, length in zip(returns.tolist(), lengths.tolist(), strict=True)
-            ]
+            rows = zip(returns.tolist(), lengths.tolist(), metrics, strict=True)
+            mine += [Episode(total, length, 0.0, reported) for total, length, reported in rows]
         return [episode for its in world.gather(mine) for episode in its]
 
     def record(self, episodes: int) -> list[Trajectory]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import gymnasium
 
-from tfrl.config.algorithms import A2CSettings, ACKTRSettings, GAILSettings, OptionSettings, PPOSettings, TRPOSettings
+from tfrl.config.algorithms import GAILSettings
 from tfrl.config.catalog import Layer
 from tfrl.config.environment import CUSTOM, EnvSettings
 from tfrl.config.policy import PolicySettings
@@ -15,12 +15,14 @@ from tfrl.config.resolve import Config, merge, resolve
 from tfrl.config.run import RolloutSettings, RunSettings
 from tfrl.data import Demonstrations, State
 from tfrl.envs import EnvBatch, env_traits, make_batch
+from tfrl.envs.gym.goals import GoalReward, goal_reward
 from tfrl.envs.gym.making import is_factory
-from tfrl.errors import InputError
 from tfrl.rewards.demonstrations import ExpertDataset, read_demonstrations
 from tfrl.spaces import require_same_spaces, space_traits
-from tfrl.training.lumps import Lumps
-from tfrl.training.memory import BatchShape, guess_observation_bytes, memory_per_rank, observation_bytes, require_memory
+from tfrl.training.layout import Layout, default_num_envs, make_layout
+from tfrl.training.lumps import Lumps, NoEnvs
+from tfrl.training.memory import guess_observation_bytes, memory_per_rank, observation_bytes, require_memory
+from tfrl.training.misfits import refuse_misfit_batches, refuse_misfit_spaces
 from tfrl.world import World, share
 
 
@@ -30,12 +32,11 @@ class Job:
     world: World
     envs: EnvBatch
     env_indices: range  # the global indices of `envs`
-    total_envs: int
-    steps: int  # of each environment in a segment
-    segments: int  # in an iteration
+    layout: Layout
     eval_source: Any  # the factory or instance that evaluation uses, if the env has no id
     backgrounds: State  # the files that training and evaluation show
     expert: Demonstrations | None
+    goal_reward: GoalReward | None  # for hindsight replay
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Plan:
 
     layers: Sequence[Layer]
     config: Config  # lacks what depends on the spaces
-    shape: BatchShape
+    layout: Layout
 
 
 def make_plan(layers: Sequence[Layer], world: World, source: Any = None) -> Plan:
@@ -52,30 +53,31 @@ def make_plan(layers: Sequence[Layer], world: World, source: Any = None) -> Plan
     if source is not None and not is_factory(source):
         traits.add("instance")
     layers = [_default_env_count(merge(layers).get("algo", "ppo"), traits, source, world), *layers]
-    config = resolve(layers, traits, undecided={"images", "continuous"})
-    return Plan(layers, config, _batch_shape(config, world))
+    config = resolve(layers, traits, undecided={"images", "continuous", "goals"})
+    layout = make_layout(config, world.size)
+    refuse_misfit_batches(config, layout)
+    return Plan(layers, config, layout)
 
 
 def prepare(layers: Sequence[Layer], world: World, source: Any = None, eval_source: Any = None) -> Job:
     """`source` is a factory or an instance, to be used instead of the `env` setting."""
     plan = make_plan(layers, world, source)
-    draft, shape = plan.config, plan.shape
-    require_memory(memory_per_rank(draft, shape, guess_observation_bytes(draft[EnvSettings])), world)
-    indices = share(shape.total_envs, world.rank, world.size)
+    draft, layout = plan.config, plan.layout
+    require_memory(memory_per_rank(draft, layout, guess_observation_bytes(draft[EnvSettings])), world)
+    indices = layout.envs_of(world.rank)
     with contextlib.ExitStack() as on_failure:
         envs = _make_envs(draft, indices, source)
         on_failure.callback(envs.close)
         traits = space_traits(envs.observation_space, envs.action_space, draft[PolicySettings].torso)
         config = resolve(plan.layers, draft.env_traits | traits)
-        _refuse_misfits(config, envs.action_space)
-        require_memory(memory_per_rank(config, shape, observation_bytes(envs.observation_space)), world)
+        refuse_misfit_spaces(config, envs.action_space)
+        require_memory(memory_per_rank(config, layout, observation_bytes(envs.observation_space)), world)
         eval_source = source if eval_source is None else eval_source
         backgrounds = {"training": envs.files, "evaluation": _try_evaluation(config, envs, eval_source)}
         expert = _read_expert(config, envs)
+        rewards = goal_reward(config[EnvSettings], source) if "her" in config.traits else None
         on_failure.pop_all()
-    return Job(
-        config, world, envs, indices, shape.total_envs, shape.steps, shape.segments, eval_source, backgrounds, expert
-    )
+    return Job(config, world, envs, indices, layout, eval_source, backgrounds, expert, rewards)
 
 
 def env_layers(layers: Sequence[Layer], env: Any) -> tuple[list[Layer], Any]:
@@ -93,10 +95,6 @@ def env_layers(layers: Sequence[Layer], env: Any) -> tuple[list[Layer], Any]:
     return [*fitted, Layer({"env": env if is_id else CUSTOM})], None if is_id else env
 
 
-def default_num_envs(algo: str, ranks: int) -> int:
-    return max(16 if algo == "a2c" else 8, ranks)
-
-
 def _default_env_count(algo: str, traits: set[str], source: Any, world: World) -> Layer:
     if "instance" in traits:
         return Layer(
@@ -105,38 +103,10 @@ def _default_env_count(algo: str, traits: set[str], source: Any, world: World) -
     return Layer({"num_envs": default_num_envs(algo, world.size)}, "preset")
 
 
-def _batch_shape(config: Config, world: World) -> BatchShape:
-    rollout = config[RolloutSettings]
-    total_envs = rollout.envs_per_process * world.size if rollout.envs_per_process else rollout.num_envs
-    if total_envs is None:
-        raise InputError("give num_envs or envs_per_process a number")
-    if total_envs < world.size:
-        raise InputError(f"num_envs is {total_envs}, but each of the {world.size} ranks needs an environment")
-    if rollout.nlumps > total_envs // world.size:
-        raise InputError(f"nlumps is {rollout.nlumps}, but a rank has only {total_envs // world.size} environments")
-    steps, segments = rollout.nsteps_per_seg, rollout.nsegs_per_env
-    if "natural" in config.traits:
-        natural = config[TRPOSettings] if "trpo" in config.traits else config[ACKTRSettings]
-        steps, segments = -(-natural.timesteps_per_batch * world.size // total_envs), 1
-    if PPOSettings in config.sections:
-        steps, segments, ppo = steps * segments, 1, config[PPOSettings]
-        if ppo.minibatch_count(total_envs * steps) > total_envs * steps:
-            raise InputError(f"nminibatches is {ppo.nminibatches}, but a batch has only {total_envs * steps} steps")
-    if "monte_carlo" in config.traits and config[A2CSettings].baseline == "leave_one_out" and total_envs < 2:
-        raise InputError("baseline leave_one_out needs at least 2 environments, to compare their episodes")
-    return BatchShape(total_envs, -(-total_envs // world.size), steps, segments)
-
-
-def _refuse_misfits(config: Config, action_space: gymnasium.Space) -> None:
-    if "option_ppo" in config.traits:
-        if "continuous" not in config.traits:
-            raise InputError(f"option_ppo needs continuous actions, not {action_space}; use ppo")
-        if config[PolicySettings].use_sde or config[PolicySettings].squash_output:
-            raise InputError("option_ppo takes neither use_sde nor squash_output")
-        config[OptionSettings].slice_sizes(gymnasium.spaces.flatdim(action_space))
-
-
 def _make_envs(config: Config, indices: range, source: Any) -> EnvBatch:
+    if not indices:
+        model = range(source.num_envs if isinstance(source, gymnasium.vector.VectorEnv) else 1)
+        return NoEnvs(make_batch(config[EnvSettings], model, config[RunSettings].seed, source=source))
     count = config[RolloutSettings].nlumps
     parts = (share(len(indices), lump, count) for lump in range(count))
     lumps = [

@@ -13,11 +13,11 @@ import numpy as np
 
 from tfrl.backend import eagerly
 from tfrl.config.environment import EnvSettings
+from tfrl.config.off_policy import ReplaySettings
 from tfrl.config.run import RunSettings
-from tfrl.data import Metrics, State
+from tfrl.data import Metrics, State, average
 from tfrl.errors import RunError
 from tfrl.ops.schedules import crossed
-from tfrl.optim.objective import average
 from tfrl.training.asynchronous import AsynchronousRound
 from tfrl.training.console import ProgressBar, say
 from tfrl.training.episodic import EpisodicRound
@@ -27,7 +27,7 @@ from tfrl.training.model import Model
 from tfrl.training.on_policy import OnPolicyRound
 from tfrl.training.progress import Progress, Stopwatch
 from tfrl.training.resuming import Run, warn_inexact
-from tfrl.training.rounds import Outcome, Round
+from tfrl.training.rounds import Outcome, Round, prefixed
 from tfrl.training.signals import StopRequest
 from tfrl.training.visuals import Visuals
 
@@ -44,7 +44,15 @@ class Ending:
 
 
 def make_round(job: Job, model: Model) -> Round:
-    kinds = {"monte_carlo": EpisodicRound, "asynchronous": AsynchronousRound, "rollout": OnPolicyRound}
+    kinds: dict[str, type[Round]] = {"monte_carlo": EpisodicRound, "a3c": AsynchronousRound, "rollout": OnPolicyRound}
+    if "off_policy" in job.config.traits:
+        from tfrl.training import off_policy  # loads numba, which the others need not pay for
+
+        kinds = {
+            "actors": off_policy.ActorLearnerRound,
+            "async_q": off_policy.AsynchronousQRound,
+            "replay": off_policy.OffPolicyRound,
+        }
     return next(kind for trait, kind in kinds.items() if trait in job.config.traits)(job, model)
 
 
@@ -94,9 +102,12 @@ class Trainer:
         is_in_memory = (
             self._has_started and checkpoint and checkpoint["progress"]["iteration"] == model.progress.iteration
         )
+        replay = checkpoint.pop("replay") if checkpoint else []
         if checkpoint and not is_in_memory:
             model.restore(checkpoint)
             say(self._job, f"resuming at step {model.progress.timesteps:,}")
+            if not all(self._world.gather(self._round.load_replay_states(replay))) and model.progress.timesteps:
+                warn_inexact("the checkpoint lacks the replay of some environments, which fills anew")
             if not all(self._world.gather(self._round.load_env_states(checkpoint["envs"]))):
                 warn_inexact("some environments could not be restored and start new episodes")
             elif checkpoint["ranks"] == self._world.size and checkpoint["devices"] != model.devices:
@@ -180,7 +191,8 @@ class Trainer:
         episodes = player.evaluate(settings.eval_episodes, self._world)
         score = float(np.mean([episode.total_reward for episode in episodes]))
         self._keep_if_best(score)
-        return {"eval/episode_return": score, "eval/episode_length": float(np.mean([each.length for each in episodes]))}
+        means = average([{"episode_length": each.length, **each.metrics} for each in episodes])
+        return prefixed("eval", {"episode_return": score, **means})
 
     def _keep_if_best(self, score: float) -> None:
         if self._model.progress.improves_on_best(score) and self._directory:
@@ -194,11 +206,15 @@ class Trainer:
         if not settings.eval_freq:
             self._keep_if_best(model.progress.episode_return)
         envs = [state for states in self._world.collect(self._round.env_states()) for state in states]
+        saves_replay = "replay" not in model.config.traits or model.config[ReplaySettings].save_replay
+        own = self._round.replay_states() if saves_replay else []
+        others = self._world.collect(own if self._world.rank else [])  # rank 0's is written without a copy
         if self._directory:
+            replay = [state for states in (own, *others) for state in states]
             circumstances = {"ranks": self._world.size, "devices": model.devices, "backgrounds": self._job.backgrounds}
             self._directory.save(
                 model.progress.timesteps,
-                model.snapshot() | circumstances | {"envs": envs},
+                model.snapshot() | circumstances | {"envs": envs} | ({"replay": replay} if replay else {}),
                 keep=settings.keep_checkpoints,
                 period=settings.save_freq if settings.save_period else 0,
             )

@@ -1,4 +1,4 @@
-"""Several batches of environments that act as one."""
+"""Batches made of other batches: several that act as one, and one that has no environments."""
 
 import itertools
 from collections.abc import Sequence
@@ -40,3 +40,19 @@ class Lumps:
     def close(self) -> None:
         for batch, _ in self._lumps:
             batch.close()
+
+
+class NoEnvs(Lumps):
+    """For a rank that only learns. It takes its spaces and description from a batch, which it closes."""
+
+    def __init__(self, model: EnvBatch) -> None:
+        super().__init__([model])
+        self._none = model.reset()[:0]
+        self.close()
+        self._lumps, self.num_envs = [], 0
+
+    def reset(self) -> np.ndarray:
+        return self._none
+
+    def load_state(self, states: Sequence[State | None]) -> np.ndarray:
+        return self._none

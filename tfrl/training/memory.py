@@ -5,7 +5,6 @@ import logging
 import math
 import os
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -14,11 +13,15 @@ from gymnasium import spaces
 from tfrl.config.algorithms import PPOSettings
 from tfrl.config.curiosity import CuriositySettings
 from tfrl.config.environment import EnvSettings
+from tfrl.config.off_policy import QSettings, ReplaySettings
 from tfrl.config.policy import PolicySettings
 from tfrl.config.resolve import Config
+from tfrl.config.run import RunSettings
 from tfrl.envs.dmc.ids import FIXED_MODELS, split_id
 from tfrl.errors import InputError
 from tfrl.spaces import leaves
+from tfrl.training.layout import Layout
+from tfrl.training.misfits import target_settings
 from tfrl.world import World
 from tfrl.world.machine import control_group_files, neighbours
 
@@ -26,23 +29,16 @@ GB = 1e9
 _LIBRARIES = 0.75 * GB  # one rank's own part of TensorFlow, MuJoCo, numba and the compiled graphs
 _SIMULATOR = 0.5e6
 _MODEL = 12e6  # of a control task, where each environment needs its own
+_SLOT = 60  # of a replay, apart from its observation
 _COPIES_OF_WEIGHTS = 8  # the weights, Adam's two slots, and gradients on their way through the all-reduce
 _COPIES_OF_INPUTS = 3  # a minibatch, its successors and one being built; networks take them in small pieces
 
 
-@dataclass(frozen=True)
-class BatchShape:
-    total_envs: int
-    local_envs: int
-    steps: int  # of each environment in a segment
-    segments: int  # in an iteration
-
-
-def memory_per_rank(config: Config, shape: BatchShape, observation_bytes: int) -> dict[str, float]:
+def memory_per_rank(config: Config, layout: Layout, observation_bytes: int) -> dict[str, float]:
     """Bytes by use."""
-    sizes, samples = config[PolicySettings], shape.local_envs * shape.steps
+    sizes, samples = config[PolicySettings], layout.most_local_envs * layout.steps
     passes = (
-        config[PPOSettings].minibatch_count(shape.total_envs * shape.steps) if PPOSettings in config.sections else 1
+        config[PPOSettings].minibatch_count(layout.total_envs * layout.steps) if PPOSettings in config.sections else 1
     )
     widths = [sizes.feature_size if "pixels" in config.traits else 1, *sizes.hidden_sizes]
     weights, widest = sum(inputs * outputs for inputs, outputs in itertools.pairwise(widths)), max(widths)
@@ -57,11 +53,19 @@ def memory_per_rank(config: Config, shape: BatchShape, observation_bytes: int) -
     update = samples / passes * (_COPIES_OF_INPUTS * observation_bytes + 12 * sum(widths))
     if {"db", "cdb"} & config.traits:  # InfoNCE compares this rank's samples with all ranks'
         pieces = config[CuriositySettings].curiosity_minibatches or 1
-        update += 3 * 4 * (samples / pieces) * (shape.total_envs * shape.steps / pieces)
-    return {
+        update += 3 * 4 * (samples / pieces) * (layout.total_envs * layout.steps / pieces)
+    replay = {}
+    if (
+        "replay" in config.traits
+    ):  # a learner rank holds it all, which is spread here over the ranks that share its host
+        slots = min(config[ReplaySettings].buffer_size, config[RunSettings].num_timesteps) / layout.ranks
+        replay["replay"] = slots * (observation_bytes / stack + 8 * sizes.lstm_size + _SLOT)
+        length = config[QSettings].burn_in + 2 * sizes.sequence_length if "r2d2" in config.traits else 1
+        update *= (target_settings(config).batch_size or 1) * length / samples
+    return replay | {
         "libraries": _LIBRARIES,
-        "environments": shape.local_envs * (_simulator_bytes(config) + 3 * observation_bytes),
-        "rollout": (samples + 2 * shape.local_envs) * shape.segments * (observation_bytes / stack + 200),
+        "environments": layout.most_local_envs * (_simulator_bytes(config) + 3 * observation_bytes),
+        "rollout": (samples + 2 * layout.most_local_envs) * layout.segments * (observation_bytes / stack + 200),
         "networks": 4 * _COPIES_OF_WEIGHTS * weights,
         "minibatch": update,
     }
@@ -109,6 +113,7 @@ _REMEDIES = {
     "libraries": "start fewer ranks there",
     "environments": "lower num_envs",
     "rollout": "lower num_envs, the steps per iteration, image_size or frame_stack",
+    "replay": "lower buffer_size or image_size",
     "networks": "lower feature_size, hidden_sizes or image_size",
     "minibatch": "raise nminibatches, or lower the batch",
 }

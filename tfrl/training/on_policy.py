@@ -7,12 +7,11 @@ from typing import cast
 import numpy as np
 
 from tfrl.config.run import RewardSettings
-from tfrl.data import Batch, Metrics, RewardStream, Segment, State, Whereabouts, flat
+from tfrl.data import Batch, Metrics, RewardStream, Segment, State, Whereabouts, average, flat
 from tfrl.learners import Learner
 from tfrl.nets.explorers import ScoringPolicy
 from tfrl.ops.moments import explained_variance, standardize
 from tfrl.ops.returns import generalized_advantages
-from tfrl.optim.objective import average
 from tfrl.training.collector import Collector
 from tfrl.training.exploration import draw_noise
 from tfrl.training.job import Job
@@ -71,13 +70,15 @@ class OnPolicyRound(Round):
         return average(
             [
                 self._update(now, self._judge(now, self._collect(now, part), self._world))
-                for part in range(self._job.segments)
+                for part in range(self._job.layout.segments)
             ]
         )
 
     def _collect(self, now: Iteration, part: int) -> Segment:
         key = self._key(now.number, part)
-        rollout = self._collector.collect(key, draw_noise(self._model.policy, key, self._job.steps), now.stopwatch)
+        rollout = self._collector.collect(
+            key, draw_noise(self._model.policy, key, self._job.layout.steps), now.stopwatch
+        )
         now.trail += rollout.trail
         return rollout.segment
 

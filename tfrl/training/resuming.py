@@ -11,11 +11,11 @@ from tfrl.config.resolve import resolve
 from tfrl.data import State
 from tfrl.errors import InputError
 from tfrl.rundir.directory import RunDir
-from tfrl.training.job import Job, default_num_envs
-from tfrl.world import share
+from tfrl.training.job import Job
+from tfrl.training.layout import default_num_envs
 
 # How the job is operated, as opposed to what it computes. A resumed run may change these.
-OPERATIONAL = frozenset({"verbose", "eager", "threads", "env_workers", "stall_timeout", "save_minutes"})
+OPERATIONAL = frozenset({"verbose", "eager", "threads", "env_workers", "stall_timeout", "save_minutes", "save_replay"})
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Run:
 
     path: Path
     directory: RunDir | None  # only rank 0 touches the files
-    checkpoint: State | None  # its "envs" are this rank's own
+    checkpoint: State | None  # its "envs" and "replay" are this rank's own
 
 
 @contextlib.contextmanager
@@ -32,20 +32,30 @@ def open_run(path: Path, job: Job, *, may_shorten: bool = False) -> Iterator[Run
     """Locks the directory and reads its newest whole checkpoint. Nothing is written yet."""
     world = job.world
     with contextlib.ExitStack() as stack:
-        directory, checkpoint, env_states = None, None, []
+        directory, checkpoint, parts = None, None, []
         if world.rank == 0:
             directory = stack.enter_context(contextlib.closing(RunDir(path)))
             checkpoint = directory.checkpoints.latest()
         if checkpoint:
             _refuse_changes(path, checkpoint, job, may_shorten)
             _note_inexact_resume(checkpoint, job)
-            saved = checkpoint.pop("envs")
-            shares = (share(job.total_envs, rank, world.size) for rank in range(world.size))
-            env_states = [[saved[env] if env < len(saved) else None for env in indices] for indices in shares]
+            parts = _share_out(checkpoint, job)
         checkpoint = world.broadcast(checkpoint)
         if checkpoint:
-            checkpoint["envs"] = world.scatter(env_states)
+            own = parts.pop(0) if parts else {}  # which may be large, so it does not pass through MPI
+            checkpoint |= world.scatter([{}, *parts]) or own
+            del own, parts
         yield Run(path, directory, checkpoint)
+
+
+def _share_out(checkpoint: State, job: Job) -> list[State]:
+    """Takes the entries of single environments out of a checkpoint, and returns each rank's."""
+    saved = {name: dict(enumerate(checkpoint.pop(name, []))) for name in ("envs", "replay")}
+    owners = {"envs": job.layout.envs_of, "replay": job.layout.replays_of}
+    return [
+        {name: [saved[name].get(env) for env in envs_of(rank)] for name, envs_of in owners.items()}
+        for rank in range(job.world.size)
+    ]
 
 
 def saved_layer(snapshot: State) -> Layer:

@@ -36,9 +36,9 @@ class Round:
 
     def start(self) -> None:
         """Measures the observations of a random policy if they are still unknown, then starts every episode."""
-        steps = -(-self._job.config[PolicySettings].warmup_steps // self._job.total_envs)
+        steps = -(-self._job.config[PolicySettings].warmup_steps // self._job.layout.total_envs)
         if steps and not self._model.reader.is_measured:
-            say(self._job, f"measuring observations over {steps * self._job.total_envs:,} random steps")
+            say(self._job, f"measuring observations over {steps * self._job.layout.total_envs:,} random steps")
             self._model.reader.measure(self._stepper.wander(steps, self._seed), self._world, images=True)
         self._start_episodes()
 
@@ -52,11 +52,19 @@ class Round:
         """Returns whether every environment carries on exactly."""
         return self._stepper.load_env_states(states)
 
+    def replay_states(self) -> list[State]:
+        """An entry for each environment whose past this rank keeps."""
+        return []
+
+    def load_replay_states(self, states: Sequence[State | None]) -> bool:
+        """Returns whether none was missing."""
+        return True
+
     def _start_episodes(self) -> None:
         self._stepper.reset()
 
     def _key(self, iteration: int, part: int = 0) -> Key:
-        return Key(self._seed, iteration, self._job.env_indices, self._job.total_envs, part)
+        return Key(self._seed, iteration, self._job.env_indices, self._job.layout.total_envs, part)
 
     def _follow_rank_zero(self, metrics: Metrics) -> Metrics:
         """After an exchange: takes over rank 0's policy and learner, and returns its metrics."""

@@ -14,6 +14,8 @@ from tfrl.envs.gym.pipeline import STICKINESS, Pipeline
 EPISODE_METRICS = "episode_metrics"
 """The key in a step's `info` for numbers to log if the episode ends there."""
 
+LOST_LIFE = "lost_life"
+
 _ROOM_ADDRESS = {"montezuma_revenge": 3}  # in the console's memory
 
 
@@ -24,6 +26,11 @@ class AtariEnv(Pipeline):
         stickiness = STICKINESS if settings.stickyAtari else spec.kwargs.get("repeat_action_probability", 0.0)
         self._game = _Game(spec, noop_max=0 if stickiness else settings.noop_max)
         super().__init__(self._game, settings, stickiness, flickers=True)
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        lives = self._game.lives()
+        observation, reward, terminated, truncated, info = super().step(action)
+        return observation, reward, terminated, truncated, info | {LOST_LIFE: self._game.lives() < lives}
 
     def state(self) -> State:
         return {"pipeline": super().state(), "game": self._game.state()}
@@ -67,6 +74,9 @@ class _Game(gymnasium.Wrapper):
             self._rooms.add(int(memory[self._room_address]))
             info[EPISODE_METRICS] = {"rooms_visited": float(len(self._rooms))}
         return memory, reward, terminated, truncated, info
+
+    def lives(self) -> int:
+        return self._emulator.lives()
 
     def state(self) -> State:
         emulator = self._emulator.cloneState(include_rng=True).serialize()

@@ -8,7 +8,7 @@ from tfrl.config.environment import EnvSettings
 from tfrl.data import State, Step
 from tfrl.envs.batch import EpisodeSeeds
 from tfrl.envs.frames import describe_observation, fit, to_color
-from tfrl.envs.gym.atari import EPISODE_METRICS
+from tfrl.envs.gym.atari import EPISODE_METRICS, LOST_LIFE
 from tfrl.envs.gym.episodes import Episodes
 from tfrl.envs.gym.pipeline import FRAMES, Pipeline
 from tfrl.envs.gym.rendering import name_of, rendered
@@ -38,16 +38,27 @@ class GymBatch:
 
     def step(self, actions: np.ndarray) -> Step:
         actions = np.asarray(actions, self.action_space.dtype).reshape(self.num_envs, *(self.action_space.shape or ()))
-        rows, last_observations, episode_metrics = [], {}, {}
+        rows, last_observations, episode_metrics, lost_lives = [], {}, {}, []
         for index, (member, action) in enumerate(zip(self._members, actions, strict=True)):
             observation, reward, terminated, truncated, info = member.step(action)
+            if info.get(LOST_LIFE):
+                lost_lives.append(index)
             if terminated or truncated:
                 last_observations[index], observation = observation, member.start()
                 if metrics := _episode_metrics(info):
                     episode_metrics[index] = metrics
             rows.append((observation, reward, terminated, truncated and not terminated, info[FRAMES]))
         observations, rewards, terminations, truncations, frames = map(np.array, zip(*rows, strict=True))
-        return Step(observations, rewards, terminations, truncations, frames, last_observations, episode_metrics)
+        return Step(
+            observations,
+            rewards,
+            terminations,
+            truncations,
+            frames,
+            last_observations,
+            episode_metrics,
+            lost_lives=lost_lives,
+        )
 
     def picture(self, index: int, size: int) -> np.ndarray:
         env = self._members[index].env

@@ -4,8 +4,10 @@ import contextlib
 import dataclasses
 import importlib
 import importlib.util
+import io
 import logging
 import re
+import types
 import warnings
 from pathlib import Path
 from typing import Any
@@ -18,6 +20,8 @@ from tfrl.errors import InputError, suggest
 from tfrl.render.backend import is_deprecation
 
 INSTALL_ATARI = "Atari games need ale-py: pip install ale-py, which is tfrl's extra `atari`"
+INSTALL_ROBOTICS = "it needs gymnasium-robotics, which is tfrl's extra `robotics`"
+_ROBOTICS_ID = re.compile(r"^(Fetch|HandReach|HandManipulate|AdroitHand|PointMaze|AntMaze)\w*(-v\d+)?$")
 _ATARI_ID = re.compile(r"^ALE/|NoFrameskip-v\d+$")
 
 
@@ -26,6 +30,8 @@ def find_spec(env_id: str) -> EnvSpec:
     module, _, name = env_id.rpartition(":")
     if module:
         _import_registering_module(module, env_id)
+    if _ROBOTICS_ID.match(name) and importlib.util.find_spec("gymnasium_robotics"):
+        _register_robotics()
     has_atari = importlib.util.find_spec("ale_py") is not None
     if has_atari and (name not in gymnasium.registry or is_atari(gymnasium.registry[name])):
         _register_atari()
@@ -37,6 +43,8 @@ def find_spec(env_id: str) -> EnvSpec:
         return gymnasium.registry[name]
     if _ATARI_ID.search(name) and not has_atari:
         raise InputError(f"cannot make {env_id}: {INSTALL_ATARI}")
+    if _ROBOTICS_ID.match(name) and not importlib.util.find_spec("gymnasium_robotics"):
+        raise InputError(f"cannot make {env_id}: {INSTALL_ROBOTICS}")
     hint = suggest(name, [*gymnasium.registry, *task_ids()]) or "; if a package registers it, write package:Id"
     raise InputError(f"unknown env {env_id}{hint}")
 
@@ -65,7 +73,7 @@ def make_registered(spec: EnvSpec, **arguments: Any) -> gymnasium.Env:
     """`gymnasium.make` without its checker and its advice, and with one line for what is not installed."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            if "mujoco" in str(spec.entry_point):
+            if re.search("mujoco|robotics", str(spec.entry_point)):
                 _redirect_mujoco_warnings()
             return gymnasium.make(spec, disable_env_checker=True, **arguments)
     except (gymnasium.error.Error, ImportError) as error:
@@ -97,3 +105,13 @@ def _register_atari() -> None:
     import ale_py
 
     ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)  # or each game prints a banner
+
+
+def _register_robotics() -> None:
+    """Version 1.4 compares NumPy's integers with MuJoCo's joint types, which from MuJoCo 4.2 are never equal."""
+    import mujoco
+
+    with contextlib.redirect_stderr(io.StringIO()):  # its import prints news about other tasks
+        from gymnasium_robotics.utils import mujoco_utils
+    joints = types.SimpleNamespace(**{name: int(kind) for name, kind in mujoco.mjtJoint.__members__.items()})
+    mujoco_utils.mujoco = types.SimpleNamespace(**vars(mujoco) | {"mjtJoint": joints})

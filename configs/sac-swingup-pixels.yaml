@@ -1,0 +1,8 @@
+# SAC with random shifts, on cartpole swing-up from pixels with video backgrounds.
+algo: sac
+env: dmc/cartpole-swingup
+image_size: 60
+feature_size: 64
+num_timesteps: 30_000
+hidden_sizes: [128, 128]
+lr: 1e-3

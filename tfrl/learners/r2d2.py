@@ -1,0 +1,69 @@
+"""Recurrent replay distributed DQN (Kapturowski et al. 2019)."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tfrl.backend import tf
+from tfrl.config.off_policy import QSettings
+from tfrl.data import Metrics, Sequences, flat
+from tfrl.learners.bootstrapping import Bootstrapped, Bootstrapper
+from tfrl.nets.q_values import QNetwork, QPolicy
+from tfrl.ops import losses
+from tfrl.optim.objective import Terms
+from tfrl.replay.readings import MAX_SHARE
+from tfrl.world import World
+
+
+class R2D2(Bootstrapped):
+    def __init__(self, policy: QPolicy, settings: QSettings, world: World) -> None:
+        self._policy, self._settings, self._target = policy, settings, policy.make_network()
+        self.bootstrapper = Bootstrapper("R2D2", self.terms, policy, {"q": self._target}, settings, world)
+
+    def update(
+        self, steps: Sequences, weights: np.ndarray, random: np.random.Generator, fraction_done: float
+    ) -> tuple[Metrics, np.ndarray]:
+        arrays = self._policy.reader.arrays(flat(steps.observations))
+        seen = tuple(array.reshape(*steps.starts.shape, *array.shape[1:]) for array in arrays)
+        columns = steps.actions, steps.returns, steps.discounts, steps.reaches.astype(np.int32), weights
+        return self.bootstrapper.step((seen, steps.first_carry, steps.starts, *columns), fraction_done)
+
+    def terms(
+        self,
+        observations: Sequence[tf.Tensor],
+        first_carry: tf.Tensor,
+        starts: tf.Tensor,
+        actions: tf.Tensor,
+        returns: tf.Tensor,
+        discounts: tf.Tensor,
+        reaches: tf.Tensor,
+        weights: tf.Tensor,
+    ) -> Terms:
+        """A next observation is valued within the same unroll, so its carry is the one that led to it."""
+        trained, lagging = (
+            self._after_burn_in(network, observations, first_carry, starts)
+            for network in (self._policy.q, self._target)
+        )
+        length, is_real = actions.shape[1], tf.cast(reaches > 0, tf.float32)
+        later = losses.next_q_values(lagging, trained if self._settings.double_q else lagging)
+        values = losses.values_of(trained[:, :length], actions)
+        errors = is_real * (returns + discounts * tf.gather(later, tf.range(length) + reaches, batch_dims=1) - values)
+
+        def mean(by_step: tf.Tensor) -> tf.Tensor:
+            return tf.reduce_sum(by_step * is_real, axis=1) / tf.reduce_sum(is_real, axis=1)
+
+        return {
+            "loss": weights * tf.reduce_mean(losses.huber_loss(errors), axis=1),  # every real step counts alike
+            "td_error": MAX_SHARE * tf.reduce_max(tf.abs(errors), axis=1) + (1 - MAX_SHARE) * mean(tf.abs(errors)),
+            "value": mean(values),
+        }
+
+    def _after_burn_in(
+        self, network: QNetwork, observations: Sequence[tf.Tensor], carry: tf.Tensor, starts: tf.Tensor
+    ) -> tf.Tensor:
+        cut = self._settings.burn_in
+        if cut:
+            carry = tf.stop_gradient(
+                network.unroll([each[:, :cut] for each in observations], carry, starts[:, :cut])[1]
+            )
+        return network.unroll([each[:, cut:] for each in observations], carry, starts[:, cut:])[0]

@@ -1,0 +1,95 @@
+"""A value for each action, and the policy that takes the best."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from gymnasium import spaces
+
+from tfrl.backend import keras, tf
+from tfrl.config.off_policy import ExplorationSettings, QSettings
+from tfrl.config.policy import PolicySettings
+from tfrl.nets.memory import make_lstm, merge_steps, remember, split_steps, unroll
+from tfrl.nets.observations import Reader
+from tfrl.nets.off_policy import BehaviourPolicy
+from tfrl.nets.policy import Policy, Tensors
+from tfrl.nets.torsos import Transform, dense
+from tfrl.nets.weights import Networks
+from tfrl.spaces import action_table
+
+_OVERWHELMING = 1e30  # added to a value, it makes that action the best
+
+
+class QNetwork(Networks):
+    """With `dueling`, Q = V + A − mean A (Wang et al. 2016)."""
+
+    def __init__(self, policy: Policy, actions: int, dueling: bool) -> None:
+        torso, lstm_size = policy.make_torso(policy.settings.hidden_sizes), policy.settings.lstm_size
+        memory: dict[str, keras.Layer] = {"lstm": make_lstm(lstm_size, torso.output_shape)} if lstm_size else {}
+        head = dense(actions + dueling, gain=0.1)
+        head.build((None, lstm_size) if lstm_size else torso.output_shape)
+        super().__init__(torso=torso, **memory, head=head)
+        self._reader, self._dueling = policy.reader, dueling
+
+    def __call__(self, observations: Sequence[tf.Tensor]) -> tf.Tensor:
+        """[B, A], for a network without an LSTM."""
+        return self._values(self._features(observations))
+
+    def step(self, observations: Sequence[tf.Tensor], carry: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        features = self._features(observations)
+        if "lstm" in self.layers:
+            features, carry = remember(self.layers["lstm"], features, carry)
+        return self._values(features), carry
+
+    def unroll(
+        self, observations: Sequence[tf.Tensor], carry: tf.Tensor, starts: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """[B, L, A] for [B, L] steps, and the last carry."""
+        features = split_steps(self._features(merge_steps(observations)), starts.shape[1])
+        outputs, carry = unroll(self.layers["lstm"], features, carry, starts)
+        return split_steps(self._values(*merge_steps([outputs])), starts.shape[1]), carry
+
+    def _features(self, observations: Sequence[tf.Tensor]) -> tf.Tensor:
+        return self.layers["torso"](self._reader(observations))
+
+    def _values(self, features: tf.Tensor) -> tf.Tensor:
+        outputs = self.layers["head"](features)
+        if not self._dueling:
+            return outputs
+        value, advantages = outputs[:, :1], outputs[:, 1:]
+        return value + advantages - tf.reduce_mean(advantages, axis=1, keepdims=True)
+
+
+class QPolicy(BehaviourPolicy):
+    """Takes the largest of value + noise. Gumbel noise makes that a softmax, and one huge entry a random action."""
+
+    def __init__(
+        self,
+        reader: Reader,
+        action_space: spaces.Space,
+        settings: PolicySettings,
+        custom_torso: Transform | None,
+        method: QSettings,
+        exploration: ExplorationSettings,
+    ) -> None:
+        super().__init__(reader, settings, custom_torso)
+        self._table, self._dueling = action_table(action_space, method.action_bins), method.dueling
+        self._temperature = exploration.temperature if exploration.exploration == "boltzmann" else 0.0
+        self.usual_randomness = 0.0 if self._temperature else exploration.epsilon_end
+        self.carry_size, self.remembers = 2 * settings.lstm_size, settings.lstm_size > 0
+        self.q = self.make_network()
+        self.networks = {"q": self.q}
+
+    def make_network(self) -> QNetwork:
+        return QNetwork(self, len(self._table), self._dueling)
+
+    def perturbation(self, generator: np.random.Generator, randomness: np.ndarray) -> np.ndarray:
+        count, actions = len(randomness), len(self._table)
+        noise = self._temperature * generator.gumbel(size=(count, actions))
+        is_random = generator.random(count) < randomness
+        noise[np.arange(count), generator.integers(actions, size=count)] += _OVERWHELMING * is_random
+        return noise.astype(np.float32)
+
+    def explore(self, observations: Sequence[tf.Tensor], carry: tf.Tensor, noise: tf.Tensor | None) -> Tensors:
+        values, carry = self.q.step(observations, carry)
+        actions = tf.argmax(values if noise is None else values + noise, axis=1, output_type=tf.int32)
+        return actions, tf.gather(self._table, actions), carry, values

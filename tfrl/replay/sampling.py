@@ -1,0 +1,98 @@
+"""Choosing which of a store's steps to learn from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tfrl.data import Sequences, State, Transitions
+from tfrl.replay.readings import NStep
+from tfrl.replay.store import Slots, Store
+from tfrl.replay.sum_tree import SumTree
+
+
+@dataclass(frozen=True)
+class Sample:
+    steps: Transitions | Sequences
+    weights: np.ndarray  # [B], which correct for priorities; the largest is 1
+    places: np.ndarray
+
+
+@dataclass(frozen=True)
+class Priorities:
+    """A sample is drawn in proportion to (|error| + ε)^α, and weighted by that to the power −β (Schaul et al. 2016)."""
+
+    alpha: float
+    first_beta: float
+    epsilon: float
+
+
+class Replay:
+    """A place can be drawn from when the last slot that it reads is written, until the first is overwritten."""
+
+    def __init__(self, store: Store, reading: NStep, priorities: Priorities | None = None) -> None:
+        self.store, self._reading, self._priorities = store, reading, priorities
+        self.steps = np.zeros(len(store.envs), np.int64)  # that each ring has been given
+        self._tree, self._largest = SumTree(len(store.ages)), 1.0
+        self._before = reading.extent.before + store.frame_stack - 1
+
+    def add(self, slots: Slots) -> None:
+        store, (_, after, stride) = self.store, self._reading.extent
+        places, closed = store.add(slots)
+        self._tree.assign(store.shifted(places[:, None], np.array([0, self._before])).ravel(), 0.0)
+        ages = store.ages[places]
+        self.steps[slots.envs - store.envs.start] += ages > 0
+        ready = store.shifted(places[ages >= after], -after)
+        for last in closed:
+            ready = np.append(ready, store.shifted(np.asarray(last), -np.arange(1, min(after, store.ages[last] + 1))))
+        ready = ready[store.ages[ready] % stride == 0]
+        if self._priorities and "value" in store.columns:
+            self.update_priorities(ready, self._reading.errors(store, ready))
+        else:
+            self._tree.assign(ready, self._largest)
+
+    def sample(self, count: int, random: np.random.Generator, fraction_done: float = 0.0) -> Sample:
+        """One draw from each of `count` equal parts of the distribution; none if no place is ready."""
+        count = count if self._tree.total else 0
+        places = self._tree.find((np.arange(count) + random.random(count)) / max(count, 1))
+        weights = np.ones(count, np.float32)
+        if self._priorities and count:
+            beta = self._priorities.first_beta + (1 - self._priorities.first_beta) * min(fraction_done, 1.0)
+            chances = self._tree.leaves[places]
+            weights[:] = (chances.min() / chances) ** beta
+        return Sample(self._reading.read(self.store, places, random), weights, places)
+
+    def drain(self, random: np.random.Generator) -> Sample:
+        """Every place that is ready, which is never given again. This is learning without a replay."""
+        places = np.flatnonzero(self._tree.leaves)
+        self._tree.assign(places, 0.0)
+        return Sample(self._reading.read(self.store, places, random), np.ones(len(places), np.float32), places)
+
+    def update_priorities(self, places: np.ndarray, errors: np.ndarray) -> None:
+        """For the places of the last sample. Without errors from actors, new places get the largest priority yet."""
+        if self._priorities and len(places):
+            priorities = (np.abs(errors).astype(np.float64) + self._priorities.epsilon) ** self._priorities.alpha
+            self._tree.assign(places, priorities)
+            self._largest = max(self._largest, float(priorities.max()))
+
+    def state(self) -> list[State]:
+        """An entry for each environment, so that other ranks can take them over."""
+        return [
+            {
+                "slots": self.store.ring_state(ring),
+                "priorities": self._tree.leaves[self.store.ring_slice(ring)],
+                "largest": self._largest,
+                "steps": steps,
+            }
+            for ring, steps in enumerate(self.steps.tolist())
+        ]
+
+    def load_state(self, states: Sequence[State | None]) -> None:
+        """Into an empty replay. A ring without an entry stays empty."""
+        for ring, state in enumerate(states):
+            if state:
+                saved, places = self.store.load_ring_state(ring, state["slots"])
+                self._tree.assign(places, state["priorities"][saved])
+                if len(saved) < len(state["priorities"]):  # the oldest that are left read slots that are gone
+                    self._tree.assign(places[: self._before], 0.0)
+                self.steps[ring], self._largest = state["steps"], max(self._largest, state["largest"])
