@@ -137,6 +137,52 @@ class Levers(Matching):
         return self._next_cue(), reward, False, self.time == 10, {}
 
 
+class Flipping(gymnasium.Env):
+    """Each action flips one of 12 bits, or none. A step costs 1 unless the bits equal the goal's, as 1 in 4,096 do."""
+
+    observation_space = spaces.Dict({key: spaces.MultiBinary(12) for key in ("achieved_goal", "desired_goal")})
+    action_space = spaces.Discrete(13)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.time, (self.state, self.goal) = 0, self.draw()
+        return self.observe(), {}
+
+    def draw(self):
+        return self.np_random.integers(2, size=(2, 12), dtype=np.int8)
+
+    def move(self, action):
+        self.state = self.state ^ (np.arange(12) == action)
+
+    def step(self, action):
+        self.move(action)
+        self.time += 1
+        reward = float(self.compute_reward(self.state, self.goal, {}))
+        return self.observe(), reward, False, self.time == 12, {"is_success": reward == 0}
+
+    def observe(self):
+        return {"achieved_goal": self.state, "desired_goal": self.goal}
+
+    def compute_reward(self, achieved, desired, info):
+        return -float((achieved != desired).any())  # for one pair only, as many environments do it
+
+
+class Reaching(Flipping):
+    """A point in six dimensions, which random moves almost never bring near its goal."""
+
+    observation_space = spaces.Dict({key: spaces.Box(-1.0, 1.0, (6,)) for key in ("achieved_goal", "desired_goal")})
+    action_space = spaces.Box(-1.0, 1.0, (6,))
+
+    def draw(self):
+        return self.np_random.uniform(-0.8, 0.8, (2, 6)).astype(np.float32)
+
+    def move(self, action):
+        self.state = np.clip(self.state + 0.2 * action, -1, 1)
+
+    def compute_reward(self, achieved, desired, info):
+        return -(np.linalg.norm(achieved - desired, axis=-1) > 0.3).astype(float)
+
+
 gymnasium.register("Matching-v0", Matching)
 gymnasium.register("MatchingBox-v0", Matching, kwargs={"actions": "box"})
 gymnasium.register("Forgetful-v0", Forgetful)

@@ -12,6 +12,9 @@ from tfrl.world import connect
 BOX = functools.partial(Matching, actions="box")
 PPO = {"nsteps_per_seg": 32, "nminibatches": 2, "nepochs": 5, "lr": 3e-3}
 SHORT = {"nsteps_per_seg": 4, "nsegs_per_env": 8, "lr": 5e-3}
+OFF = {"steps_per_iteration": 256, "lr": 3e-3, "norm_obs": True}
+REPLAY = OFF | {"learning_starts": 256, "buffer_size": 600, "batch_size": 32, "replay_ratio": 0.25, "nsteps_per_seg": 2}
+Q = {"target_period": 10, "n_step": 2}
 GOOD_RETURN = 8.5  # of 10
 
 
@@ -35,6 +38,12 @@ RECIPES = {
     "acktr": Recipe("ACKTR", BOX, 8192, {"timesteps_per_batch": 256, "max_kl": 0.02, "vf_iters": 3}),
     "a3c": Recipe("A3C", Matching, 4096, SHORT),
     "option_ppo": Recipe("OptionPPO", Levers, 6144, PPO | {"option_steps": 1}),
+    "dqn": Recipe("DQN", Matching, 2048, REPLAY | Q | {"prioritized": True}),
+    "async_q": Recipe("AsyncQ", Matching, 4096, OFF | Q | {"nsteps_per_seg": 2, "exploration": "boltzmann"}),
+    "apex": Recipe("ApeX", Matching, 2048, REPLAY | Q | {"epsilon_spread": 1}),
+    "r2d2": Recipe("R2D2", Matching, 2048, REPLAY | Q | {"lstm_size": 16, "burn_in": 2, "sequence_length": 3}),
+    "ddpg": Recipe("DDPG", BOX, 4096, REPLAY | {"action_noise": "ou"}),
+    "sac": Recipe("SAC", BOX, 4096, REPLAY | {"initial_temperature": 0.05}),
 }
 
 

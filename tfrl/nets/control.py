@@ -23,7 +23,7 @@ _LOG_STD_RANGE = (-10.0, 2.0)
 
 
 class ControlPolicy(BehaviourPolicy):
-    """Actor and critics read one encoder, which only the critics train (Yarats et al. 2021). Vectors pass through it."""
+    """Actor and critics read one encoder, which only the critics train (Yarats et al. 2021)."""
 
     outputs_per_entry: int
     critic_count: int

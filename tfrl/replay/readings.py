@@ -23,7 +23,7 @@ class Extent(NamedTuple):
 
 @dataclass(frozen=True)
 class NStep:
-    """R = Σₖ γᵏ·rₖ over n steps, or as many as the episode has left. A time limit bootstraps; a termination does not."""
+    """R = Σₖ γᵏ·rₖ over n steps, or as many as the episode has left. Only a termination stops the bootstrap."""
 
     n: int
     discount: float

@@ -17,7 +17,7 @@ _RECENT = 100
 
 
 class Recorder:
-    """`recent` holds the first environment's last observations, and `vectors` what running statistics have yet to see."""
+    """`recent` has the first environment's last observations, and `vectors` what the statistics have yet to see."""
 
     def __init__(self, stepper: Stepper, policy: BehaviourPolicy, config: Config, frame_stack: int) -> None:
         self._stepper, self._policy, self._frame_stack = stepper, policy, frame_stack
