@@ -32,7 +32,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     tolerate_any_locale()
     cut = words.index("--") if "--" in words else len(words)
     try:
-        return _launch(_parser().read(words[:cut]), _protected(words[cut + 1 :]))
+        options = _parser().read(words[:cut])
+        return (_sweep if options.sweep else _launch)(options, _protected(words[cut + 1 :]))
     except HelpRequested as request:
         print(request, end="")
         return 0
@@ -53,6 +54,10 @@ def _parser() -> Parser:
     add("--restarts", type=whole_number(0), default=0, metavar="N", help="resume up to N times after a failure [0]")
     add("--doctor", action="store_true", help="run `tfrl doctor` with these flags instead of training")
     add("--dry_run", action="store_true", help="print the command, or the Slurm script, and do nothing")
+    add = parser.add_argument_group("Sweeps").add_argument
+    add("--sweep", type=Path, metavar="FILE", help="run a study's grid of settings and seeds, or what is left of it")
+    add("--jobs", type=whole_number(1), metavar="N", help="runs at once [as many as the cores and memory allow]")
+    add("--status", action="store_true", help="only say where each of the study's runs stands")
     add = parser.add_argument_group("Slurm").add_argument
     add("--slurm", type=Path, metavar="FILE", help="write a batch script for sbatch instead of starting the job")
     add("--time", default="24:00:00", help="the script's time limit [24:00:00]")
@@ -63,6 +68,8 @@ def _parser() -> Parser:
 
 
 def _launch(options: argparse.Namespace, flags: list[str]) -> int:
+    if options.jobs or options.status:
+        raise InputError("--jobs and --status need a --sweep")
     checker = Parser("tfrl run", "The flags of tfrl run.")
     checker.add_settings(SECTIONS)
     settings = merge(layers_from(checker.read(flags)))  # a typo is better found here than after hours in a queue
@@ -77,13 +84,7 @@ def _launch(options: argparse.Namespace, flags: list[str]) -> int:
         return [*flags, f"--logdir={new_run_folder(run_name(settings), create=not options.dry_run)}"]
 
     if options.slurm:
-        request = slurm.Request(
-            safe_name(run_name(settings)), ranks, options.cpus_per_rank, options.time, options.notice
-        )
-        if options.slurm.exists() and not options.dry_run:
-            raise InputError(
-                f"{options.slurm} already exists; submit it again to resume its run, or choose another name"
-            )
+        request = _slurm_request(options, run_name(settings), ranks)
         return _write_script(options, slurm.batch_script(request, _script_command(options, with_logdir())))
 
     launcher = find_launcher(options.launcher)
@@ -102,15 +103,44 @@ def _launch(options: argparse.Namespace, flags: list[str]) -> int:
     return status
 
 
+def _sweep(options: argparse.Namespace, flags: list[str]) -> int:
+    if flags or options.doctor or options.requeue or options.hosts or options.hostfile:
+        raise InputError("--sweep takes tfrl's settings from its file, and runs on this machine or through --slurm")
+    from mpi_launch import sweep  # loads the environments, which a single launch need not pay for
+    from mpi_launch.study import read_study
+
+    study = read_study(options.sweep, options.ranks)
+    left = [cell for cell in study.cells if sweep.state_of(cell) != "done"]
+    if options.status or not left or (options.dry_run and not options.slurm):
+        print(sweep.describe(study))
+        return 0
+    if options.slurm:
+        request, logdirs = _slurm_request(options, options.sweep.stem, study.ranks), [cell.logdir for cell in left]
+        sweep.write_settings([] if options.dry_run else left)
+        script = slurm.array_script(request, _script_command(options, []), logdirs, sweep.SETTINGS_FILE)
+        return _write_script(options, script)
+    if study.ranks > 1:
+        find_launcher(options.launcher)
+    passed_on = _passed_on(options) if study.ranks > 1 or options.restarts else []
+    return sweep.Sweep(study, passed_on, options.jobs or sweep.runs_at_once(study)).run()
+
+
+def _slurm_request(options: argparse.Namespace, name: str, ranks: int) -> slurm.Request:
+    if options.slurm.exists() and not options.dry_run:
+        raise InputError(f"{options.slurm} already exists; submit it again to resume its run, or choose another name")
+    return slurm.Request(safe_name(name), ranks, options.cpus_per_rank, options.time, options.notice)
+
+
+def _passed_on(options: argparse.Namespace) -> list[str]:
+    names = ("launcher", "launcher_flags", "restarts")
+    return [f"--{name}={getattr(options, name)}" for name in names if getattr(options, name)]
+
+
 def _script_command(options: argparse.Namespace, flags: Sequence[str]) -> list[str]:
     if options.hosts or options.hostfile:
         raise InputError("Slurm chooses the hosts of a batch job; give sbatch a --nodelist instead")
-    own = [
-        f"--{name}={getattr(options, name)}"
-        for name in ("launcher", "launcher_flags", "restarts")
-        if getattr(options, name)
-    ]
-    return [sys.executable, "-m", "mpi_launch", "--doctor" if options.doctor else "--requeue", *own, "--", *flags]
+    mode = "--doctor" if options.doctor else "--requeue"
+    return [sys.executable, "-m", "mpi_launch", mode, *_passed_on(options), "--", *flags]
 
 
 def _write_script(options: argparse.Namespace, script: str) -> int:

@@ -39,19 +39,36 @@ class Request:
 
 
 def batch_script(request: Request, command: Sequence[str]) -> str:
+    return f"{_preamble(request)}exec {shlex.join(command)}\n"
+
+
+def array_script(request: Request, command: Sequence[str], logdirs: Sequence[Path], settings_file: str) -> str:
+    """An array with a task for each run directory, which holds its settings."""
+    runs = "".join(f"  {shlex.quote(str(logdir.absolute()))}\n" for logdir in logdirs)
+    return f"""{_preamble(request, f"--array=0-{len(logdirs) - 1}")}runs=(
+{runs})
+run=${{runs[$SLURM_ARRAY_TASK_ID]}}
+exec {shlex.join(command)} --config="$run/{settings_file}" --logdir="$run"
+"""
+
+
+def _preamble(request: Request, *more: str) -> str:
+    options = [
+        f"--job-name={request.name}",
+        *more,
+        f"--ntasks={request.ranks}",
+        f"--cpus-per-task={request.cpus_per_rank}",
+        f"--mem-per-cpu={-(-2048 // request.cpus_per_rank)}M",
+        f"--time={request.time}",
+        f"--signal=B:USR1@{request.notice}",
+        "--requeue",
+        "--open-mode=append",
+    ]
+    directives = "".join(f"#SBATCH {option}\n" for option in options)
     return f"""#!/bin/bash
-#SBATCH --job-name={request.name}
-#SBATCH --ntasks={request.ranks}
-#SBATCH --cpus-per-task={request.cpus_per_rank}
-#SBATCH --mem-per-cpu={-(-2048 // request.cpus_per_rank)}M
-#SBATCH --time={request.time}
-#SBATCH --signal=B:USR1@{request.notice}
-#SBATCH --requeue
-#SBATCH --open-mode=append
-# Options to sbatch override these and add others: sbatch --partition=long --mem-per-cpu=4G SCRIPT
+{directives}# Options to sbatch override these and add others: sbatch --partition=long --mem-per-cpu=4G SCRIPT
 
 cd {shlex.quote(str(Path.cwd()))} || exit
-exec {shlex.join(command)}
 """
 
 

@@ -42,7 +42,7 @@ class Supervisor:
     def _run_once(self) -> int:
         # In a session of its own, the launcher does not get the terminal's Ctrl-C.
         self._process = subprocess.Popen(
-            self._command, stdin=subprocess.DEVNULL, start_new_session=True, preexec_fn=_stop_with_parent
+            self._command, stdin=subprocess.DEVNULL, start_new_session=True, preexec_fn=stop_with_parent
         )
         status = self._process.wait()
         return 128 - status if status < 0 else status
@@ -54,7 +54,7 @@ class Supervisor:
             self._process.send_signal(signal.SIGKILL if is_insistent else signal.SIGUSR1)
 
 
-def _stop_with_parent() -> None:
+def stop_with_parent() -> None:
     """Asks Linux to stop the job, with a checkpoint, if the supervisor is killed."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGUSR1))

@@ -83,7 +83,7 @@ def test_sacs_gradient_equals_those_of_its_three_separate_losses():
         parts = [
             (weights * actor_loss, policy.actor.trainable_variables),
             (weights * tf.reduce_mean(errors**2, axis=1), policy.critics.trainable_variables),
-            (weights * log_temperature * (2 - log_probs), [log_temperature]),
+            (weights * (2 - log_probs) * log_temperature.value, [log_temperature]),
         ]
     expected = np.concatenate([FlatVariables(variables).gradient(tape, loss) for loss, variables in parts]) / 8
     found = learner.bootstrapper.objective.gradient(*inputs, normal, weights)[0]

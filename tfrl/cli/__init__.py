@@ -17,6 +17,7 @@ COMMANDS = {
     "probe": "measure a trained bonus",
     "record": "write demonstrations from a trained agent",
     "export": "write a policy as a TensorFlow SavedModel",
+    "report": "compare runs in figures and tables",
     "doctor": "check the machine, and predict a run's memory and time",
 }
 BAD_INPUT, FAILURE, INTERRUPTED = 2, 1, 130

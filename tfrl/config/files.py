@@ -33,7 +33,7 @@ def read_layers(raw: Mapping[str, Any], kind: str = "explicit", parents: tuple[P
             raise InputError(f"config {name} includes itself")
         try:
             its_kind = "preset" if path.resolve().parent == PRESET_FOLDER else "file"
-            layers += read_layers(_read(path), its_kind, (*parents, path.resolve()))
+            layers += read_layers(read_document(path), its_kind, (*parents, path.resolve()))
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
     return [*layers, Layer.parse(values, kind)]
@@ -57,7 +57,8 @@ def _locate(name: str, folder: Path) -> Path:
     return path
 
 
-def _read(path: Path) -> dict[str, Any]:
+def read_document(path: Path, depth: int = 1) -> dict[str, Any]:
+    """Scalars stay text. Lists and mappings may lie `depth` deep within the file's own mapping."""
     try:
         with path.open("rb") as file:
             content = file.read(MAX_FILE_BYTES + 1)
@@ -67,16 +68,16 @@ def _read(path: Path) -> dict[str, Any]:
         raise InputError(f"a settings file may hold at most {MAX_FILE_BYTES // 2**20} MB")
     text = _decode(content)
     try:
-        return _parse(text)
+        return _parse(text, depth)
     except InputError:  # YAML refuses tabs, and text pasted from a web page brings no-break spaces
-        return _parse(text.replace("\t", " ").replace("\u00a0", " "))
+        return _parse(text.replace("\t", " ").replace("\u00a0", " "), depth)
 
 
-def _parse(text: str) -> dict[str, Any]:
+def _parse(text: str, depth: int) -> dict[str, Any]:
     try:
         document = json.loads(text, object_pairs_hook=_unique, parse_int=str, parse_float=str)
     except json.JSONDecodeError:
-        document = _parse_yaml(text)
+        document = _parse_yaml(text, depth)
     if not isinstance(document, dict):
         raise InputError("expected one `name: value` on each line")
     return document
@@ -91,7 +92,7 @@ def _decode(content: bytes) -> str:
         return content.decode("cp1252", errors="replace")
 
 
-def _parse_yaml(text: str) -> Any:
+def _parse_yaml(text: str, depth: int) -> Any:
     """Leaves scalars as text for each setting to read by its own type, since YAML takes `010` for 8."""
     try:
         root = yaml.compose(text, Loader=yaml.SafeLoader)
@@ -105,14 +106,16 @@ def _parse_yaml(text: str) -> Any:
         raise InputError("it holds no settings")
     if not isinstance(root, yaml.MappingNode):
         return None
-    return _unique([(str(key.value), _value(key, node)) for key, node in root.value])
+    return _unique([(str(key.value), _value(key, node, depth)) for key, node in root.value])
 
 
-def _value(key: yaml.Node, node: yaml.Node) -> Any:
+def _value(key: yaml.Node, node: yaml.Node, depth: int) -> Any:
     if isinstance(node, yaml.ScalarNode):
         return None if node.tag.endswith(":null") else node.value
-    if isinstance(node, yaml.SequenceNode) and all(isinstance(item, yaml.ScalarNode) for item in node.value):
-        return [item.value for item in node.value]
+    if isinstance(node, yaml.SequenceNode) and depth:
+        return [_value(key, item, depth - 1) for item in node.value]
+    if isinstance(node, yaml.MappingNode) and depth > 1:
+        return _unique([(str(name.value), _value(name, item, depth - 1)) for name, item in node.value])
     raise InputError(
         f"line {key.start_mark.line + 1}: {key.value} holds nested settings, but settings are one flat list"
     )

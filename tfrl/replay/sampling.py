@@ -93,6 +93,6 @@ class Replay:
             if state:
                 saved, places = self.store.load_ring_state(ring, state["slots"])
                 self._tree.assign(places, state["priorities"][saved])
-                if len(saved) < len(state["priorities"]):  # the oldest that are left read slots that are gone
-                    self._tree.assign(places[: self._before], 0.0)
+                # In a ring of another size, other slots are next to be overwritten.
+                self._tree.assign(self.store.shifted(places[-1:, None], 1 + np.arange(self._before)).ravel(), 0.0)
                 self.steps[ring], self._largest = state["steps"], max(self._largest, state["largest"])

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tfrl.config.catalog import SPELLINGS, Layer
-from tfrl.config.resolve import resolve
+from tfrl.config.resolve import Config, resolve
 from tfrl.data import State
 from tfrl.errors import InputError
 from tfrl.rundir.directory import RunDir
@@ -37,7 +37,7 @@ def open_run(path: Path, job: Job, *, may_shorten: bool = False) -> Iterator[Run
             directory = stack.enter_context(contextlib.closing(RunDir(path)))
             checkpoint = directory.checkpoints.latest()
         if checkpoint:
-            _refuse_changes(path, checkpoint, job, may_shorten)
+            refuse_changes(path, checkpoint, job.config, world.size, may_shorten)
             _note_inexact_resume(checkpoint, job)
             parts = _share_out(checkpoint, job)
         checkpoint = world.broadcast(checkpoint)
@@ -66,13 +66,13 @@ def saved_layer(snapshot: State) -> Layer:
     return Layer.parse(values, "saved")
 
 
-def _refuse_changes(path: Path, checkpoint: State, job: Job, may_shorten: bool) -> None:
+def refuse_changes(path: Path, checkpoint: State, config: Config, ranks: int, may_shorten: bool = False) -> None:
     # Resolving again gives settings that are newer than the checkpoint their defaults.
     then = resolve([saved_layer(checkpoint)], set(checkpoint["env_traits"])).values()
-    now, free = job.config.values(), set(OPERATIONAL)
+    now, free = config.values(), set(OPERATIONAL)
     if may_shorten or now["num_timesteps"] >= then["num_timesteps"]:
         free.add("num_timesteps")
-    by_default = default_num_envs(now["algo"], checkpoint["ranks"]), default_num_envs(now["algo"], job.world.size)
+    by_default = default_num_envs(now["algo"], checkpoint["ranks"]), default_num_envs(now["algo"], ranks)
     if (then.get("num_envs"), now.get("num_envs")) == by_default:  # it only followed the number of ranks
         free.add("num_envs")
     changes = [

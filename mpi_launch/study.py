@@ -1,0 +1,155 @@
+"""A study file, and the runs that it asks for."""
+
+import contextlib
+import hashlib
+import itertools
+import math
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tfrl.config.catalog import ALTERNATIVES, SETTINGS, Layer, canonical
+from tfrl.config.files import presets, read_document, read_layers
+from tfrl.config.resolve import Config, merge
+from tfrl.config.values import convert
+from tfrl.errors import InputError, suggest
+from tfrl.rundir.checkpoints import Checkpoints
+from tfrl.training.job import prepare
+from tfrl.training.memory import memory_per_rank, observation_bytes
+from tfrl.training.resuming import refuse_changes
+from tfrl.world import SoloWorld
+
+MOST_CELLS = 10_000
+_OWN_KEYS = ("grid", "seeds", "ranks", "logdir")
+_LONGEST_NAME = 160
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One run. `settings` are what its file of settings holds."""
+
+    logdir: Path
+    settings: dict[str, Any]
+    steps: int
+
+
+@dataclass(frozen=True)
+class Study:
+    logdir: Path
+    ranks: int  # of each run
+    cells: list[Cell]
+    memory: float  # bytes, of the largest run
+
+
+def read_study(path: Path, ranks: int | None = None) -> Study:
+    """Makes the environments of every kind of cell, and compares each with its run so far. Nothing is written."""
+    with _blaming(str(path)):
+        document = {canonical(key): value for key, value in read_document(path, depth=4).items()}
+        common = {key: value for key, value in document.items() if key not in _OWN_KEYS}
+        logdir = Path(_parsed(document, "logdir", str, "") or f"runs/{path.stem}").expanduser()
+        ranks = ranks or _parsed(document, "ranks", int, 1)
+        if ranks < 1:
+            raise InputError(f"ranks must be at least 1, not {ranks}")
+        axes, seeds = _axes(document.get("grid") or {}, common), _seeds(document)
+        if (count := len(seeds) * math.prod(map(len, axes))) > MOST_CELLS:
+            raise InputError(f"a study may have {MOST_CELLS:,} runs, and this one has {count:,}")
+
+        cells: dict[Path, Cell] = {}
+        given, used, memory = set(), {"config"}, 0.0
+        for choices in itertools.product(*axes):
+            varied = {name: value for choice in choices for name, value in choice.items()}
+            with _blaming(", ".join(f"{name}={value}" for name, value in varied.items())):
+                settings, config, needed = _check(common | varied, path.parent, ranks)
+            given, used, memory = given | {*common, *varied}, used | settings.keys(), max(memory, needed)
+            for seed in seeds:
+                name = _folder_name({name: varied[name] for name in varied if name in settings} | {"seed": seed})
+                cell = Cell(logdir / name, settings | {"seed": seed}, config.values()["num_timesteps"])
+                if cells.setdefault(cell.logdir, cell) != cell:
+                    raise InputError(f"two different runs would share the folder {name}")
+                if checkpoint := Checkpoints(cell.logdir).latest(without=("model", "envs", "replay", "visits")):
+                    refuse_changes(cell.logdir, checkpoint, config.replace(seed=seed), ranks)
+        if ignored := sorted(given - used):
+            raise InputError(f"{ignored[0]} would be ignored by every run of this study")
+    return Study(logdir, ranks, sorted(cells.values(), key=lambda cell: cell.settings["seed"]), memory)
+
+
+@contextlib.contextmanager
+def _blaming(place: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}" if place else str(error)) from None
+
+
+def _parsed(document: Mapping[str, Any], key: str, kind: Any, default: Any) -> Any:
+    try:
+        return convert(document.get(key, default), kind)
+    except ValueError as expected:
+        raise InputError(f"{key} must be {expected}, not {document[key]!r}") from None
+
+
+def _seeds(document: Mapping[str, Any]) -> list[int]:
+    seeds = _parsed(document, "seeds", tuple[int, ...], [0])
+    if len(seeds) == 1 and not isinstance(document.get("seeds", []), list):  # a count
+        seeds = range(min(seeds[0], MOST_CELLS + 1))
+    if not seeds or len(set(seeds)) < len(seeds):
+        raise InputError("seeds must be a count such as 5, or a list of different seeds such as [0, 1, 2]")
+    return [SETTINGS["seed"].parse(seed) for seed in seeds]
+
+
+def _axes(grid: Any, common: Mapping[str, Any]) -> list[list[dict[str, Any]]]:
+    """Each axis's choices. A choice is a value of the setting that names the axis, or a mapping of several."""
+    if not isinstance(grid, dict):
+        raise InputError("grid must hold a `name: [values]` on each line")
+    axes, owners = [], dict.fromkeys(common, "")
+    for axis, values in grid.items():
+        if not isinstance(values, list) or not values:
+            raise InputError(f"grid: {axis} must be a list of values in brackets, such as [a, b]")
+        choices = [value if isinstance(value, dict) else {axis: value} for value in values]
+        axes.append([{canonical(name): value for name, value in choice.items()} for choice in choices])
+        for name in {name for choice in axes[-1] for name in choice}:
+            if owners.get(name):
+                raise InputError(f"grid: both {owners[name]} and {axis} set {name}")
+            owners[name] = axis
+    for name, axis in owners.items():
+        if name == "seed":
+            raise InputError("give seeds outside the grid instead of seed, such as `seeds: [0, 1, 2]`")
+        if name in _OWN_KEYS:
+            raise InputError(f"grid: {axis} cannot vary {name}")
+        if name not in SETTINGS and name != "config":
+            raise InputError(f"unknown setting {name}{suggest(name, [*SETTINGS, *_OWN_KEYS, 'config'])}")
+    return axes
+
+
+def _check(raw: Mapping[str, Any], folder: Path, ranks: int) -> tuple[dict[str, Any], Config, float]:
+    """The given settings that apply to this cell, its configuration and its memory.
+
+    One study may span several kinds of run, so what a cell would ignore is dropped instead of refused.
+    """
+    names = convert(raw.get("config"), tuple[str, ...]) if not isinstance(raw.get("config"), dict) else ()
+    files = [name if name in presets() else str((folder / Path(name).expanduser()).resolve()) for name in names]
+    *bases, own = read_layers({**raw, "config": files})
+    # Said again in a later layer, a background that shows no files drops the settings about them.
+    values = merge([own, Layer({name: value for name, value in own.values.items() if name == "img_source"})])
+
+    world = SoloWorld()
+    world.size = ranks  # preparing calls no collective
+    job = prepare([*bases, Layer(values, "saved")], world)
+    job.envs.close()
+    applying = job.config.values().keys() | {name for pair in ALTERNATIVES for name in pair if values.get(name) is None}
+    settings = {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}
+    settings = {name: value for name, value in settings.items() if name in applying}
+    uses = memory_per_rank(job.config, job.layout, observation_bytes(job.envs.observation_space))
+    return ({"config": files} if files else {}) | settings, job.config, ranks * sum(uses.values())
+
+
+def _folder_name(varied: Mapping[str, Any]) -> str:
+    """It depends on the cell alone, so a grid can grow. What had to be changed or cut gets a digest."""
+    words = [
+        f"{name}={'+'.join(map(str, value)) if isinstance(value, list) else value}" for name, value in varied.items()
+    ]
+    full = ",".join(words).replace("/", "-")
+    safe = re.sub(r"[^\w.,=+-]+", "-", full, flags=re.ASCII)[:_LONGEST_NAME]
+    return safe if safe == full else f"{safe}-{hashlib.sha256(ascii(words).encode()).hexdigest()[:8]}"

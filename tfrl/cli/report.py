@@ -1,0 +1,82 @@
+"""`tfrl report`: figures and tables that compare runs."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from tfrl.config.catalog import SETTINGS, Layer, canonical
+from tfrl.config.fields import refuse_unknown
+from tfrl.config.flags import Parser, whole_number
+from tfrl.config.values import convert
+from tfrl.errors import InputError
+from tfrl.rundir.writing import replacing
+from tfrl.world import connect
+
+DESCRIPTION = """Group runs by the settings that differ, and write learning curves, interquartile means and probabilities
+of improvement as PNG, PDF, CSV, LaTeX and one HTML page. It also reads the monitor files of OpenAI Baselines and
+Stable-Baselines3."""
+
+
+def _parser() -> Parser:
+    parser = Parser("tfrl report", DESCRIPTION, usage="tfrl report RUNS... [options]")
+    add = parser.add_argument
+    add("runs", nargs="+", metavar="RUNS", help="runs, or folders of them; NAME=PATH names the method of those in PATH")
+    add("-o", "--out", type=Path, default=Path("report"), metavar="FOLDER", help="where to write [report]")
+    add("--x", choices=("steps", "frames", "time"), default="steps", help="the curves' horizontal axis [steps]")
+    add("--panels", nargs="+", default=[], metavar="SETTING", help="settings that, like env, make a task and no method")
+    add("--window", type=whole_number(1), default=100, metavar="N", help="the episodes in a run's mean return [100]")
+    add("--at", metavar="N", help="the steps, or with --x frames the frames, at which to score [the shortest run's]")
+    add("--published", nargs="+", default=[], metavar="ENV=SCORE", help="scores to show beside the runs'")
+    add("--assume", nargs="+", default=[], metavar="SETTING=X", help="of monitor files: env, frame_skip, or a panel's")
+    add("--title", default="tfrl report", help="of the page")
+    return parser
+
+
+def main(arguments: Sequence[str]) -> int:
+    flags = _parser().read(arguments)
+    panels = list(dict.fromkeys(["env", *map(canonical, flags.panels)]))
+    refuse_unknown(panels, SETTINGS)
+    at = None if flags.at is None else _positive(flags.at)
+    published = {env: _number(score, "--published") for env, score in _pairs(flags.published, "--published").items()}
+    assumed = Layer.parse(_pairs(flags.assume, "--assume")).values
+    if connect().rank:
+        return 0
+    from tfrl.report import figures, page, tables
+    from tfrl.report.analysis import Analysis, Options
+    from tfrl.report.runs import find_runs
+
+    analysis = Analysis(find_runs(flags.runs, assumed), Options(flags.x, flags.window, panels, at, published))
+    files = figures.draw_figures(analysis)
+    texts = tables.csv_files(analysis) | {"table.tex": tables.latex_table(analysis)}
+    texts["report.html"] = page.html_page(analysis, flags.title, files)
+    for name, content in (files | {name: text.encode(errors="replace") for name, text in texts.items()}).items():
+        with replacing(flags.out / name) as file:
+            file.write(content)
+
+    for caution in analysis.cautions:
+        logging.getLogger("tfrl").warning(caution)
+    rows = tables.score_table(analysis)
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+    print(f"wrote {flags.out / 'report.html'}, and its figures and tables beside it")
+    return 0
+
+
+def _pairs(words: Sequence[str], flag: str) -> dict[str, str]:
+    if wrong := [word for word in words if "=" not in word]:
+        raise InputError(f"{flag} takes NAME=VALUE, not {wrong[0]!r}")
+    return dict(word.split("=", 1) for word in words)
+
+
+def _number(text: str, flag: str) -> float:
+    try:
+        return convert(text, float)
+    except ValueError as expected:
+        raise InputError(f"{flag} needs {expected}, not {text!r}") from None
+
+
+def _positive(text: str) -> float:
+    if (value := _number(text, "--at")) <= 0:
+        raise InputError(f"--at must be above 0, not {text}")
+    return value

@@ -1,0 +1,145 @@
+"""Everything that a report says: curves, scores, comparisons, and what makes them doubtful."""
+
+import collections
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from tfrl.errors import InputError
+from tfrl.report import estimates
+from tfrl.report.estimates import Estimate
+from tfrl.report.grouping import Groups, group
+from tfrl.report.runs import UNKNOWN_ENV, Run
+
+POINTS = 200
+BUDGET_TOLERANCE = 0.05  # runs end with whole iterations or episodes
+
+
+@dataclass(frozen=True)
+class Options:
+    axis: str = "steps"
+    window: int = 100
+    panels: Sequence[str] = ("env",)
+    at: float | None = None
+    published: Mapping[str, float] = field(default_factory=dict)  # by env
+
+    @property
+    def budget_axis(self) -> str:
+        """No two runs take the same time, so scores are never compared by the clock."""
+        return "frames" if self.axis == "frames" else "steps"
+
+
+class Curve(NamedTuple):
+    points: np.ndarray
+    means: np.ndarray
+    halves: np.ndarray  # of the confidence band
+    counts: np.ndarray
+
+
+class Analysis:
+    """A run's score is its recent return at its task's budget: that of the shortest finished run, unless given."""
+
+    def __init__(self, runs: Sequence[Run], options: Options) -> None:
+        self.options, self._empty = options, [run for run in runs if not len(run.returns)]
+        if len(self._empty) == len(runs):
+            raise InputError("no episode has ended in any of these runs")
+        self.groups: Groups = group([run for run in runs if len(run.returns)], options.panels)
+        self.tasks = sorted({task for task, _ in self.groups})
+        self.methods = sorted({method for _, method in self.groups})
+        self.budgets = {task: options.at or min(self._lengths(task)) for task in self.tasks}
+        self.published = {task: self._published(task) for task in self.tasks}
+        envs = {run.settings["env"] for task in self.tasks for run in self._runs(task)}
+        if unknown := options.published.keys() - envs:
+            raise InputError(f"--published names {min(unknown)}, but the runs' envs are {', '.join(sorted(envs))}")
+        self.is_scaled = len(envs) > 1 and not all(env.startswith("dmc/") for env in envs)
+
+        self.curves = {key: self._curve(runs) for key, runs in self.groups.items()}
+        self.run_scores = {run.path: self._score(run, task) for (task, _), runs in self.groups.items() for run in runs}
+        every = {key: np.array([self.run_scores[run.path] for run in runs]) for key, runs in self.groups.items()}
+        self.scores = {key: scores[np.isfinite(scores)] for key, scores in every.items() if np.isfinite(scores).any()}
+        self.means = {key: estimates.mean(scores) for key, scores in self.scores.items()}
+        self.aggregates = {
+            method: estimates.interquartile_mean([self._scaled(task, method) for task in self.tasks])
+            for method in self.methods
+            if all((task, method) in self.scores for task in self.tasks)
+        }
+        self.improvements = dict(self._improvements())
+        self.cautions = [*self._cautions_of_runs(), *self._cautions_of_groups()]
+
+    def _runs(self, task: str) -> list[Run]:
+        return [run for (its_task, _), runs in self.groups.items() if its_task == task for run in runs]
+
+    def _lengths(self, task: str) -> list[float]:
+        runs = [run for run in self._runs(task) if run.is_finished] or self._runs(task)
+        return [run.length[self.options.budget_axis] for run in runs]
+
+    def _published(self, task: str) -> float | None:
+        return self.options.published.get(self._runs(task)[0].settings["env"])
+
+    def _curve(self, runs: Sequence[Run]) -> Curve:
+        axis = self.options.axis
+        end = min([run.length[axis] for run in runs if run.is_finished] or [max(run.length[axis] for run in runs)])
+        points = np.linspace(0, end, POINTS + 1)[1:]
+        values = np.array([run.recent_returns(axis, points, self.options.window) for run in runs])
+        return Curve(points, *estimates.means_with_bands(values))
+
+    def _score(self, run: Run, task: str) -> float:
+        axis, budget = self.options.budget_axis, self.budgets[task]
+        if run.is_finished and run.length[axis] >= (1 - BUDGET_TOLERANCE) * budget:
+            budget = min(budget, run.length[axis])
+        return float(run.recent_returns(axis, np.array([budget]), self.options.window)[0])
+
+    def _scaled(self, task: str, method: str) -> np.ndarray:
+        """Tasks that pay on different scales each run from 0, at the lowest point of any curve, to 1, at the best run."""
+        if not self.is_scaled:
+            return self.scores[task, method]
+        scores = np.concatenate([each for (its_task, _), each in self.scores.items() if its_task == task])
+        curves = [curve.means for (its_task, _), curve in self.curves.items() if its_task == task]
+        worst = np.nanmin(np.concatenate([scores, *curves]))
+        return (self.scores[task, method] - worst) / (scores.max() - worst or 1)
+
+    def _improvements(self) -> Iterator[tuple[tuple[str, str], Estimate]]:
+        """For each pair of methods, over the tasks that both have. The likelier winner comes first."""
+        for pair in itertools.combinations(self.methods, 2):
+            if tasks := [task for task in self.tasks if all((task, method) in self.scores for method in pair)]:
+                first, second = ([self.scores[task, method] for task in tasks] for method in pair)
+                value, low, high = found = estimates.probability_of_improvement(first, second)
+                yield (pair, found) if value >= 0.5 else ((pair[1], pair[0]), Estimate(1 - value, 1 - high, 1 - low))
+
+    def _cautions_of_runs(self) -> Iterator[str]:
+        axis = self.options.budget_axis
+        yield from (f"Unfinished: {run.path} has no episode yet, and is left out." for run in self._empty)
+        for task in self.tasks:
+            for run in self._runs(task):
+                fate = ", and has no score" if np.isnan(self.run_scores[run.path]) else ""
+                if fate or not run.is_finished:
+                    kind = "Too short" if run.is_finished else "Unfinished"
+                    yield f"{kind}: {run.path} has reached {run.length[axis]:,.0f} {axis}{fate}."
+                if run.settings["env"] == UNKNOWN_ENV:
+                    yield f"Unknown task: {run.path} names no env; give it with --assume env=ID."
+            least, most = min(self._lengths(task)), max(self._lengths(task))
+            if least < (1 - BUDGET_TOLERANCE) * most:
+                spread = f"from {least:,.0f} to {most:,.0f} {axis}"
+                yield f"Unequal budgets: runs on {task} take {spread}, and are scored at {self.budgets[task]:,.0f}."
+
+    def _cautions_of_groups(self) -> Iterator[str]:
+        seeds = {
+            key: [run.settings["seed"] for run in runs if "seed" in run.settings] for key, runs in self.groups.items()
+        }
+        every_seed, most = {seed for each in seeds.values() for seed in each}, max(map(len, self.groups.values()))
+        for task, method in itertools.product(self.tasks, self.methods):
+            runs, own = self.groups.get((task, method), []), seeds.get((task, method), [])
+            if not runs:
+                yield f"Missing runs: {method} has none on {task}, so it has no interquartile mean."
+            elif len(runs) < most:
+                lacking = f"; it lacks seed {', '.join(map(str, sorted(every_seed - set(own))))}"
+                named = lacking if own and every_seed - set(own) else ""
+                yield f"Missing seeds: {method} on {task} has {len(runs)} of {most} runs{named}."
+            for seed, count in collections.Counter(own).items():
+                if count > 1:
+                    yield f"Repeated seed: {method} on {task} has seed {seed} {count} times, so its intervals are too narrow."
+        if most < 3:
+            yield "Few seeds: intervals need at least 2 runs, and mean little below 3."

@@ -1,0 +1,60 @@
+"""Statistics for few runs (Agarwal et al. 2021). Every interval is a 95% one, and NaN if it would rest on one run."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import stats
+
+RESAMPLES = 10_000
+_TAIL = 0.025
+
+
+class Estimate(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+
+def means_with_bands(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Over the runs of [runs, points] that are not NaN: the mean, half of Student's interval, and their number."""
+    counts = np.isfinite(values).sum(axis=0)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        means = np.nansum(values, axis=0) / counts
+        errors = np.sqrt(np.nansum(np.square(values - means), axis=0) / (counts - 1) / counts)
+    return means, stats.t.ppf(1 - _TAIL, counts - 1) * errors, counts
+
+
+def mean(scores: np.ndarray) -> Estimate:
+    (value,), (half,), _ = means_with_bands(scores[:, None])
+    return Estimate(value, value - half, value + half)
+
+
+def interquartile_mean(by_task: Sequence[np.ndarray]) -> Estimate:
+    """The mean of the middle half of all tasks' scores."""
+    return _stratified_bootstrap(lambda each: stats.trim_mean(np.concatenate(each, axis=-1), 0.25, axis=-1), by_task)
+
+
+def probability_of_improvement(first: Sequence[np.ndarray], second: Sequence[np.ndarray]) -> Estimate:
+    """The chance that, on a random task, a run of the first method beats one of the second. A tie counts half."""
+
+    def chance(samples: Sequence[np.ndarray]) -> np.ndarray:
+        pairs = zip(samples[: len(first)], samples[len(first) :], strict=True)
+        return np.mean([_wins(own, other) for own, other in pairs], axis=0)
+
+    return _stratified_bootstrap(chance, [*first, *second])
+
+
+def _wins(own: np.ndarray, other: np.ndarray) -> np.ndarray:
+    return np.mean([(np.sign(own - other[..., [run]]).mean(axis=-1) + 1) / 2 for run in range(other.shape[-1])], axis=0)
+
+
+def _stratified_bootstrap(
+    statistic: Callable[[Sequence[np.ndarray]], np.ndarray], strata: Sequence[np.ndarray]
+) -> Estimate:
+    """Percentiles over resamples in which each stratum draws from its own runs. The same runs give the same result."""
+    value, random = float(statistic(strata)), np.random.default_rng(0)
+    if min(map(len, strata)) < 2:
+        return Estimate(value, np.nan, np.nan)
+    resampled = statistic([random.choice(np.sort(scores), (RESAMPLES, len(scores))) for scores in strata])
+    return Estimate(value, *np.quantile(resampled, [_TAIL, 1 - _TAIL]).tolist())

@@ -1,0 +1,129 @@
+"""A report's figures."""
+
+import contextlib
+import io
+import math
+import textwrap
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import EngFormatter
+
+from tfrl.report.analysis import Analysis
+from tfrl.report.estimates import Estimate
+
+# Okabe and Ito's colours, which people with any common colour blindness can tell apart.
+_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+_DASHES = ("-", "--", "-.", ":")
+_STYLE: Any = {
+    "text.parse_math": False,  # a $ in a name is a $
+    "text.usetex": False,
+    "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
+    "font.size": 9,
+    "axes.titlesize": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "grid.alpha": 0.25,
+}
+_AXIS_TITLES = {"steps": "Agent steps", "frames": "Frames", "time": "Seconds of training"}
+_PUBLISHED: dict[str, Any] = {"color": "0.35", "linestyle": ":", "linewidth": 1.2}
+
+
+def draw_figures(analysis: Analysis) -> dict[str, bytes]:
+    """The contents of each file, by its name."""
+    with _styled():
+        figures = {"curves": _curves(analysis)}
+        figures |= {"comparison": _comparison(analysis)} if analysis.aggregates or analysis.improvements else {}
+        return {f"{name}.{kind}": _saved(figure, kind) for name, figure in figures.items() for kind in ("png", "pdf")}
+
+
+@contextlib.contextmanager
+def _styled() -> Iterator[None]:
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        yield
+
+
+def _saved(figure: Figure, kind: str) -> bytes:
+    file = io.BytesIO()
+    figure.savefig(file, format=kind, dpi=150, metadata={"CreationDate": None} if kind == "pdf" else None)
+    return file.getvalue()
+
+
+def _line_style(analysis: Analysis, method: str) -> dict[str, Any]:
+    round_, place = divmod(analysis.methods.index(method), len(_COLOURS))
+    return {"color": _COLOURS[place], "linestyle": _DASHES[round_ % len(_DASHES)]}
+
+
+def _curves(analysis: Analysis) -> Figure:
+    count = len(analysis.tasks)
+    columns = count if count <= 3 else 2 if count == 4 else max(3, math.isqrt(count))
+    rows, width = -(-count // columns), max(3.4 * columns, 5.5)
+    entries = {_wrapped(method, 60): Line2D([], [], **_line_style(analysis, method)) for method in analysis.methods}
+    entries |= {"published": Line2D([], [], **_PUBLISHED)} if analysis.options.published else {}
+    legend_columns = max(1, int(width // (0.7 + 0.075 * min(60, max(map(len, entries))))))
+    legend_lines = math.ceil(sum(1 + label.count("\n") for label in entries) / legend_columns)
+    figure = Figure((width, (2.7 if count > 1 else 3.4) * rows + 0.22 * legend_lines), layout="constrained")
+    for place, task in enumerate(analysis.tasks):
+        axes = figure.add_subplot(rows, columns, place + 1)
+        _draw_task(axes, analysis, task)
+        axes.set_ylabel("" if place % columns else "Episode return")
+    figure.legend(entries.values(), entries, loc="outside lower center", ncols=legend_columns, frameon=False)
+    return figure
+
+
+def _draw_task(axes: Axes, analysis: Analysis, task: str) -> None:
+    curves = {method: curve for (its_task, method), curve in analysis.curves.items() if its_task == task}
+    for method, curve in curves.items():
+        axes.plot(curve.points, curve.means, **_line_style(analysis, method))
+    if (published := analysis.published[task]) is not None:
+        axes.axhline(published, **_PUBLISHED)
+    low, high = axes.get_ylim()
+    for method, (points, means, halves, _) in curves.items():
+        colour = _line_style(analysis, method)["color"]
+        axes.fill_between(points, means - halves, means + halves, color=colour, alpha=0.15, linewidth=0)
+    # A band from two or three runs can be far wider than the curves, which it must not squash.
+    margin, (lowest, highest) = (high - low) / 5, axes.get_ylim()
+    axes.set(ylim=(max(lowest, low - margin), min(highest, high + margin)), xlim=(0, None))
+    axes.set(title=_wrapped(task, 40), xlabel=_AXIS_TITLES[analysis.options.axis])
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+
+
+def _comparison(analysis: Analysis) -> Figure:
+    pairs = {f"{_wrapped(a, 45)}\nover {_wrapped(b, 40)}": each for (a, b), each in analysis.improvements.items()}
+    colours = [_line_style(analysis, method)["color"] for method in analysis.aggregates]
+    scale = "scaled return" if analysis.is_scaled else "return"
+    charts = [(f"Interquartile mean of the {scale}", {_wrapped(k, 45): v for k, v in analysis.aggregates.items()})]
+    charts = [chart for chart in [*charts, ("Probability of improvement", dict(list(pairs.items())[:45]))] if chart[1]]
+    heights = [0.6 + sum(0.15 * (2 + label.count("\n")) for label in rows) for _, rows in charts]
+    figure = Figure((7, sum(heights) + 0.2), layout="constrained")
+    grid = figure.subplots(len(charts), squeeze=False, height_ratios=[height - 0.5 for height in heights])
+    for axes, (title, rows) in zip(grid[:, 0], charts, strict=True):
+        is_chance = title.startswith("Probability")
+        _draw_intervals(axes, rows, ["0.25"] * len(rows) if is_chance else colours)
+        axes.set_title(title)
+        if is_chance:
+            axes.set_xlim(-0.02, 1.02)
+            axes.axvline(0.5, **_PUBLISHED)
+    return figure
+
+
+def _draw_intervals(axes: Axes, rows: Mapping[str, Estimate], colours: Sequence[str]) -> None:
+    for place, (estimate, colour) in enumerate(zip(rows.values(), colours, strict=True)):
+        axes.plot(
+            [estimate.low, estimate.high], [place, place], color=colour, alpha=0.4, linewidth=7, solid_capstyle="butt"
+        )
+        axes.plot(estimate.value, place, "o", color=colour)
+    axes.set_yticks(range(len(rows)), list(rows))
+    axes.set_ylim(len(rows) - 0.5, -0.5)
+    axes.grid(False, axis="y")
+
+
+def _wrapped(name: str, width: int) -> str:
+    return textwrap.fill(name, width)

@@ -1,0 +1,51 @@
+"""Sorting runs into tasks, which get a panel each, and methods, which get a line in each panel."""
+
+import collections
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from tfrl.config.catalog import SETTINGS, SPELLINGS
+from tfrl.config.run import RunSettings
+from tfrl.report.runs import Run
+
+Groups = dict[tuple[str, str], list[Run]]
+"""Runs by task and method."""
+
+# What changes no result. Budgets and seeds are checked instead.
+_IRRELEVANT = {*RunSettings.declared(), "env_workers", "nlumps", "save_replay", "eval_resource_files"} - {"algo"}
+_TELLING = ("algo", "obs", "curiosity", "img_source", "distraction", "her", "prioritized", "lstm_size")
+
+
+def group(runs: Sequence[Run], panels: Sequence[str]) -> Groups:
+    """A task is a value of each setting in `panels`. A method is named after the settings that tell it apart."""
+    tasks = [_label(run.settings, panels) for run in runs]
+    # Many defaults follow from an earlier setting, as PPO's do from `algo`. Those split no group, and are left out.
+    telling: list[str] = []
+    for name in dict.fromkeys([*_TELLING, *SETTINGS]):
+        values = collections.defaultdict(set)
+        for run, task in zip(runs, tasks, strict=True):
+            if name in run.settings:
+                values[task, run.name, _label(run.settings, telling)].add(run.settings[name])
+        if name not in _IRRELEVANT and any(len(each) > 1 for each in values.values()):
+            telling.append(name)
+
+    groups: Groups = collections.defaultdict(list)
+    for run, task in zip(runs, tasks, strict=True):
+        peers = (other for other in runs if other.name == run.name)
+        varies = not run.name or len({_label(other.settings, telling) for other in peers}) > 1
+        words = [run.name, _label(run.settings, telling) if varies else ""]
+        groups[task, ", ".join(filter(None, words)) or run.settings.get("algo", "tfrl")].append(run)
+    return dict(sorted(groups.items()))
+
+
+def _label(settings: Mapping[str, Any], names: Sequence[str]) -> str:
+    return ", ".join(_word(name, settings[name]) for name in names if name in settings)
+
+
+def _word(name: str, value: Any) -> str:
+    if name in ("env", "algo"):
+        return value
+    text = (
+        " ".join(map(str, value)) if isinstance(value, tuple) else str(int(value) if isinstance(value, bool) else value)
+    )
+    return f"{SPELLINGS.get(name, name)}={'none' if value in (None, ()) else text}"

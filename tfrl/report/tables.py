@@ -1,0 +1,108 @@
+"""A report's numbers, as CSV for programs and as one table for people. Names stay text in each."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from tfrl.report.analysis import Analysis
+from tfrl.report.estimates import Estimate
+
+_LATEX = {
+    **{character: f"\\{character}" for character in "&%$#_{}"},
+    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"},
+    **{"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}", "−": "$-$", "±": r"$\pm$"},
+}
+
+
+def csv_files(analysis: Analysis) -> dict[str, str]:
+    axis, interval = analysis.options.budget_axis, ["low", "high"]
+    scores = (
+        [*key, len(analysis.scores[key]), analysis.budgets[key[0]], *estimate]
+        for key, estimate in analysis.means.items()
+    )
+    runs = (
+        [
+            *key,
+            run.settings.get("seed", ""),
+            run.length[axis],
+            int(run.is_finished),
+            analysis.run_scores[run.path],
+            str(run.path),
+        ]
+        for key, runs in analysis.groups.items()
+        for run in runs
+    )
+    curves = (
+        [*key, point, count, mean, mean - half, mean + half]
+        for key, curve in analysis.curves.items()
+        for point, mean, half, count in zip(*curve, strict=True)
+        if count
+    )
+    aggregates = ([method, *estimate] for method, estimate in analysis.aggregates.items())
+    improvements = ([*pair, *estimate] for pair, estimate in analysis.improvements.items())
+    return {
+        "scores.csv": _as_csv(["task", "method", "runs", axis, "mean", *interval], scores),
+        "runs.csv": _as_csv(["task", "method", "seed", axis, "finished", "score", "path"], runs),
+        "curves.csv": _as_csv(["task", "method", analysis.options.axis, "runs", "mean", *interval], curves),
+        "aggregates.csv": _as_csv(["method", "interquartile_mean", *interval], aggregates),
+        "improvement.csv": _as_csv(["method", "over", "probability", *interval], improvements),
+    }
+
+
+def _as_csv(titles: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([titles, *([_cell(value) for value in row] for row in rows)])
+    return text.getvalue()
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, str):
+        value = re.sub(r"[\r\n\t]", " ", value)
+        return f"'{value}" if re.match(r"\s*[=+\-@]", value) else value  # or a spreadsheet runs it as a formula
+    return "" if math.isnan(value) else f"{value:.10g}"
+
+
+def score_table(analysis: Analysis) -> list[list[str]]:
+    """A row for each task and a column for each method, then the row of interquartile means. The first row is titles."""
+    has_published, axis = bool(analysis.options.published), analysis.options.budget_axis
+    rows = [["Task", axis.capitalize(), *analysis.methods, *["Published"] * has_published]]
+    for task in analysis.tasks:
+        means = [analysis.means.get((task, method)) for method in analysis.methods]
+        published = analysis.published[task]
+        cells = [_with_error(mean) if mean else "" for mean in means]
+        cells += ["" if published is None else number(published)] * has_published
+        rows.append([task, f"{analysis.budgets[task]:,.0f}", *cells])
+    aggregates = [
+        with_interval(each) if (each := analysis.aggregates.get(method)) else "" for method in analysis.methods
+    ]
+    title = "Interquartile mean" + ", scaled" * analysis.is_scaled
+    return [*rows, [title, "", *aggregates, *[""] * has_published]]
+
+
+def number(value: float, like: float | None = None) -> str:
+    """With the decimals that suit a number of the size of `like`, or else of its own."""
+    size = abs(value if like is None else like)
+    return f"{value:,.{0 if size >= 100 else 1 if size >= 10 else 2}f}".replace("-", "−")
+
+
+def _with_error(mean: Estimate) -> str:
+    return number(mean.value) + ("" if math.isnan(mean.high) else f" ± {number(mean.high - mean.value, mean.value)}")
+
+
+def with_interval(estimate: Estimate) -> str:
+    value, low, high = (number(each, estimate.value) for each in estimate)
+    return value if math.isnan(estimate.low) else f"{value} ({low} to {high})"
+
+
+def latex_table(analysis: Analysis) -> str:
+    titles, *tasks, last = (" & ".join(map(_escaped, row)) + r" \\" for row in score_table(analysis))
+    start = rf"\begin{{tabular}}{{l{'r' * (len(score_table(analysis)[0]) - 1)}}}"
+    lines = [start, r"\toprule", titles, r"\midrule", *tasks, r"\midrule", last, r"\bottomrule", r"\end{tabular}"]
+    return "\n".join([r"% Needs \usepackage{booktabs}. Intervals are 95% ones, over runs.", *lines, ""])
+
+
+def _escaped(text: str) -> str:
+    return "".join(_LATEX.get(character, character if character.isprintable() else " ") for character in text)
