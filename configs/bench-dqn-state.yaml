@@ -8,6 +8,7 @@ learning_starts: 100
 n_step: 1
 double_q: false
 dueling: false
+norm_obs: false
 epsilon_start: 0.05
 lr: 1e-4
 target_period: 10_000

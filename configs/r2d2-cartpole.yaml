@@ -2,10 +2,11 @@
 algo: r2d2
 env: CartPole-v1
 obs_indices: [0, 2]
-num_timesteps: 204_800
+num_timesteps: 307_200
 steps_per_iteration: 2048
-norm_obs: true
 hidden_sizes: [32]
 lstm_size: 32
+n_step: 8
+target_period: 100
 lr: 2e-3
 lr_schedule: linear

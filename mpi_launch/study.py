@@ -52,6 +52,9 @@ def read_study(path: Path, ranks: int | None = None) -> Study:
         ranks = ranks or _parsed(document, "ranks", int, 1)
         if ranks < 1:
             raise InputError(f"ranks must be at least 1, not {ranks}")
+        for name, value in common.items():
+            if isinstance(value, list) and name in SETTINGS and "tuple" not in str(SETTINGS[name].type):
+                raise InputError(f"{name} takes one value; to try several, put it under grid")
         axes, seeds = _axes(document.get("grid") or {}, common), _seeds(document)
         if (count := len(seeds) * math.prod(map(len, axes))) > MOST_CELLS:
             raise InputError(f"a study may have {MOST_CELLS:,} runs, and this one has {count:,}")

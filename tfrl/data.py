@@ -157,7 +157,7 @@ class Sequences:
     observations: np.ndarray  # [B, burn-in + L + n, ...]; where the episode has none, its nearest
     first_carry: np.ndarray  # [B, C], what the actor remembered at the first of them
     starts: np.ndarray  # [B, burn-in + L + n], where the carry is zero
-    actions: np.ndarray  # [B, L]
+    actions: np.ndarray  # [B, burn-in + L + n]
     returns: np.ndarray  # [B, L]
     discounts: np.ndarray  # [B, L]
     reaches: np.ndarray  # [B, L], the steps from each to its next observation; 0 beyond the episode's end

@@ -12,7 +12,7 @@ from tfrl.world import connect
 BOX = functools.partial(Matching, actions="box")
 PPO = {"nsteps_per_seg": 32, "nminibatches": 2, "nepochs": 5, "lr": 3e-3}
 SHORT = {"nsteps_per_seg": 4, "nsegs_per_env": 8, "lr": 5e-3}
-OFF = {"steps_per_iteration": 256, "lr": 3e-3, "norm_obs": True}
+OFF = {"steps_per_iteration": 256, "lr": 3e-3}
 REPLAY = OFF | {"learning_starts": 256, "buffer_size": 600, "batch_size": 32, "replay_ratio": 0.25, "nsteps_per_seg": 2}
 Q = {"target_period": 10, "n_step": 2}
 GOOD_RETURN = 8.5  # of 10

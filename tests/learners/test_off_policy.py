@@ -26,13 +26,9 @@ def trained(kind, env, **settings):
     return agent._model.learner, agent._model.policy, sample.steps, np.linspace(0.2, 1, 8, dtype=np.float32)
 
 
-def huber(errors):
-    return special.huber(1, errors)
-
-
 @pytest.mark.parametrize("double_q", [True, False])
 def test_the_q_loss_equals_a_naive_one(double_q):
-    learner, policy, steps, weights = trained("DQN", "CartPole-v1", double_q=double_q)
+    learner, policy, steps, weights = trained("DQN", "CartPole-v1", double_q=double_q, huber=True)
     inputs, rows = transition_inputs(policy.reader, steps), np.arange(8)
     now, later, lagging = (
         each.numpy() for each in (policy.q(inputs[0]), policy.q(inputs[4]), learner._target(inputs[4]))
@@ -41,7 +37,7 @@ def test_the_q_loss_equals_a_naive_one(double_q):
     errors = steps.returns + steps.discounts * best - now[rows, steps.actions]
     metrics, priorities = learner.update(steps, weights, None, 0.0)
     np.testing.assert_allclose(priorities, np.abs(errors), atol=1e-5)
-    assert metrics["loss"] == pytest.approx(np.mean(weights * huber(errors)), rel=1e-4)
+    assert metrics["loss"] == pytest.approx(np.mean(weights * special.huber(1, errors)), rel=1e-4)
 
 
 def test_r2d2s_loss_equals_one_taken_step_by_step():
@@ -50,8 +46,9 @@ def test_r2d2s_loss_equals_one_taken_step_by_step():
 
     def values(network):
         carry, by_step = steps.first_carry, []
-        for seen, starts in zip(steps.observations.swapaxes(0, 1), steps.starts.T, strict=True):
-            found, carry = network.step([seen], tf.where(starts[:, None], 0.0, carry))
+        for seen, taken, starts in zip(steps.observations.swapaxes(0, 1), steps.actions.T, steps.starts.T, strict=True):
+            found, state = network.step([seen], tf.where(starts[:, None], 0.0, carry))
+            carry = network.carry_after(state, taken)
             by_step.append(found)
         return np.stack(by_step, axis=1)[:, 3:]
 
@@ -60,17 +57,17 @@ def test_r2d2s_loss_equals_one_taken_step_by_step():
         end = t + steps.reaches[row, t]
         best = lagging[row, end, now[row, end].argmax()]
         errors[row, t] = abs(
-            steps.returns[row, t] + steps.discounts[row, t] * best - now[row, t, steps.actions[row, t]]
+            steps.returns[row, t] + steps.discounts[row, t] * best - now[row, t, steps.actions[row, 3 + t]]
         )
     assert not steps.reaches.all()
     metrics, priorities = learner.update(steps, weights, None, 0.0)
     expected = 0.9 * errors.max(1) + 0.1 * errors.sum(1) / np.count_nonzero(steps.reaches, axis=1)
     np.testing.assert_allclose(priorities, expected, atol=1e-5)
-    assert metrics["loss"] == pytest.approx(np.mean(weights[:, None] * huber(errors)), rel=1e-4)
+    assert metrics["loss"] == pytest.approx(np.mean(weights[:, None] * errors**2 / 2), rel=1e-4)
 
 
 def test_sacs_gradient_equals_those_of_its_three_separate_losses():
-    learner, policy, steps, weights = trained("SAC", BOX, norm_obs=True)
+    learner, policy, steps, weights = trained("SAC", BOX)
     inputs = transition_inputs(policy.reader, steps)
     normal = np.random.default_rng(0).standard_normal((8, 2, 2), np.float32)
     now, later, log_temperature = policy.encode(inputs[0]), policy.encode(inputs[4]), learner._log_temperature
@@ -134,7 +131,7 @@ def test_actions_are_random_at_the_stated_rates():
 
     seen = np.tile(np.float32([100, 0]), (20_000, 1))
     for settings in ({"epsilon_end": 0.3}, {"exploration": "boltzmann", "temperature": 5.0}):
-        agent = small("DQN", Matching, **settings)
+        agent = small("DQN", Matching, norm_obs=False, **settings)
         values = agent._model.policy.q([seen[:1]]).numpy()[0]
         expected = special.softmax(values / 5) if "temperature" in settings else 0.1 + 0.7 * (values == values.max())
         np.testing.assert_allclose(np.bincount(agent.predict(seen)[0] - 2) / len(seen), expected, atol=0.01)
@@ -184,7 +181,7 @@ def success(agent):
 
 @pytest.mark.parametrize(("kind", "env"), [("DDPG", Reaching), pytest.param("DQN", Flipping, marks=pytest.mark.slow)])
 def test_hindsight_solves_a_goal_task_that_the_learner_alone_does_not(kind, env):
-    settings = {"num_envs": 4, "gamma": 0.9, "batch_size": 64, "replay_ratio": 0.5, "lr": 2e-3, "norm_obs": True}
+    settings = {"num_envs": 4, "gamma": 0.9, "batch_size": 64, "replay_ratio": 0.5, "lr": 2e-3}
     settings |= {"hidden_sizes": [64, 64], "n_step": 1}
     alone, helped = (getattr(tfrl, kind)(env=env, her=her, **settings).learn(10_000) for her in (False, True))
     assert success(alone) < 0.2

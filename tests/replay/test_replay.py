@@ -117,13 +117,14 @@ def test_sequences_and_their_first_priorities_equal_naive_ones(seed, burn_in, le
     for row, (episode, t) in enumerate(sources):
         numbers, window = episode.column("number"), range(t - burn_in, t + length + n)
         assert batch.observations[row].tolist() == [numbers[min(max(k, 0), len(numbers) - 1)] for k in window]
+        assert batch.actions[row].tolist() == batch.observations[row].tolist()
         assert batch.starts[row].tolist() == [k <= 0 for k in window]
         assert batch.first_carry[row] == -batch.observations[row, 0]
         real = range(t, min(t + length, len(numbers) - 1))
         assert not batch.reaches[row, len(real) :].any()
         for k, step in enumerate(real):
-            found = batch.returns[row, k], batch.discounts[row, k], step + batch.reaches[row, k], batch.actions[row, k]
-            assert found == pytest.approx((*naive_target(episode, step, n), numbers[step]), abs=1e-5)
+            found = batch.returns[row, k], batch.discounts[row, k], step + batch.reaches[row, k]
+            assert found == pytest.approx(naive_target(episode, step, n), abs=1e-5)
         errors = [naive_error(episode, step, n) for step in real]
         assert priorities[row] == pytest.approx(0.9 * max(errors) + 0.1 * np.mean(errors), abs=1e-5)
 
@@ -174,5 +175,5 @@ def test_a_saved_replay_loads_into_rings_of_any_size(seed, steps, size):
     assert loaded.steps.tolist() == natural.steps.tolist()
     batches = [each.drain(np.random.default_rng(0)).steps for each in (loaded, natural)]
     for name in vars(batches[0]):
-        found, expected = (getattr(each, name)[np.argsort(each.actions[:, 0])] for each in batches)
+        found, expected = (getattr(each, name)[np.argsort(each.actions[:, 3])] for each in batches)
         np.testing.assert_array_equal(found, expected)

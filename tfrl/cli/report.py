@@ -20,7 +20,7 @@ Stable-Baselines3."""
 def _parser() -> Parser:
     parser = Parser("tfrl report", DESCRIPTION, usage="tfrl report RUNS... [options]")
     add = parser.add_argument
-    add("runs", nargs="+", metavar="RUNS", help="runs, or folders of them; NAME=PATH names the method of those in PATH")
+    add("runs", nargs="+", metavar="RUNS", help="runs, or folders of them; NAME=PATH names those in PATH")
     add("-o", "--out", type=Path, default=Path("report"), metavar="FOLDER", help="where to write [report]")
     add("--x", choices=("steps", "frames", "time"), default="steps", help="the curves' horizontal axis [steps]")
     add("--panels", nargs="+", default=[], metavar="SETTING", help="settings that, like env, make a task and no method")

@@ -40,12 +40,9 @@ class Parser(argparse.ArgumentParser):
             metavar="NAME",
             help=f"a YAML or JSON file, or a preset; later ones and flags override it. Presets: {', '.join(presets())}",
         )
-        bases: Iterable[Any] = (
-            base for section in sections for base in reversed(section.__mro__) if "title" in vars(base)
-        )
-        for section in dict.fromkeys(bases):
-            group = self.add_argument_group(section.title)
-            for declared in (SETTINGS[name] for name in inspect.get_annotations(section)):
+        for title, settings in titled_settings(sections).items():
+            group = self.add_argument_group(title)
+            for declared in settings:
                 spellings = dict.fromkeys([SPELLINGS.get(declared.name, declared.name), declared.name])
                 group.add_argument(
                     *(f"--{spelling}" for spelling in spellings),
@@ -63,6 +60,12 @@ class Parser(argparse.ArgumentParser):
         if unknown:
             raise InputError(f"unexpected argument {unknown[0]!r}; settings are given as --name value")
         return namespace
+
+
+def titled_settings(sections: Iterable[type[Section]]) -> dict[str, list[Setting]]:
+    """Each setting once, under the title of the section or base that declares it."""
+    bases: Iterable[Any] = (base for section in sections for base in reversed(section.__mro__) if "title" in vars(base))
+    return {base.title: [SETTINGS[name] for name in inspect.get_annotations(base)] for base in bases}
 
 
 def whole_number(minimum: int) -> Callable[[str], int]:

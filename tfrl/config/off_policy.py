@@ -15,10 +15,10 @@ class TargetSettings(GradientSettings):
         "rewards that a target adds up before it bootstraps",
         minimum=1,
         maximum=1000,
-        when={"her": 1, "async_q|r2d2": 5, "q|dmc pixels": 3},
+        when={"her": 1, "async_q|r2d2|q state": 5, "q|dmc pixels": 3},
     )
     target_period: int = setting(
-        1, "gradient steps between moves of the target network", minimum=1, when={"q pixels": 1000, "q": 100}
+        1, "gradient steps between moves of the target network", minimum=1, when={"q pixels": 1000, "q": 250}
     )
     tau: float = setting(
         1.0, "how far such a move goes towards the trained network", above=0, maximum=1, when={"control": 0.01}
@@ -32,6 +32,7 @@ class QSettings(TargetSettings):
 
     double_q: bool = setting(True, "the trained network picks the next action, and the target network values it")
     dueling: bool = setting(True, "an action's value is the state's plus the action's advantage")
+    huber: bool = setting(False, "Huber's loss instead of the squared error", when={"dqn atari": True})
     optimizer: str = setting(
         "adam", "rmsprop is the centred kind", choices=("adam", "rmsprop"), when={"atari": "rmsprop"}
     )

@@ -49,7 +49,7 @@ class PolicySettings(Section):
     norm_obs: bool = setting(
         True,
         "standardise observations: vectors by running statistics, images by the warm-up's",
-        when={"her|dmc images": True, "off_policy": False},
+        when={"dmc": True, "off_policy images": False},
     )
     whiten: bool = setting(
         False, "norm_obs also decorrelates an image's colours and frames", only="images", when={"dmc": True}

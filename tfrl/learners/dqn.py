@@ -48,4 +48,5 @@ class DQN(Bootstrapped):
         chooser = self._policy.q(next_observations) if self._settings.double_q else later
         values = losses.values_of(self._policy.q(observations), actions)
         errors = returns + discounts * losses.next_q_values(later, chooser) - values
-        return {"loss": weights * losses.huber_loss(errors), "td_error": tf.abs(errors), "value": values}
+        loss = weights * losses.td_loss(errors, self._settings.huber)
+        return {"loss": loss, "td_error": tf.abs(errors), "value": values}

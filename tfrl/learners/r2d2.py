@@ -1,6 +1,7 @@
 """Recurrent replay distributed DQN (Kapturowski et al. 2019)."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -40,30 +41,27 @@ class R2D2(Bootstrapped):
         weights: tf.Tensor,
     ) -> Terms:
         """A next observation is valued within the same unroll, so its carry is the one that led to it."""
-        trained, lagging = (
-            self._after_burn_in(network, observations, first_carry, starts)
-            for network in (self._policy.q, self._target)
-        )
-        length, is_real = actions.shape[1], tf.cast(reaches > 0, tf.float32)
+        steps, networks = (observations, actions, starts), (self._policy.q, self._target)
+        trained, lagging = (self._after_burn_in(network, steps, first_carry) for network in networks)
+        length, is_real = returns.shape[1], tf.cast(reaches > 0, tf.float32)
         later = losses.next_q_values(lagging, trained if self._settings.double_q else lagging)
-        values = losses.values_of(trained[:, :length], actions)
+        values = losses.values_of(trained, actions[:, self._settings.burn_in :])[:, :length]
         errors = is_real * (returns + discounts * tf.gather(later, tf.range(length) + reaches, batch_dims=1) - values)
 
         def mean(by_step: tf.Tensor) -> tf.Tensor:
             return tf.reduce_sum(by_step * is_real, axis=1) / tf.reduce_sum(is_real, axis=1)
 
         return {
-            "loss": weights * tf.reduce_mean(losses.huber_loss(errors), axis=1),  # every real step counts alike
+            "loss": weights * tf.reduce_mean(losses.td_loss(errors, self._settings.huber), axis=1),
             "td_error": MAX_SHARE * tf.reduce_max(tf.abs(errors), axis=1) + (1 - MAX_SHARE) * mean(tf.abs(errors)),
             "value": mean(values),
         }
 
-    def _after_burn_in(
-        self, network: QNetwork, observations: Sequence[tf.Tensor], carry: tf.Tensor, starts: tf.Tensor
-    ) -> tf.Tensor:
-        cut = self._settings.burn_in
-        if cut:
-            carry = tf.stop_gradient(
-                network.unroll([each[:, :cut] for each in observations], carry, starts[:, :cut])[1]
-            )
-        return network.unroll([each[:, cut:] for each in observations], carry, starts[:, cut:])[0]
+    def _after_burn_in(self, network: QNetwork, steps: tuple[Any, ...], carry: tf.Tensor) -> tf.Tensor:
+        def unrolled(part: slice) -> tuple[tf.Tensor, tf.Tensor]:
+            observations, actions, starts = tf.nest.map_structure(lambda each: each[:, part], steps)
+            return network.unroll(observations, actions, starts, carry)
+
+        if burn_in := self._settings.burn_in:
+            carry = tf.stop_gradient(unrolled(slice(burn_in))[1])
+        return unrolled(slice(burn_in, None))[0]

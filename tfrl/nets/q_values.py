@@ -20,33 +20,47 @@ _OVERWHELMING = 1e30  # added to a value, it makes that action the best
 
 
 class QNetwork(Networks):
-    """With `dueling`, Q = V + A − mean A (Wang et al. 2016)."""
+    """With `dueling`, Q = V + A − mean A (Wang et al. 2016).
+
+    An LSTM also reads the previous action, so the carry is its state and then that action, one-hot.
+    """
 
     def __init__(self, policy: Policy, actions: int, dueling: bool) -> None:
         torso, lstm_size = policy.make_torso(policy.settings.hidden_sizes), policy.settings.lstm_size
-        memory: dict[str, keras.Layer] = {"lstm": make_lstm(lstm_size, torso.output_shape)} if lstm_size else {}
+        memory: dict[str, keras.Layer] = {}
+        if lstm_size:
+            memory["lstm"] = make_lstm(lstm_size, (torso.output_shape[0], torso.output_shape[1] + actions))
         head = dense(actions + dueling, gain=0.1)
         head.build((None, lstm_size) if lstm_size else torso.output_shape)
         super().__init__(torso=torso, **memory, head=head)
-        self._reader, self._dueling = policy.reader, dueling
+        self._reader, self._actions, self._dueling = policy.reader, actions, dueling
+        self.carry_size = 2 * lstm_size + actions if lstm_size else 0
 
     def __call__(self, observations: Sequence[tf.Tensor]) -> tf.Tensor:
         """[B, A], for a network without an LSTM."""
         return self._values(self._features(observations))
 
     def step(self, observations: Sequence[tf.Tensor], carry: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        features = self._features(observations)
-        if "lstm" in self.layers:
-            features, carry = remember(self.layers["lstm"], features, carry)
-        return self._values(features), carry
+        """The values, and the state from which `carry_after` makes the next carry."""
+        if not self.carry_size:
+            return self(observations), carry
+        state, previous = tf.split(carry, [-1, self._actions], axis=1)
+        outputs, state = remember(self.layers["lstm"], tf.concat([self._features(observations), previous], 1), state)
+        return self._values(outputs), state
+
+    def carry_after(self, state: tf.Tensor, actions: tf.Tensor) -> tf.Tensor:
+        return tf.concat([state, tf.one_hot(actions, self._actions)], axis=1) if self.carry_size else state
 
     def unroll(
-        self, observations: Sequence[tf.Tensor], carry: tf.Tensor, starts: tf.Tensor
+        self, observations: Sequence[tf.Tensor], actions: tf.Tensor, starts: tf.Tensor, carry: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        """[B, L, A] for [B, L] steps, and the last carry."""
-        features = split_steps(self._features(merge_steps(observations)), starts.shape[1])
-        outputs, carry = unroll(self.layers["lstm"], features, carry, starts)
-        return split_steps(self._values(*merge_steps([outputs])), starts.shape[1]), carry
+        """[B, L, A] for [B, L] steps, and the carry after them."""
+        length, (state, first) = starts.shape[1], tf.split(carry, [-1, self._actions], axis=1)
+        previous = tf.concat([first[:, None], tf.one_hot(actions[:, :-1], self._actions)], axis=1)
+        features = split_steps(self._features(merge_steps(observations)), length)
+        inputs = tf.concat([features, tf.where(starts[..., None], 0.0, previous)], axis=2)
+        outputs, state = unroll(self.layers["lstm"], inputs, state, starts)
+        return split_steps(self._values(*merge_steps([outputs])), length), self.carry_after(state, actions[:, -1])
 
     def _features(self, observations: Sequence[tf.Tensor]) -> tf.Tensor:
         return self.layers["torso"](self._reader(observations))
@@ -75,8 +89,8 @@ class QPolicy(BehaviourPolicy):
         self._table, self._dueling = action_table(action_space, method.action_bins), method.dueling
         self._temperature = exploration.temperature if exploration.exploration == "boltzmann" else 0.0
         self.usual_randomness = 0.0 if self._temperature else exploration.epsilon_end
-        self.carry_size, self.remembers = 2 * settings.lstm_size, settings.lstm_size > 0
         self.q = self.make_network()
+        self.carry_size, self.remembers = self.q.carry_size, self.q.carry_size > 0
         self.networks = {"q": self.q}
 
     def make_network(self) -> QNetwork:
@@ -90,6 +104,6 @@ class QPolicy(BehaviourPolicy):
         return noise.astype(np.float32)
 
     def explore(self, observations: Sequence[tf.Tensor], carry: tf.Tensor, noise: tf.Tensor | None) -> Tensors:
-        values, carry = self.q.step(observations, carry)
+        values, state = self.q.step(observations, carry)
         actions = tf.argmax(values if noise is None else values + noise, axis=1, output_type=tf.int32)
-        return actions, tf.gather(self._table, actions), carry, values
+        return actions, tf.gather(self._table, actions), self.q.carry_after(state, actions), values

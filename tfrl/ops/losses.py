@@ -56,6 +56,11 @@ def discriminator_loss(logits: tf.Tensor, is_expert: tf.Tensor, entropy_weight: 
     return -verdict.log_prob(is_expert) - entropy_weight * verdict.entropy()
 
 
+def td_loss(errors: tf.Tensor, huber: bool) -> tf.Tensor:
+    """e²/2, or Huber's loss. With errors far above 1, that seeks the median target and overlooks rare endings."""
+    return huber_loss(errors) if huber else tf.square(errors) / 2
+
+
 def next_q_values(target: tf.Tensor, chooser: tf.Tensor) -> tf.Tensor:
     """Q_target(s′, argmaxₐ Q_chooser(s′, a)) for [..., A] values, without gradient (van Hasselt et al. 2016)."""
     return tf.stop_gradient(values_of(target, tf.argmax(chooser, axis=-1)))

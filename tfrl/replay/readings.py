@@ -74,7 +74,7 @@ class Windows(NStep):
         window = store.shifted(places[:, None], np.clip(offsets, -ages, store.ahead(places)[:, None]))
         steps = window[:, self.burn_in : self.burn_in + self.length]
         seen = store.observations(window), store["carry"][window[:, 0]], offsets <= -ages
-        return Sequences(*seen, store["action"][steps], *self.sums(store, steps))
+        return Sequences(*seen, store["action"][window], *self.sums(store, steps))
 
     def errors(self, store: Store, places: np.ndarray) -> np.ndarray:
         offsets, ahead = np.arange(self.length), store.ahead(places)[:, None]

@@ -93,7 +93,7 @@ class Analysis:
         return float(run.recent_returns(axis, np.array([budget]), self.options.window)[0])
 
     def _scaled(self, task: str, method: str) -> np.ndarray:
-        """Tasks that pay on different scales each run from 0, at the lowest point of any curve, to 1, at the best run."""
+        """Tasks that pay on different scales each run from 0, at their lowest curve, to 1, at their best run."""
         if not self.is_scaled:
             return self.scores[task, method]
         scores = np.concatenate([each for (its_task, _), each in self.scores.items() if its_task == task])
@@ -140,6 +140,6 @@ class Analysis:
                 yield f"Missing seeds: {method} on {task} has {len(runs)} of {most} runs{named}."
             for seed, count in collections.Counter(own).items():
                 if count > 1:
-                    yield f"Repeated seed: {method} on {task} has seed {seed} {count} times, so its intervals are too narrow."
+                    yield f"Repeated seed: {method} on {task} has seed {seed} {count} times."
         if most < 3:
             yield "Few seeds: intervals need at least 2 runs, and mean little below 3."

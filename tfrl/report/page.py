@@ -51,7 +51,7 @@ def html_page(analysis: Analysis, title: str, figures: Mapping[str, bytes]) -> s
             "<h2>Comparison</h2>",
             _image(figures["comparison.png"], "Interquartile means and probabilities of improvement"),
             _table([["Method", "Over", "Probability of improvement"], *pairs], names=2),
-            "<p>That is the chance that, on a random task, a run of the first method scores more than one of the second. "
+            "<p>That is the chance that, on a random task, a run of the first method beats one of the second. "
             "An interval that includes 0.5 shows no difference.</p>",
         ]
     parts += ["<h2>Runs</h2><details><summary>Every run and its score</summary>", _runs(analysis), "</details>"]

@@ -66,7 +66,7 @@ def _cell(value: Any) -> str:
 
 
 def score_table(analysis: Analysis) -> list[list[str]]:
-    """A row for each task and a column for each method, then the row of interquartile means. The first row is titles."""
+    """A row for each task and a column for each method, between a row of titles and one of interquartile means."""
     has_published, axis = bool(analysis.options.published), analysis.options.budget_axis
     rows = [["Task", axis.capitalize(), *analysis.methods, *["Published"] * has_published]]
     for task in analysis.tasks:

@@ -1,0 +1,58 @@
+"""The statistics against SciPy's own, and against numbers worked out by hand."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from tfrl.report import estimates
+
+
+def scores(seed, sizes, shift=0.0):
+    random = np.random.default_rng(seed)
+    return [np.round(random.normal(task + shift, 2, size), 1) for task, size in enumerate(sizes)]
+
+
+def scipy_interval(strata, statistic):
+    options = {"method": "percentile", "vectorized": True, "n_resamples": 20_000, "rng": np.random.default_rng(1)}
+    return stats.bootstrap(strata, statistic, **options).confidence_interval
+
+
+@given(st.integers(0, 2**32), st.integers(2, 12))
+def test_a_mean_has_students_interval(seed, size):
+    values = np.random.default_rng(seed).normal(size=size)
+    expected = stats.t.interval(0.95, size - 1, values.mean(), stats.sem(values))
+    assert estimates.mean(np.append(values, np.nan)) == pytest.approx((values.mean(), *expected))
+
+
+def test_the_interquartile_mean_and_its_interval():
+    assert estimates.interquartile_mean([np.array([-99.0, 1, 2, 3]), np.array([4.0, 10, 11, 99])]).value == 19 / 4
+    strata = scores(0, (10, 8, 12))
+    expected = scipy_interval(strata, lambda *each, axis: stats.trim_mean(np.concatenate(each, axis), 0.25, axis))
+    assert estimates.interquartile_mean(strata)[1:] == pytest.approx(expected, abs=0.05)
+
+
+def test_resampling_stays_within_each_task():
+    assert estimates.interquartile_mean([np.zeros(4), np.full(4, 10.0)]) == (5, 5, 5)
+
+
+def test_the_probability_of_improvement_is_mann_and_whitneys_with_ties():
+    first, second = scores(1, (6, 9), shift=1), scores(2, (8, 5))
+
+    def chance(*each, axis=-1):
+        pairs = zip(each[:2], each[2:], strict=True)
+        tests = (
+            (stats.mannwhitneyu(a, b, axis=axis, method="asymptotic"), a.shape[-1] * b.shape[-1]) for a, b in pairs
+        )
+        return np.mean([test.statistic / count for test, count in tests], axis=0)
+
+    found = estimates.probability_of_improvement(first, second)
+    assert found.value == pytest.approx(chance(*first, *second))
+    assert found[1:] == pytest.approx(scipy_interval([*first, *second], chance), abs=0.02)
+    assert estimates.probability_of_improvement([np.array([1.0, 2])], [np.array([2.0, 2])]).value == 0.25
+
+
+def test_one_run_gives_no_interval():
+    for estimate in (estimates.mean(np.ones(1)), estimates.interquartile_mean([np.ones(1), np.ones(3)])):
+        np.testing.assert_array_equal(estimate, [1, np.nan, np.nan])
