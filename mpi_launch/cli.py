@@ -12,7 +12,7 @@ from pathlib import Path
 from mpi_launch import slurm
 from mpi_launch.launchers import Placement, find_launcher
 from mpi_launch.supervisor import Supervisor
-from tfrl.cli import report
+from tfrl.cli import report_error
 from tfrl.config.catalog import SECTIONS
 from tfrl.config.flags import HelpRequested, Parser, layers_from, whole_number
 from tfrl.config.resolve import merge
@@ -38,7 +38,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(request, end="")
         return 0
     except (InputError, RunError) as error:
-        return report(error, "mpi_launch")
+        return report_error(error, "mpi_launch")
 
 
 def _parser() -> Parser:

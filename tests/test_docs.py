@@ -1,11 +1,17 @@
 """The manual must describe the product as it is."""
 
+import os
 import re
+import sys
+from pathlib import Path
 
 import pytest
 
-from tests.jobs import ROOT
+from benchmarks.jobs import read_summary, read_table
+from mpi_launch.study import read_study
+from tests.jobs import ROOT, execute
 from tfrl.config.files import presets, read_layers
+from tfrl.config.reference import reference_page
 from tfrl.config.resolve import merge
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -33,7 +39,35 @@ def test_every_preset_is_listed():
     assert all(f"`{name}`" in (ROOT / "docs/settings.md").read_text() for name in presets())
 
 
+def test_the_settings_reference_is_current():
+    assert (ROOT / "docs/settings-reference.md").read_text() == reference_page()
+
+
+def test_the_example_study_and_the_published_one_are_valid(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "example.yaml").write_text(*blocks("studies.md", "yaml"))
+    assert len(read_study(tmp_path / "example.yaml").cells) == 120
+    assert len(read_study(ROOT / "benchmarks/pixel-ppo/study.yaml").cells) == 18
+
+
+@pytest.mark.slow
+def test_the_tutorial_runs_as_typed(tmp_path):
+    install, *steps = blocks("tutorial.md", "sh")
+    assert install.startswith("make install")
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    for step in steps:
+        result = execute(["bash", "-e", "-c", step], cwd=tmp_path, env={"PATH": path})
+        assert result.returncode == 0, result.stderr
+    assert read_summary(tmp_path / "runs/first")["episode_return"] > 100
+    assert len(read_table(tmp_path / "report/runs.csv")) == 12
+    assert all((tmp_path / name).exists() for name in ("first.gif", "preview.png", "report/curves.pdf"))
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]

@@ -49,7 +49,7 @@ def test_runs_are_grouped_by_the_settings_that_matter_and_scored(tmp_path, repor
     expected = [("ppo, lr=0.1", "101"), ("ppo, lr=0.2", "201"), ("trpo", "102")]
     assert table("scores", "method", "mean") == 2 * expected
     assert table("aggregates", "method", "interquartile_mean") == expected
-    assert table("curves", "frames", "mean", "runs")[99] == ("2000", "50.5", "3")
+    assert ("ppo, lr=0.1", "2000", "50.5", "3") in table("curves", "method", "frames", "mean", "runs")
     chances = {
         (first, second): float(chance)
         for first, second, chance in table("improvement", "method", "over", "probability")

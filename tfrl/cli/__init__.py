@@ -41,12 +41,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
                 raise InputError(f"unknown command {name}{suggest(name, COMMANDS) or '; see tfrl --help'}")
             return _run_command(name, rest)
     except (InputError, RunError) as error:
-        return report(error, "tfrl", quietly=launched_rank() != 0)  # the guard has raised it on every rank
+        return report_error(error, "tfrl", quietly=launched_rank() != 0)  # the guard has raised it on every rank
     except KeyboardInterrupt:
         return INTERRUPTED
 
 
-def report(error: InputError | RunError, program: str, *, quietly: bool = False) -> int:
+def report_error(error: InputError | RunError, program: str, *, quietly: bool = False) -> int:
     """Prints an error as one line, and returns its exit status."""
     if not quietly:
         print(f"{program}: error: {' '.join(str(error).splitlines())}", file=sys.stderr, flush=True)
