@@ -13,8 +13,8 @@ from tfrl.rundir.writing import replacing
 from tfrl.world import connect
 
 DESCRIPTION = """Group runs by the settings that differ, and write learning curves, interquartile means and
-probabilities of improvement as PNG, PDF, CSV, LaTeX and one HTML page. It also reads the monitor files of OpenAI Baselines and
-Stable-Baselines3."""
+probabilities of improvement as PNG, PDF, CSV, LaTeX and one HTML page. It also reads the monitor files of OpenAI
+Baselines and Stable-Baselines3."""
 
 
 def _parser() -> Parser:
