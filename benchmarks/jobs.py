@@ -2,13 +2,14 @@
 
 import contextlib
 import csv
-import json
 import os
 import shutil
 import signal
 import sys
 from pathlib import Path
 from typing import Any
+
+from tfrl.rundir.summary import read_summary
 
 MPIRUN = shutil.which("mpirun", path=Path(sys.executable).parent) or "mpirun"
 
@@ -40,10 +41,6 @@ def kill(job: int) -> None:
 def read_table(path: Path) -> list[dict[str, str]]:
     lines = path.read_text().splitlines() if path.exists() else []
     return list(csv.DictReader(line for line in lines if not line.startswith("#")))
-
-
-def read_summary(logdir: Path) -> dict[str, Any]:
-    return json.loads((logdir / "summary.json").read_text())
 
 
 def read_results(logdir: Path) -> dict[str, Any]:

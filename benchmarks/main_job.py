@@ -13,8 +13,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from jobs import ranks_of, read_summary, read_table, tfrl_command
+from jobs import ranks_of, read_table, tfrl_command
 
+from tfrl.rundir.summary import read_summary
 from tfrl.rundir.tables import count_rows
 
 

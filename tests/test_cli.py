@@ -10,11 +10,12 @@ import yaml
 from PIL import Image
 
 import tfrl
-from benchmarks.jobs import read_summary, read_table
+from benchmarks.jobs import read_table
 from tests import jobs
 from tfrl import cli
 from tfrl.backend import tf
 from tfrl.rewards.demonstrations import ExpertDataset, read_demonstrations
+from tfrl.rundir.summary import read_summary
 
 
 @pytest.fixture(scope="module")

@@ -7,12 +7,13 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.jobs import read_summary, read_table
+from benchmarks.jobs import read_table
 from mpi_launch.study import read_study
 from tests.jobs import ROOT, execute
 from tfrl.config.files import presets, read_layers
 from tfrl.config.reference import reference_page
 from tfrl.config.resolve import merge
+from tfrl.rundir.summary import read_summary
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from benchmarks.jobs import read_summary
 from tests import jobs
+from tfrl.rundir.summary import read_summary
 
 pytestmark = pytest.mark.slow
 

@@ -58,6 +58,10 @@ def space_traits(observation_space: spaces.Space, action_space: spaces.Space, to
     return {trait for trait, holds in holding.items() if holds}
 
 
+def category_sizes(space: spaces.Discrete | spaces.MultiDiscrete) -> list[int]:
+    return np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec).tolist()
+
+
 def require_bounds(space: spaces.Box, user: str) -> None:
     if not space.is_bounded():
         raise InputError(f"{user} needs actions with a finite range, not {space}")
@@ -69,7 +73,7 @@ def action_table(space: spaces.Space, bins: int) -> np.ndarray:
         require_bounds(space, "Q-learning")
         values = [np.linspace(low, high, bins) for low, high in zip(space.low.flat, space.high.flat, strict=True)]
     elif isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
-        sizes = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec)
+        sizes = category_sizes(space)
         values = [start + np.arange(size) for start, size in zip(np.ravel(space.start), sizes, strict=True)]
     else:
         values = [np.arange(2)] * spaces.flatdim(space)

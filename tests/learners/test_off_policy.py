@@ -7,13 +7,13 @@ import pytest
 from scipy import special, stats
 
 import tfrl
-from benchmarks.jobs import read_summary
 from tests.parts import small
 from tests.toys import Counting, Flipping, Matching, Reaching, Recalling
 from tfrl.backend import eagerly, tf
 from tfrl.learners.bootstrapping import transition_inputs
 from tfrl.optim.flat import FlatVariables
 from tfrl.rundir.checkpoints import Checkpoints
+from tfrl.rundir.summary import read_summary
 from tfrl.training.exploration import scheduled_randomness
 
 BOX = functools.partial(Matching, actions="box")

@@ -8,10 +8,11 @@ import sys
 import pytest
 import yaml
 
-from benchmarks.jobs import read_summary, read_table
+from benchmarks.jobs import read_table
 from mpi_launch import cli
 from mpi_launch.launchers import Launcher, Placement
 from tests import jobs
+from tfrl.rundir.summary import read_summary
 
 OPEN_MPI = shutil.which("mpirun.openmpi")
 needs_open_mpi = pytest.mark.skipif(OPEN_MPI is None, reason="Open MPI is not installed")

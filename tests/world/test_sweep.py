@@ -3,10 +3,11 @@ import signal
 import pytest
 import yaml
 
-from benchmarks.jobs import kill, read_results, read_summary, read_table
+from benchmarks.jobs import kill, read_results, read_table
 from mpi_launch import cli
 from mpi_launch.study import read_study
 from tests import jobs
+from tfrl.rundir.summary import read_summary
 
 TOY = "config: debug\nenv: tests.toys:Matching-v0\n"
 

@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Sequence
 from pathlib import Path
 
-from tfrl.cli.agents import add_playing_flags, agent_parser, load_player
+from tfrl.cli.trained import add_playing_flags, agent_parser, load_player
 from tfrl.config.flags import whole_number
 from tfrl.data import average
 from tfrl.errors import InputError

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from tfrl.cli.agents import agent_parser, load
+from tfrl.cli.trained import agent_parser, load
 from tfrl.world import connect
 
 DESCRIPTION = "Write a TensorFlow SavedModel from a batch of raw observations to actions. It loads without tfrl."

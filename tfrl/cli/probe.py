@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from tfrl.cli.agents import agent_parser, load_player
+from tfrl.cli.trained import agent_parser, load_player
 from tfrl.config.environment import EnvSettings
 from tfrl.config.flags import whole_number
 from tfrl.config.run import RewardSettings

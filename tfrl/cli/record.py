@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from tfrl.cli.agents import add_playing_flags, agent_parser, load_player
+from tfrl.cli.trained import add_playing_flags, agent_parser, load_player
 from tfrl.errors import InputError
 from tfrl.world import connect
 

@@ -1,17 +1,17 @@
 """Scoring a guess at the action that was taken."""
 
-import numpy as np
 from gymnasium import spaces
 
 from tfrl.backend import tf
 from tfrl.nets.observations import as_vectors
+from tfrl.spaces import category_sizes
 
 
 def action_loss(space: spaces.Space, guesses: tf.Tensor, actions: tf.Tensor) -> tf.Tensor:
     """−log p(action), up to a constant. `guesses`, [B, D], are logits, or for a Box the mean of a unit Gaussian."""
     targets = as_vectors(space, actions)
     if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
-        sizes = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec).tolist()
+        sizes = category_sizes(space)
         log_probs = tf.concat([tf.nn.log_softmax(logits) for logits in tf.split(guesses, sizes, axis=-1)], axis=-1)
         return -tf.reduce_sum(targets * log_probs, axis=-1)
     if isinstance(space, spaces.MultiBinary):

@@ -10,6 +10,7 @@ from gymnasium import spaces
 
 from tfrl.backend import keras, tf, tfd
 from tfrl.nets.torsos import dense
+from tfrl.spaces import category_sizes
 
 SMALL_GAIN = 0.01  # so that the first policy ignores the observation
 
@@ -60,7 +61,7 @@ class CategoricalHead(Head):
     def __init__(self, space: spaces.Discrete | spaces.MultiDiscrete) -> None:
         super().__init__()
         self._space, self._shape = space, np.shape(space.start)
-        self._sizes = tuple(np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec).tolist())
+        self._sizes = tuple(category_sizes(space))
         self._logits = dense(sum(self._sizes), gain=SMALL_GAIN)
 
     def build(self, shape: tuple[int, ...]) -> None:

@@ -10,7 +10,7 @@ from gymnasium import spaces
 from tfrl.backend import tf
 from tfrl.data import State
 from tfrl.ops.moments import Moments, whitening_matrix
-from tfrl.spaces import is_image, leaves, select
+from tfrl.spaces import category_sizes, is_image, leaves, select
 from tfrl.world import World
 
 Arrays = tuple[np.ndarray, ...]
@@ -27,7 +27,7 @@ def vector_size(space: spaces.Space) -> int:
 def as_vectors(space: spaces.Space, values: tf.Tensor) -> tf.Tensor:
     """A batch of a simple space's values as [B, D] floats: one-hot where they are categories."""
     if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
-        sizes = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec).tolist()
+        sizes = category_sizes(space)
         choices = tf.reshape(tf.cast(values, tf.int64), [-1, len(sizes)]) - np.ravel(space.start).astype(np.int64)
         return tf.concat([tf.one_hot(choices[:, column], size) for column, size in enumerate(sizes)], axis=-1)
     return tf.reshape(tf.cast(values, tf.float32), [-1, vector_size(space)])
@@ -44,7 +44,7 @@ class Source(Protocol):
 
 
 @dataclass(frozen=True)
-class Layout:
+class SourceShape:
     """A `Source` that is only described."""
 
     shape: tuple[int, ...]
@@ -59,7 +59,7 @@ class VectorInput:
     def __init__(self, space: spaces.Space, standardized: bool) -> None:
         self.space = space
         self.shape: tuple[int, ...] = (vector_size(space),)
-        self.frame = Layout(self.shape, is_image=False)
+        self.frame = SourceShape(self.shape, is_image=False)
         self.standardized = standardized and isinstance(space, spaces.Box)
         self.moments = {"values": Moments.empty(self.shape)} if self.standardized else {}
         self._mean = tf.Variable(tf.zeros(self.shape), trainable=False)
@@ -97,7 +97,7 @@ class ImageInput:
         self.standardized, self._whitened = standardized, standardized and whitened
         depth = self.shape[-1]
         self.stack = stack if depth % stack == 0 else 1
-        self.frame = Layout((*self.shape[:2], depth // self.stack), is_image=True)
+        self.frame = SourceShape((*self.shape[:2], depth // self.stack), is_image=True)
         self.moments = {"values": Moments.empty(self.shape)} if standardized else {}
         if self._whitened:
             self.moments["products"] = Moments.empty((depth, depth))

@@ -7,7 +7,7 @@ import numpy as np
 
 from tfrl.backend import tf
 from tfrl.errors import InputError
-from tfrl.nets.observations import Arrays, ImageInput, Layout, ObservationReader
+from tfrl.nets.observations import Arrays, ImageInput, ObservationReader, SourceShape
 from tfrl.ops.palettes import channel_weights, pooled_brightness
 
 PALETTE_BITS = 12  # shared by a frame's channels: 16 levels each of red, green and blue, or all 256 of grey
@@ -83,7 +83,7 @@ class MotionReader:
 
     def __init__(self, sketches: SketchReader) -> None:
         self._sketches, self.arrays, self.arrays_in_graph = sketches, sketches.arrays, sketches.arrays_in_graph
-        self.inputs = [Layout((math.prod(each.shape),), is_image=False) for each in sketches.inputs]
+        self.inputs = [SourceShape((math.prod(each.shape),), is_image=False) for each in sketches.inputs]
 
     def __call__(self, arrays: Sequence[tf.Tensor]) -> list[tf.Tensor]:
         pairs = zip(self._sketches.inputs, self._sketches(arrays), strict=True)

@@ -9,9 +9,10 @@ from gymnasium import spaces
 from tfrl.backend import keras, tf
 from tfrl.config.curiosity import CuriositySettings
 from tfrl.config.policy import PolicySettings
-from tfrl.data import Segment, flat
+from tfrl.data import Segment, State, flat
 from tfrl.graphs import Compiled
 from tfrl.nets.observations import Arrays, ObservationReader
+from tfrl.nets.weights import Networks
 from tfrl.ops.minibatches import minibatches
 from tfrl.optim.adam import Adam
 from tfrl.optim.objective import Objective, Terms
@@ -56,3 +57,17 @@ class Context:
         """A function of the reader's arrays, compiled into one of raw observations."""
         compiled = Compiled(function, any_batch=True)
         return lambda observations: compiled(self.reader.arrays(observations))
+
+
+class Trained:
+    """The state of a bonus that has only networks and one Adam."""
+
+    _networks: Networks
+    _adam: Adam
+
+    def state(self) -> State:
+        return {"networks": self._networks.state(), "adam": self._adam.state()}
+
+    def load_state(self, state: State) -> None:
+        self._networks.load_state(state["networks"])
+        self._adam.load_state(state["adam"])

@@ -12,19 +12,19 @@ import numpy as np
 
 from tfrl.backend import tf
 from tfrl.config.curiosity import DisagreementSettings
-from tfrl.data import Metrics, Segment, State, average, flat
+from tfrl.data import Metrics, Segment, average, flat
 from tfrl.graphs import Compiled
 from tfrl.nets.curiosity import make_encoder, make_forward_model
 from tfrl.nets.observations import as_vectors, vector_size
 from tfrl.nets.weights import Networks
 from tfrl.optim.objective import Terms
 from tfrl.rewards import in_chunks
-from tfrl.rewards.curiosity import Context
+from tfrl.rewards.curiosity import Context, Trained
 
 KEPT_SHARE = 0.8  # of the transitions, for each model
 
 
-class Disagreement:
+class Disagreement(Trained):
     def __init__(self, context: Context, settings: DisagreementSettings) -> None:
         self._context, size = context, context.sizes.feature_size
         self.encoder = make_encoder(context.reader.inputs, context.sizes)
@@ -61,10 +61,3 @@ class Disagreement:
 
     def _encode(self, observations: Sequence[tf.Tensor]) -> tf.Tensor:
         return self.encoder(self._context.reader(observations))
-
-    def state(self) -> State:
-        return {"networks": self._networks.state(), "adam": self._adam.state()}
-
-    def load_state(self, state: State) -> None:
-        self._networks.load_state(state["networks"])
-        self._adam.load_state(state["adam"])

@@ -11,17 +11,17 @@ import numpy as np
 
 from tfrl.backend import tf
 from tfrl.config.curiosity import ICMSettings
-from tfrl.data import Metrics, Segment, State, average
+from tfrl.data import Metrics, Segment, average
 from tfrl.graphs import Compiled
 from tfrl.nets.actions import action_loss
 from tfrl.nets.curiosity import make_encoder, make_forward_model, make_mlp
 from tfrl.nets.observations import as_vectors, vector_size
 from tfrl.nets.weights import Networks
 from tfrl.optim.objective import Terms
-from tfrl.rewards.curiosity import Context
+from tfrl.rewards.curiosity import Context, Trained
 
 
-class ICM:
+class ICM(Trained):
     def __init__(self, context: Context, settings: ICMSettings) -> None:
         self._context, self._settings = context, settings
         size, actions = context.sizes.feature_size, vector_size(context.action_space)
@@ -55,10 +55,3 @@ class ICM:
 
     def _encode(self, observations: Sequence[tf.Tensor]) -> tf.Tensor:
         return self.encoder(self._context.reader(observations))
-
-    def state(self) -> State:
-        return {"networks": self._networks.state(), "adam": self._adam.state()}
-
-    def load_state(self, state: State) -> None:
-        self._networks.load_state(state["networks"])
-        self._adam.load_state(state["adam"])

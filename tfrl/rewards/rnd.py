@@ -11,16 +11,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from tfrl.backend import tf
-from tfrl.data import Metrics, Segment, State, average, flat
+from tfrl.data import Metrics, Segment, average, flat
 from tfrl.nets.curiosity import make_encoder, make_mlp
 from tfrl.nets.weights import Networks
 from tfrl.optim.objective import Terms
-from tfrl.rewards.curiosity import Context
+from tfrl.rewards.curiosity import Context, Trained
 
 CLIP = 5.0
 
 
-class RND:
+class RND(Trained):
     def __init__(self, context: Context) -> None:
         self._context, size = context, context.sizes.feature_size
         frames = [each.frame for each in context.reader.inputs]
@@ -50,10 +50,3 @@ class RND:
     def _newest(self, observations: Sequence[tf.Tensor]) -> list[tf.Tensor]:
         pairs = zip(self._context.reader.inputs, observations, strict=True)
         return [tf.clip_by_value(source.newest(values), -CLIP, CLIP) for source, values in pairs]
-
-    def state(self) -> State:
-        return {"networks": self._networks.state(), "adam": self._adam.state()}
-
-    def load_state(self, state: State) -> None:
-        self._networks.load_state(state["networks"])
-        self._adam.load_state(state["adam"])
