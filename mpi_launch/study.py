@@ -60,12 +60,12 @@ def read_study(path: Path, ranks: int | None = None) -> Study:
             raise InputError(f"a study may have {MOST_CELLS:,} runs, and this one has {count:,}")
 
         cells: dict[Path, Cell] = {}
-        given, used, memory = set(), {"config"}, 0.0
+        given, used, memory = set(common), {"config"}, 0.0
         for choices in itertools.product(*axes):
             varied = {name: value for choice in choices for name, value in choice.items()}
             with _blaming(", ".join(f"{name}={value}" for name, value in varied.items())):
                 settings, config, needed = _check(common | varied, path.parent, ranks)
-            given, used, memory = given | {*common, *varied}, used | settings.keys(), max(memory, needed)
+            given, used, memory = given | varied.keys(), used | settings.keys(), max(memory, needed)
             for seed in seeds:
                 name = _folder_name({name: varied[name] for name in varied if name in settings} | {"seed": seed})
                 cell = Cell(logdir / name, settings | {"seed": seed}, config.values()["num_timesteps"])

@@ -35,7 +35,9 @@ RECIPES = {
     "trpo": Recipe("TRPO", Matching, 4096, {"timesteps_per_batch": 256, "max_kl": 0.05, "vf_stepsize": 3e-3}),
     "a2c": Recipe("A2C", Matching, 4096, SHORT),
     "reinforce": Recipe("A2C", Matching, 6000, {"returns": "monte_carlo", "nsteps_per_seg": 5, "lr": 5e-3}),
-    "acktr": Recipe("ACKTR", BOX, 8192, {"timesteps_per_batch": 256, "max_kl": 0.02, "vf_iters": 3}),
+    "acktr": Recipe(
+        "ACKTR", BOX, 8192, {"timesteps_per_batch": 256, "max_kl": 0.02, "vf_iters": 3, "kfac_momentum": 0.5}
+    ),
     "a3c": Recipe("A3C", Matching, 4096, SHORT),
     "option_ppo": Recipe("OptionPPO", Levers, 6144, PPO | {"option_steps": 1}),
     "dqn": Recipe("DQN", Matching, 2048, REPLAY | Q | {"prioritized": True}),

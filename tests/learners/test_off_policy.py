@@ -7,6 +7,7 @@ import pytest
 from scipy import special, stats
 
 import tfrl
+from tests import jobs
 from tests.parts import small
 from tests.toys import Counting, Flipping, Matching, Reaching, Recalling
 from tfrl.backend import eagerly, tf
@@ -218,3 +219,24 @@ def test_it_learns_in_other_spaces(kind, observations, actions, settings):
     settings |= {"conv_channels": [4, 8, 8], "feature_size": 16} if observations != "discrete" else {}
     agent = getattr(tfrl, kind)(env=lambda: Matching(observations, actions), num_envs=8, **settings)
     assert tfrl.evaluate_policy(agent.learn(5000), n_eval_episodes=8)[0] > 8.5
+
+
+@pytest.mark.parametrize(("kind", "env"), [("DQN", BOX), ("R2D2", Matching), ("SAC", BOX)])
+def test_an_exported_policy_acts_as_the_agent_does(kind, env, tmp_path):
+    agent, observations = small(kind, env).learn(128), np.float32([[100, 0.3], [101, -1]])
+    agent.export(tmp_path / "policy")
+    actions, carry = agent.predict(observations, deterministic=True)
+    exported = tf.saved_model.load(tmp_path / "policy")
+    found = exported(observations) if carry is None else exported(observations, np.zeros_like(carry))[0]
+    np.testing.assert_allclose(found, actions, atol=1e-6)
+
+
+@pytest.mark.slow
+def test_ape_xs_replay_of_pixels_moves_between_numbers_of_ranks(tmp_path):
+    flags = ["--config", "debug", "--algo", "apex", "--image_size", 36, "--batch_size", 8, "--logdir", tmp_path]
+    for ranks, steps in [(3, 128), (1, 256), (2, 384)]:
+        assert "lacks" not in jobs.train(*flags, "--num_timesteps", steps, ranks=ranks).stderr
+    checkpoint = Checkpoints(tmp_path).latest()
+    assert [ring["slots"]["written"] for ring in checkpoint["replay"]] == [48] * 8
+    assert checkpoint["model"]["apex"]["optimizer"]["steps"] == (384 - 64) // 16
+    assert jobs.scalar_steps(tmp_path, "agent_view") == [128, 256, 384]

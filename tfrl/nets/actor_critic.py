@@ -60,7 +60,8 @@ class ActorCritic(Policy):
         self.noise_period = self.head.noise_period
         self.actor = Networks(**body, head=self.head)
 
-        self._value, value_body = dense(value_count, gain=1.0), {}
+        self._value = dense(value_count, gain=1.0)
+        value_body: dict[str, keras.Layer] = {}
         if not settings.shares_torso:
             sizes = settings.hidden_sizes if settings.value_hidden_sizes is None else settings.value_hidden_sizes
             value_body, shape = self._make_body(sizes)

@@ -75,7 +75,8 @@ class OptionPolicy(ActorCritic):
         return actions, self.head.to_env(move), next_carry, *self._joint(features, values, carry, actions)
 
     def score(self, observations: Sequence[tf.Tensor], carry: tf.Tensor, actions: tf.Tensor) -> Tensors:
-        return self._joint(*self.look(observations, carry), actions)
+        features, values, carry = self.look(observations, carry)
+        return self._joint(features, values, carry, actions)
 
     def levels(self, observations: Sequence[tf.Tensor], carry: tf.Tensor, actions: tf.Tensor) -> tuple[Level, Level]:
         """The high level, whose figures mean something only where it is choosing, and the low one."""
