@@ -1,5 +1,9 @@
+import os
+
 import pytest
 from hypothesis import settings
+
+from tfrl.backend import claim_devices
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -11,3 +15,10 @@ def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TFRL_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_thread_a_worker():
+    """Parallel workers have a core each, and TensorFlow's spare threads would spin on the others'."""
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        claim_devices(threads=1, local_rank=0)

@@ -27,8 +27,9 @@ def values(*words, traits=DMC_PIXELS):
     return resolve(layers(*words), traits).values()
 
 
-def test_no_two_sections_share_a_name():
-    assert len(SETTINGS) == sum(len(section.declared()) for section in SECTIONS)
+def test_sections_share_a_name_only_by_inheriting_one_declaration():
+    for section in SECTIONS:
+        assert all(declared == SETTINGS[name] for name, declared in section.declared().items()), section
 
 
 def test_defaults_suit_the_algorithm_and_the_observations():
@@ -102,7 +103,7 @@ def test_a_games_weights_beat_presets_but_not_flags():
     ("flags", "cause"),
     [
         ("--num_timestep 5", "unknown setting --num_timestep; did you mean --num_timesteps"),
-        ("--algo trpo --ent_coeff 0.1", "ent_coeff would be ignored: it applies to ppo runs.*did you mean entcoeff"),
+        ("--algo trpo --ent_coeff 0.1", "ent_coeff would be ignored: it applies to ppo or .*did you mean entcoeff"),
         ("--max_kl 0.1", "max_kl would be ignored"),
         ("--curiosity none --loss_kl_weight 1", "loss_kl_weight would be ignored"),
         ("--sde_sample_freq 3", "sde_sample_freq would be ignored"),
@@ -136,7 +137,7 @@ def test_a_file_may_keep_settings_only_if_a_later_layer_made_them_idle(tmp_path)
 @pytest.mark.parametrize("preset", files.presets())
 def test_a_runs_settings_repeat_it(tmp_path, preset):
     env = merge(layers("--config", preset)).get("env", "dmc/")
-    traits = DMC_PIXELS if env.startswith("dmc/") else STATE | {"continuous"}
+    traits = DMC_PIXELS if env.startswith("dmc/") else ATARI if "NoFrameskip" in env else STATE | {"continuous"}
     first = values("--config", preset, traits=traits)
     (tmp_path / "config.yaml").write_text(files.dump(first))
     assert values("--config", tmp_path, traits=traits) == first

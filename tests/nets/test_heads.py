@@ -6,7 +6,7 @@ from scipy import special, stats
 from tfrl.backend import tf
 from tfrl.config.policy import PolicySettings
 from tfrl.errors import InputError
-from tfrl.nets.policy import make_head
+from tfrl.nets.actor_critic import make_head
 
 BOX = spaces.Box(np.float32([-2, 0]), np.float32([2, 1]))
 FEATURES = np.float32([[0.5, -1.0, 2.0]])

@@ -13,7 +13,7 @@ from tests.toys import Matching, Pushing
 
 BONUSES = ("db", "cdb", "icm", "rnd", "disagreement")
 SPACES = [("image", "box"), ("dict", "discrete")]
-QUICK = [("cdb", "PPO", SPACES[1]), ("rnd", "TRPO", SPACES[0])]
+QUICK = [("rnd", "TRPO", SPACES[0])]
 MATRIX = [
     pytest.param(*case, marks=[] if case in QUICK else [pytest.mark.slow], id="-".join([*case[:2], *case[2]]))
     for case in itertools.product(BONUSES, ("PPO", "TRPO"), SPACES)

@@ -20,7 +20,7 @@ METHODS = {
     "trpo": ["--algo", "trpo", "--env", "Pendulum-v1", "--max_episode_steps", 21, "--use_sde"],
     "gail": ["--algo", "gail", "--env", "tests.toys:Matching-v0"],
 }
-QUICK = [("db", 2), ("gail", 1)]
+QUICK = [("db", 2)]
 CASES = [
     pytest.param(method, ranks, marks=[] if (method, ranks) in QUICK else [pytest.mark.slow])
     for method in METHODS
