@@ -2,7 +2,7 @@
 algo: r2d2
 env: CartPole-v1
 obs_indices: [0, 2]
-num_timesteps: 307_200
+num_timesteps: 153_600
 steps_per_iteration: 2048
 hidden_sizes: [32]
 lstm_size: 32

@@ -67,6 +67,18 @@ def test_r2d2s_loss_equals_one_taken_step_by_step():
     assert metrics["loss"] == pytest.approx(np.mean(weights[:, None] * errors**2 / 2), rel=1e-4)
 
 
+@pytest.mark.slow
+def test_large_values_do_not_saturate_r2d2s_lstm():
+    """With the values read straight from the LSTM, this run's outputs all stick at ±1, and its return at 12."""
+    agent, rows = tfrl.R2D2(config="r2d2-cartpole", lr_schedule="constant"), []
+    agent.learn(16_384, callback=rows.append)
+    carry = None
+    for _ in range(10):
+        _, carry = agent.predict(np.zeros(2), carry)
+    assert np.abs(carry).ravel()[:32].mean() < 0.9
+    assert rows[-1]["episode_return"] > 50
+
+
 def test_sacs_gradient_equals_those_of_its_three_separate_losses():
     learner, policy, steps, weights = trained("SAC", BOX)
     inputs = transition_inputs(policy.reader, steps)

@@ -16,13 +16,15 @@ from tfrl.nets.torsos import Transform, dense
 from tfrl.nets.weights import Networks
 from tfrl.spaces import action_table
 
+_READOUT_WIDTH = 4  # times the LSTM's
 _OVERWHELMING = 1e30  # added to a value, it makes that action the best
 
 
 class QNetwork(Networks):
     """With `dueling`, Q = V + A − mean A (Wang et al. 2016).
 
-    An LSTM also reads the previous action, so the carry is its state and then that action, one-hot.
+    An LSTM also reads the previous action, so the carry is its state and then that action, one-hot. A dense layer
+    follows it: its outputs lie within ±1, and to give large values directly they would saturate and stop learning.
     """
 
     def __init__(self, policy: Policy, actions: int, dueling: bool) -> None:
@@ -30,8 +32,10 @@ class QNetwork(Networks):
         memory: dict[str, keras.Layer] = {}
         if lstm_size:
             memory["lstm"] = make_lstm(lstm_size, (torso.output_shape[0], torso.output_shape[1] + actions))
+            memory["readout"] = dense(_READOUT_WIDTH * lstm_size, "relu")
+            memory["readout"].build((None, lstm_size))
         head = dense(actions + dueling, gain=0.1)
-        head.build((None, lstm_size) if lstm_size else torso.output_shape)
+        head.build((None, _READOUT_WIDTH * lstm_size) if lstm_size else torso.output_shape)
         super().__init__(torso=torso, **memory, head=head)
         self._reader, self._actions, self._dueling = policy.reader, actions, dueling
         self.carry_size = 2 * lstm_size + actions if lstm_size else 0
@@ -66,7 +70,7 @@ class QNetwork(Networks):
         return self.layers["torso"](self._reader(observations))
 
     def _values(self, features: tf.Tensor) -> tf.Tensor:
-        outputs = self.layers["head"](features)
+        outputs = self.layers["head"](self.layers["readout"](features) if self.carry_size else features)
         if not self._dueling:
             return outputs
         value, advantages = outputs[:, :1], outputs[:, 1:]
