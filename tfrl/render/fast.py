@@ -14,21 +14,17 @@ from tfrl.render.caster.records import DIRECT, NOTHING, TILE_SIDE, Scratch, Stag
 from tfrl.render.caster.staging import set_stage
 from tfrl.render.interface import Indices, Pictures, check_backgrounds
 from tfrl.render.mipmaps import pack_textures
-from tfrl.render.scene import Scene
+from tfrl.render.scene import SceneRenderer
 
 
-class FastRenderer:
+class FastRenderer(SceneRenderer):
     """Draws a batch one environment after another, on the calling thread."""
 
     name = "fast"
 
     def __init__(self, physics: Sequence[Any], height: int, width: int, camera_id: int, scenery: str) -> None:
-        self._physics = list(physics)
-        self._arguments = (self._physics, height, width, camera_id, scenery)
-        self._height, self._width = height, width
-        self._shows_background = scenery != "all"
+        super().__init__(physics, height, width, camera_id, scenery)
         model = self._physics[0].model.ptr
-        self._scene = Scene(model, camera_id, scenery)
         skies = np.flatnonzero(model.tex_type == int(mujoco.mjtTexture.mjTEXTURE_SKYBOX))
         self._sky = int(skies[0]) if len(skies) and scenery == "all" else None
         wanted = set(model.mat_texid[:, int(mujoco.mjtTextureRole.mjTEXROLE_RGB)].tolist()) - {NOTHING}
@@ -47,10 +43,6 @@ class FastRenderer:
         self._visible = self._canvas[..., None].view(np.uint8)[:height, :width]
         self._sky_canvas = np.zeros_like(self._canvas)
         self._sky_key = b""
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Makes a copy by building it anew, since copied views of MuJoCo's memory would never change again."""
-        return type(self), self._arguments
 
     def render(self, indices: Indices, backgrounds: Pictures | None = None) -> Pictures:
         """Returns pictures [len(indices), H, W, 3]: foreground + (1 − coverage) · background."""

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from tfrl.render.backend import create_context
 from tfrl.render.interface import Indices, Pictures, check_backgrounds
-from tfrl.render.scene import Scene
+from tfrl.render.scene import SceneRenderer
 
 _FLAG = mujoco.mjtRndFlag
 _EFFECTS = [int(_FLAG.mjRND_SHADOW), int(_FLAG.mjRND_REFLECTION)]
@@ -19,25 +19,17 @@ _SKY = [int(_FLAG.mjRND_SKYBOX)]
 _SEGMENTATION = [int(_FLAG.mjRND_SEGMENT), int(_FLAG.mjRND_IDCOLOR)]
 
 
-class GLRenderer:
+class GLRenderer(SceneRenderer):
     """Draws a batch through one GL context, since each context holds tens of megabytes of buffers and textures."""
 
     name = "gl"
 
     def __init__(self, physics: Sequence[Any], height: int, width: int, camera_id: int, scenery: str) -> None:
-        self._physics = list(physics)
-        self._arguments = (self._physics, height, width, camera_id, scenery)
-        self._height, self._width = height, width
-        self._shows_background = scenery != "all"
+        super().__init__(physics, height, width, camera_id, scenery)
         model = self._physics[0].model.ptr
-        self._scene = Scene(model, camera_id, scenery)
         self._gl: Any = None
         self._context: Any = None
         self._open(model)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Makes a copy by building it anew, since copied views of MuJoCo's memory would never change again."""
-        return type(self), self._arguments
 
     def render(self, indices: Indices, backgrounds: Pictures | None = None) -> Pictures:
         """Returns pictures [len(indices), H, W, 3]: foreground + (1 − coverage) · background."""

@@ -6,6 +6,7 @@ colours, on the sag of a slack tendon, and on the camera and its headlight.
 
 import ctypes
 import functools
+from collections.abc import Sequence
 from typing import Any
 
 import mujoco
@@ -97,3 +98,18 @@ def _records(struct: str, first: Any, count: int) -> NDArray[np.void]:
     assert layout.fields is not None
     address = first.pos.ctypes.data - layout.fields["pos"][1]
     return np.frombuffer(memoryview((ctypes.c_byte * (count * layout.itemsize)).from_address(address)), layout)
+
+
+class SceneRenderer:
+    """What both renderers hold: a batch's simulations, and the one scene through which each is drawn in turn."""
+
+    def __init__(self, physics: Sequence[Any], height: int, width: int, camera_id: int, scenery: str) -> None:
+        self._physics = list(physics)
+        self._arguments = (self._physics, height, width, camera_id, scenery)
+        self._height, self._width = height, width
+        self._shows_background = scenery != "all"
+        self._scene = Scene(self._physics[0].model.ptr, camera_id, scenery)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Makes a copy by building it anew, since copied views of MuJoCo's memory would never change again."""
+        return type(self), self._arguments

@@ -134,14 +134,15 @@ def _read_columns(path: Path, names: Sequence[str]) -> tuple[dict[str, Any], dic
     rows = []
     try:
         for cells in filter(any, reader):
-            if cells[0].startswith("#"):
+            if not places and cells[0].startswith("#"):  # in a row, # starts a spreadsheet's error, such as #N/A
                 header = header or _comment_facts(",".join(cells))
             elif not places:
                 titles = [cell.strip().lower() for cell in cells]
                 if missing := [name for name in names if name not in titles]:
                     if missing == ["episodes"] and len(text.splitlines()) == 1:  # it comes with the first row
                         break
-                    raise InputError(f"{path} lacks the column {missing[0]}; it must be UTF-8, separated by commas")
+                    fault = f"lacks the column {missing[0]}; the file must be UTF-8, separated by commas"
+                    raise InputError(f"{path}, line {reader.line_num}: the row of titles {fault}")
                 places = [titles.index(name) for name in names]
             elif len(cells) > len(titles) and any(cells[len(titles) :]):
                 raise ValueError
