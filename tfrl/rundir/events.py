@@ -18,6 +18,9 @@ from tfrl.rundir.writing import append, explained
 
 _PATTERN = "events.out.tfevents.*.tfrl"
 
+# TensorBoard sorts its groups by name and opens only the first two, so these are repeated in one that comes first.
+_OVERVIEW = ("episode_return", "eval/episode_return", "episode/success", "eval/success", "steps_per_second")
+
 
 class EventLog:
     def __init__(self, folder: Path, keep_bytes: Mapping[str, int]) -> None:
@@ -37,7 +40,8 @@ class EventLog:
         return {path.name: path.stat().st_size for path in self._folder.glob(_PATTERN)}
 
     def scalars(self, step: int, values: Mapping[str, float]) -> None:
-        entries = [Summary.Value(tag=tag, simple_value=value) for tag, value in values.items() if not math.isnan(value)]
+        tagged = {**values, **{f"0_overview/{tag.replace('/', '_')}": values.get(tag, math.nan) for tag in _OVERVIEW}}
+        entries = [Summary.Value(tag=tag, simple_value=value) for tag, value in tagged.items() if not math.isnan(value)]
         self._summarize(step, Summary(value=entries))
 
     def hyperparameters(self, settings: Mapping[str, Any]) -> None:
