@@ -79,6 +79,16 @@ def test_missing_seeds_unfinished_runs_and_unequal_budgets_are_flagged(tmp_path,
     assert table("scores", "runs", "mean") == [("3", "40"), ("2", "20")]
 
 
+def test_a_study_full_of_gaps_stays_readable(tmp_path, report):
+    for place, algo in enumerate(["a2c", "a3c", "acktr", "ddpg", "dqn", "ppo", "sac"]):
+        write_run(tmp_path / f"runs/{algo}", 1, algo=algo, env=f"dmc/a-{place % 3}")
+    warnings = report("runs")
+    assert "a2c has none on dmc/a-1 or dmc/a-2" in warnings
+    assert warnings.count("Missing runs") == 7
+    assert "<summary>2 more</summary>" in (tmp_path / "report/report.html").read_text()
+    assert "1.00 & -- & -- & 1.00" in (tmp_path / "report/table.tex").read_text()
+
+
 def test_other_programs_monitor_files_join_the_same_task(tmp_path, report):
     write_run(tmp_path / "own", 100, steps=40, env="CartPole-v1")
     for seed in (1, 2):

@@ -130,11 +130,12 @@ class Analysis:
             key: [run.settings["seed"] for run in runs if "seed" in run.settings] for key, runs in self.groups.items()
         }
         every_seed, most = {seed for each in seeds.values() for seed in each}, max(map(len, self.groups.values()))
-        for task, method in itertools.product(self.tasks, self.methods):
-            runs, own = self.groups.get((task, method), []), seeds.get((task, method), [])
-            if not runs:
-                yield f"Missing runs: {method} has none on {task}, so it has no interquartile mean."
-            elif len(runs) < most:
+        for method in self.methods:
+            if tasks := [task for task in self.tasks if (task, method) not in self.groups]:
+                yield f"Missing runs: {method} has none on {' or '.join(tasks)}, so it has no interquartile mean."
+        for (task, method), runs in self.groups.items():
+            own = seeds[task, method]
+            if len(runs) < most:
                 lacking = f"; it lacks seed {', '.join(map(str, sorted(every_seed - set(own))))}"
                 named = lacking if own and every_seed - set(own) else ""
                 yield f"Missing seeds: {method} on {task} has {len(runs)} of {most} runs{named}."

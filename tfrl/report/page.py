@@ -9,6 +9,7 @@ from tfrl.report.analysis import Analysis
 from tfrl.report.estimates import RESAMPLES
 from tfrl.report.tables import number, score_table, with_interval
 
+_CAUTIONS_SHOWN = 6
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1a1a1a; background: white; max-width: 64rem; margin: 2rem auto;
        padding: 0 1rem; overflow-wrap: break-word }
@@ -20,7 +21,8 @@ th, td { padding: 0.3rem 0.8rem; border-bottom: 1px solid #ddd; text-align: left
 th { border-bottom: 2px solid #888; vertical-align: bottom }
 .number { text-align: right }
 td.number { white-space: nowrap }
-.cautions { background: #fff6e0; border-left: 4px solid #e69f00; padding: 0.6rem 0.8rem 0.6rem 2rem }
+.cautions { background: #fff6e0; border-left: 4px solid #e69f00; padding: 0.6rem 0.8rem }
+.cautions ul { margin: 0; padding-left: 1.2rem }
 p { color: #444; max-width: 48rem }
 summary { cursor: pointer }
 """
@@ -28,14 +30,13 @@ summary { cursor: pointer }
 
 def html_page(analysis: Analysis, title: str, figures: Mapping[str, bytes]) -> str:
     window, count = analysis.options.window, sum(map(len, analysis.groups.values()))
-    cautions = "".join(f"<li>{escape(caution)}</li>" for caution in analysis.cautions)
     scaling = " Each task is first scaled from 0, at its lowest curve, to 1, at its best run." * analysis.is_scaled
     pairs = [[*pair, with_interval(estimate)] for pair, estimate in analysis.improvements.items()]
     sizes = {"run": count, "task": len(analysis.tasks), "method": len(analysis.methods)}
     parts = [
         f"<h1>{escape(title)}</h1>",
         f"<p>{', '.join(f'{size} {what}' + 's' * (size != 1) for what, size in sizes.items())}.</p>",
-        f'<ul class="cautions">{cautions}</ul>' if cautions else "",
+        _cautions(analysis.cautions),
         "<h2>Learning curves</h2>",
         _image(figures["curves.png"], "Episode return over training, for each task and method"),
         f"<p>Each run gives the mean return of its last {window} training episodes. Lines are means over runs, and "
@@ -58,6 +59,14 @@ def html_page(analysis: Analysis, title: str, figures: Mapping[str, bytes]) -> s
     head = '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
     head += f"<title>{escape(title)}</title><style>{_STYLE}</style>"
     return "\n".join(["<!doctype html>", f'<html lang="en"><head>{head}</head><body>', *parts, "</body></html>", ""])
+
+
+def _cautions(cautions: Sequence[str]) -> str:
+    """A study under way has one for each run, and they must not push its curves off the screen."""
+    items = [f"<li>{escape(caution)}</li>" for caution in cautions]
+    shown, rest = "".join(items[:_CAUTIONS_SHOWN]), items[_CAUTIONS_SHOWN:]
+    more = f"<details><summary>{len(rest):,} more</summary><ul>{''.join(rest)}</ul></details>" if rest else ""
+    return f'<div class="cautions"><ul>{shown}</ul>{more}</div>' if items else ""
 
 
 def _runs(analysis: Analysis) -> str:

@@ -10,7 +10,9 @@ from typing import Any
 from tfrl.report.analysis import Analysis
 from tfrl.report.estimates import Estimate
 
+_BLANK = "–"
 _LATEX = {
+    _BLANK: "--",
     **{character: f"\\{character}" for character in "&%$#_{}"},
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"},
     **{"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}", "−": "$-$", "±": r"$\pm$"},
@@ -72,11 +74,11 @@ def score_table(analysis: Analysis) -> list[list[str]]:
     for task in analysis.tasks:
         means = [analysis.means.get((task, method)) for method in analysis.methods]
         published = analysis.published[task]
-        cells = [_with_error(mean) if mean else "" for mean in means]
-        cells += ["" if published is None else number(published)] * has_published
+        cells = [_with_error(mean) if mean else _BLANK for mean in means]
+        cells += [_BLANK if published is None else number(published)] * has_published
         rows.append([task, f"{analysis.budgets[task]:,.0f}", *cells])
     aggregates = [
-        with_interval(each) if (each := analysis.aggregates.get(method)) else "" for method in analysis.methods
+        with_interval(each) if (each := analysis.aggregates.get(method)) else _BLANK for method in analysis.methods
     ]
     title = "Interquartile mean" + ", scaled" * analysis.is_scaled
     return [*rows, [title, "", *aggregates, *[""] * has_published]]
