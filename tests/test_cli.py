@@ -213,7 +213,8 @@ def test_help_imports_nothing_slow(name):
 def test_other_pixel_jobs_train_on_two_ranks(tmp_path, flags):
     if "Breakout" in flags:
         pytest.importorskip("ale_py")
-    jobs.train("--config=debug", "--num_timesteps=2048", *flags.split(), "--logdir", tmp_path, ranks=2)
+    result = jobs.train("--config=debug", "--num_timesteps=2048", *flags.split(), "--logdir", tmp_path, ranks=2)
+    assert "leaked" not in result.stderr
     rows = read_table(tmp_path / "progress.csv")
     assert float(rows[-1]["db/loss"]) < float(rows[0]["db/loss"])
     assert all(float(row.get("trpo/improvement") or row["ppo/gradient_norm"]) > 0 for row in rows)

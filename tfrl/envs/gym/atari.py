@@ -1,5 +1,7 @@
 """Atari games with the usual preprocessing (Mnih et al. 2015; sticky actions from Machado et al. 2018)."""
 
+import atexit
+import gc
 from typing import Any
 
 import gymnasium
@@ -17,6 +19,9 @@ EPISODE_METRICS = "episode_metrics"
 LOST_LIFE = "lost_life"
 
 _ROOM_ADDRESS = {"montezuma_revenge": 3}  # in the console's memory
+
+# Importing TensorFlow freezes the objects made before it, and ALE complains at length of any emulator left at exit.
+atexit.register(gc.unfreeze)
 
 
 class AtariEnv(Pipeline):
