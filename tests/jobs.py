@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks.jobs import MPIRUN, kill
 
 ROOT = Path(__file__).parent.parent
-TIMEOUT = 300
+TIMEOUT = 1200  # seconds: it ends a hang, and must allow for a slow machine that runs other tests too
 
 
 def command(*arguments, ranks=1, launcher=(MPIRUN,)):

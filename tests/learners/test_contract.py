@@ -41,9 +41,11 @@ def test_it_learns_saves_loads_and_resumes(name, tmp_path):
     assert read_results(broken) == read_results(straight)
 
 
-@pytest.mark.parametrize(
-    "names", [["a3c", "apex", "ddpg"], pytest.param(list(RECIPES), marks=pytest.mark.slow)], ids=["some", "all"]
-)
+QUICK = ["a3c", "apex", "ddpg"]
+OTHERS = [name for name in RECIPES if name not in QUICK]
+
+
+@pytest.mark.parametrize("names", [QUICK, pytest.param(OTHERS, marks=pytest.mark.slow)], ids=["some", "others"])
 def test_it_learns_and_resumes_on_two_ranks(names, tmp_path):
     result = jobs.python("-m", "tests.learners.recipes", tmp_path, *names, ranks=2)
     assert (result.returncode, result.stderr) == (0, "")
