@@ -1,5 +1,5 @@
-# Ape-X on CartPole: rank 0 learns, and up to 8 other ranks act. With longer returns and a slower target, the nearly
-# greedy actors can settle on a policy that drifts off the track.
+# Ape-X on CartPole: rank 0 learns, and up to 8 other ranks act. With the default returns, target and replay, it can
+# stall at a return of about 130.
 algo: apex
 env: CartPole-v1
 num_timesteps: 153_600
