@@ -364,6 +364,23 @@ def test_a_vector_of_our_own_reports_its_frames(env, mode):
     assert [(step.frames[1], step.truncated[1]) for step in steps] == [(3, False), (3, True)] * 2
 
 
+class Reporting(Counter):
+    def step(self, action):
+        observation, *rest, _ = super().step(action)
+        info = {"is_success": bool(action), "episode_metrics": {"length": self.length}} if self.length < 3 else {}
+        return observation.copy(), *rest, info
+
+
+@pytest.mark.parametrize("mode", list(AutoresetMode))
+def test_a_vector_env_reports_success_when_an_episode_ends(mode):
+    envs = [lambda: Reporting(1), lambda: Reporting(2), lambda: Reporting(3)]
+    batch = batch_of([0, 1, 2], source=SyncVectorEnv(envs, autoreset_mode=mode))
+    batch.reset()
+    lost, won = {"success": 0, "length": 1}, {"success": 1, "length": 2}
+    reports = [batch.step(np.array([0, 1, 1])).episode_metrics for _ in range(3)]
+    assert reports == [{0: lost}, {0: lost, 1: won}, {0: lost}]
+
+
 def test_what_a_vector_env_cannot_do_is_refused():
     vector = SyncVectorEnv([Counter, Counter])
     for values, message in [

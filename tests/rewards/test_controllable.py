@@ -156,6 +156,13 @@ def test_trpo_can_share_too():
     assert 0 < rows[-1]["trpo/kl"] <= 0.015
 
 
+@pytest.mark.parametrize("share", [False, True])
+def test_sharing_warns_of_the_settings_that_it_leaves_idle(share, caplog):
+    pushing(cdb_share=share, conv_channels=[4, 4, 4])
+    assert ("conv_channels has no effect" in caplog.text) == share
+    assert "layernorm" not in caplog.text
+
+
 def test_rollouts_shorter_than_a_window_still_train():
     assert [pushing(nsteps_per_seg=steps).learn(8 * steps).num_timesteps for steps in (1, 3)] == [8, 24]
 

@@ -22,7 +22,7 @@ from tfrl.spaces import require_same_spaces, space_traits
 from tfrl.training.layout import Layout, default_num_envs, make_layout
 from tfrl.training.lumps import Lumps, NoEnvs
 from tfrl.training.memory import guess_observation_bytes, memory_per_rank, observation_bytes, require_memory
-from tfrl.training.misfits import refuse_misfit_batches, refuse_misfit_spaces
+from tfrl.training.misfits import refuse_misfit_batches, refuse_misfit_spaces, warn_of_idle_convolutions
 from tfrl.world import World, share
 
 
@@ -71,6 +71,7 @@ def prepare(layers: Sequence[Layer], world: World, source: Any = None, eval_sour
         traits = space_traits(envs.observation_space, envs.action_space, draft[PolicySettings].torso)
         config = resolve(plan.layers, draft.env_traits | traits)
         refuse_misfit_spaces(config, envs.action_space)
+        warn_of_idle_convolutions(config, layers)
         require_memory(memory_per_rank(config, layout, observation_bytes(envs.observation_space)), world)
         eval_source = source if eval_source is None else eval_source
         backgrounds = {"training": envs.files, "evaluation": _try_evaluation(config, envs, eval_source)}

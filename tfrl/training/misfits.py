@@ -1,11 +1,15 @@
-"""Refusing settings that are each valid, but do not fit each other or the environment."""
+"""Settings that are each valid, but do not fit each other or the environment."""
+
+import logging
+from collections.abc import Sequence
 
 from gymnasium import spaces
 
 from tfrl.config.algorithms import A2CSettings, OptionSettings, PPOSettings
+from tfrl.config.catalog import Layer
 from tfrl.config.off_policy import ControlSettings, QSettings, ReplaySettings
 from tfrl.config.policy import PolicySettings
-from tfrl.config.resolve import Config
+from tfrl.config.resolve import Config, merge
 from tfrl.errors import InputError
 from tfrl.spaces import action_table, require_bounds
 from tfrl.training.layout import Layout
@@ -44,6 +48,16 @@ def refuse_misfit_spaces(config: Config, actions: spaces.Space) -> None:
         raise InputError("her needs observations that are a Dict with achieved_goal and desired_goal")
     if "her" in traits and target_settings(config).n_step > 1:
         raise InputError("her needs n_step 1, since the steps that follow were taken for another goal")
+
+
+def warn_of_idle_convolutions(config: Config, layers: Sequence[Layer]) -> None:
+    """Only a warning, so that the same flags serve with and without `cdb_share`."""
+    if "sketches" not in config.traits:
+        return
+    given = merge([layer for layer in layers if layer.kind == "explicit"])
+    for name in ["layernorm"] if "gail" in config.traits else ["layernorm", "conv_channels"]:  # GAIL has its own
+        if name in given:
+            logging.getLogger("tfrl").warning(f"{name} has no effect: with cdb_share, the policy has no convolutions")
 
 
 def target_settings(config: Config) -> QSettings | ControlSettings:

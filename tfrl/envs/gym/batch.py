@@ -45,7 +45,7 @@ class GymBatch:
                 lost_lives.append(index)
             if terminated or truncated:
                 last_observations[index], observation = observation, member.start()
-                if metrics := _episode_metrics(info):
+                if metrics := metrics_of_episode(info):
                     episode_metrics[index] = metrics
             rows.append((observation, reward, terminated, truncated and not terminated, info[FRAMES]))
         observations, rewards, terminations, truncations, frames = map(np.array, zip(*rows, strict=True))
@@ -86,6 +86,7 @@ class GymBatch:
             self._owned.pop().close()
 
 
-def _episode_metrics(info: dict) -> dict[str, float]:
+def metrics_of_episode(info: dict) -> dict[str, float]:
+    """What the info of an episode's last step reports."""
     success = {"success": float(info["is_success"])} if "is_success" in info else {}
     return success | info.get(EPISODE_METRICS, {})

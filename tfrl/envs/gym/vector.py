@@ -10,6 +10,7 @@ from tfrl.config.environment import CUSTOM, EnvSettings
 from tfrl.data import State, Step
 from tfrl.envs.batch import EpisodeSeeds
 from tfrl.envs.frames import describe_observation, fit
+from tfrl.envs.gym.batch import metrics_of_episode
 from tfrl.envs.gym.pipeline import FRAMES
 from tfrl.envs.spaces import check_spaces, pack_observation
 from tfrl.errors import InputError
@@ -53,9 +54,12 @@ class VectorBatch:
         frames = np.maximum(reported, np.ones(self.num_envs, np.int64))
         lasts: Any = infos.get("final_obs") if self._resets_itself else observations
         last_observations = {index: self._own(lasts[index]) for index in np.flatnonzero(ended).tolist()}
+        last_infos = infos.get("final_info", {}) if self._resets_itself else infos
+        reports = {index: metrics_of_episode(_info_of(index, last_infos)) for index in last_observations}
         if last_observations and not self._resets_itself:
             observations[ended] = self._own(self._envs.reset(options={"reset_mask": ended})[0])[ended]
-        return Step(observations, reward, terminated, truncated & ~terminated, frames, last_observations)
+        metrics = {index: report for index, report in reports.items() if report}
+        return Step(observations, reward, terminated, truncated & ~terminated, frames, last_observations, metrics)
 
     def picture(self, index: int, size: int) -> np.ndarray:
         pictures: Any = self._envs.render() if self._envs.render_mode == "rgb_array" else None
@@ -75,3 +79,12 @@ class VectorBatch:
 
     def _own(self, observation: Any) -> np.ndarray:
         return pack_observation(self.observation_space, observation).copy()
+
+
+def _info_of(index: int, infos: dict[str, Any]) -> dict[str, Any]:
+    """One env's info. A vector has an array for each key, and under `_key` a mask of the envs that gave it."""
+    return {
+        key: _info_of(index, values) if isinstance(values, dict) else values[index]
+        for key, values in infos.items()
+        if f"_{key}" in infos and infos[f"_{key}"][index]
+    }
