@@ -8,6 +8,6 @@ seeds: 3
 grid:
   img_source: [none, video]
   task:
-    - {env: dmc/cartpole-swingup}
+    - {env: dmc/cartpole-swingup, nsteps_per_seg: 64, nminibatches: 4, ent_coeff: 0, lr: 1e-3, log_std_init: -0.5}
+    - {env: dmc/ball_in_cup-catch, nsteps_per_seg: 64, nminibatches: 4, ent_coeff: 0, lr: 7e-4, log_std_init: -0.7}
     - {env: dmc/reacher-easy}
-    - {env: dmc/ball_in_cup-catch, lr: 1e-3, gamma: 0.95, log_std_init: -0.5, ent_coeff: 0}
