@@ -7,6 +7,7 @@ import pytest
 
 from tfrl.cli import main
 from tfrl.config import files
+from tfrl.report import figures
 
 AWKWARD = '=cmd|<script>alert("x")</script> & 50% $a_b$ \\input{x} é'
 
@@ -147,3 +148,16 @@ def test_bad_input_gets_one_line_and_writes_nothing(tmp_path, monkeypatch, capsy
     assert main(["report", *arguments]) == 2
     assert complaint in capsys.readouterr().err
     assert not (tmp_path / "report").exists()
+
+
+def test_the_panels_of_an_env_share_a_column_and_a_scale(tmp_path, report, monkeypatch):
+    for env, score in [("dmc/a-b", 100), ("dmc/c-d", 400), ("dmc/e-f", 900)]:
+        write_run(tmp_path / f"runs/{env}/plain", score, env=env, img_source="none")
+        write_run(tmp_path / f"runs/{env}/video", score / 2, env=env, img_source="video")
+    drawn = []
+    monkeypatch.setattr(figures, "_saved", lambda figure, kind: drawn.append(figure) or b"")
+    report("runs", "--panels", "img_source")
+    top, bottom = drawn[0].axes[:3], drawn[0].axes[3:]
+    assert [axes.get_title() for axes in top] == [f"dmc/{task}, img_source=none" for task in ("a-b", "c-d", "e-f")]
+    assert [axes.get_ylim() for axes in top] == [axes.get_ylim() for axes in bottom]
+    assert top[0].get_ylim()[1] < 200 < top[1].get_ylim()[1]

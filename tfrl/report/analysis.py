@@ -50,7 +50,8 @@ class Analysis:
         self.tasks = sorted({task for task, _ in self.groups})
         self.methods = sorted({method for _, method in self.groups})
         self.budgets = {task: options.at or min(self._lengths(task)) for task in self.tasks}
-        self.published = {task: self._published(task) for task in self.tasks}
+        self.envs = {task: self._runs(task)[0].settings["env"] for task in self.tasks}
+        self.published = {task: options.published.get(env) for task, env in self.envs.items()}
         envs = {run.settings["env"] for task in self.tasks for run in self._runs(task)}
         if unknown := options.published.keys() - envs:
             raise InputError(f"--published names {min(unknown)}, but the runs' envs are {', '.join(sorted(envs))}")
@@ -75,9 +76,6 @@ class Analysis:
     def _lengths(self, task: str) -> list[float]:
         runs = [run for run in self._runs(task) if run.is_finished] or self._runs(task)
         return [run.length[self.options.budget_axis] for run in runs]
-
-    def _published(self, task: str) -> float | None:
-        return self.options.published.get(self._runs(task)[0].settings["env"])
 
     def _curve(self, runs: Sequence[Run]) -> Curve:
         axis = self.options.axis

@@ -1,5 +1,6 @@
 """A report's figures."""
 
+import collections
 import contextlib
 import io
 import math
@@ -31,6 +32,7 @@ _STYLE: Any = {
     "axes.grid": True,
     "grid.alpha": 0.25,
 }
+_MOST_ENV_COLUMNS = 6
 _AXIS_TITLES = {"steps": "Agent steps", "frames": "Frames", "time": "Seconds of training"}
 _PUBLISHED: dict[str, Any] = {"color": "0.35", "linestyle": ":", "linewidth": 1.2}
 
@@ -61,19 +63,35 @@ def _line_style(analysis: Analysis, method: str) -> dict[str, Any]:
     return {"color": _COLOURS[place], "linestyle": _DASHES[round_ % len(_DASHES)]}
 
 
+def _arranged(analysis: Analysis) -> tuple[list[str], int]:
+    """The tasks row by row, and the number of columns. Where every env has the same few panels, each gets a column."""
+    by_env = collections.defaultdict(list)
+    for task, env in analysis.envs.items():
+        by_env[env].append(task)
+    count, depths = len(analysis.tasks), {len(tasks) for tasks in by_env.values()}
+    if len(depths) == 1 and 1 < len(by_env) < count and len(by_env) <= _MOST_ENV_COLUMNS:
+        return [task for row in zip(*by_env.values(), strict=True) for task in row], len(by_env)
+    return analysis.tasks, count if count <= 3 else 2 if count == 4 else max(3, math.isqrt(count))
+
+
 def _curves(analysis: Analysis) -> Figure:
-    count = len(analysis.tasks)
-    columns = count if count <= 3 else 2 if count == 4 else max(3, math.isqrt(count))
+    count, (tasks, columns) = len(analysis.tasks), _arranged(analysis)
     rows, width = -(-count // columns), max(3.4 * columns, 5.5)
     entries = {_wrapped(method, 60): Line2D([], [], **_line_style(analysis, method)) for method in analysis.methods}
     entries |= {"published": Line2D([], [], **_PUBLISHED)} if analysis.options.published else {}
     legend_columns = max(1, int(width // (0.7 + 0.075 * min(60, max(map(len, entries))))))
     legend_lines = math.ceil(sum(1 + label.count("\n") for label in entries) / legend_columns)
     figure = Figure((width, (2.7 if count > 1 else 3.4) * rows + 0.22 * legend_lines), layout="constrained")
-    for place, task in enumerate(analysis.tasks):
+    by_env = collections.defaultdict(list)
+    for place, task in enumerate(tasks):
         axes = figure.add_subplot(rows, columns, place + 1)
         _draw_task(axes, analysis, task)
         axes.set_ylabel("" if place % columns else "Episode return")
+        by_env[analysis.envs[task]].append(axes)
+    for panels in by_env.values():  # one scale for each env
+        limits = [limit for axes in panels for limit in axes.get_ylim()]
+        for axes in panels:
+            axes.set_ylim(min(limits), max(limits))
     figure.legend(entries.values(), entries, loc="outside lower center", ncols=legend_columns, frameon=False)
     return figure
 
