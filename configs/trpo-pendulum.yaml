@@ -4,6 +4,7 @@ env: Pendulum-v1
 num_timesteps: 98_304
 timesteps_per_batch: 2048
 max_kl: 0.02
+cg_damping: 0.1  # with less, one step can undo the swing-up, which few states of a late batch constrain
 gamma: 0.95
 lambda: 0.95
 vf_stepsize: 1e-3
