@@ -15,7 +15,7 @@ RANKS ?= $(shell cores=$$(env -u OMP_NUM_THREADS nproc); echo $$((cores < 8 ? co
 MPI ?= wheel
 MPIRUN ?= $(if $(filter system,$(MPI)),mpirun,$(BIN)/mpirun)
 INSTALL := TFRL_MPI=$(MPI) $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
-PARALLEL ?= --numprocesses=auto --maxprocesses=4 --dist=loadfile
+PARALLEL ?= --numprocesses=auto --maxprocesses=4 --dist=loadfile --no-loadscope-reorder
 
 .PHONY: train install test test-slow lint bench
 

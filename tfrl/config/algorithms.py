@@ -22,7 +22,7 @@ class GradientSettings(Section):
         "constant", "linear decays lr to 0 at num_timesteps", choices=SCHEDULES, when={"dmc pixels rollout": "linear"}
     )
     max_grad_norm: float | None = setting(
-        0.5, "limit on the norm of the all-reduced gradient", above=0, when={"q": 10.0, "control": None}
+        0.5, "limit on the norm of the all-reduced gradient", above=0, when={"async_q|control": None, "q": 10.0}
     )
     batch_size: int | None = setting(
         None,

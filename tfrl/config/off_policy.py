@@ -15,10 +15,13 @@ class TargetSettings(GradientSettings):
         "rewards that a target adds up before it bootstraps",
         minimum=1,
         maximum=1000,
-        when={"her": 1, "async_q|r2d2|q state": 5, "q|dmc pixels": 3},
+        when={"her": 1, "async_q|apex": 3, "r2d2|q state": 5, "q|dmc pixels": 3},
     )
     target_period: int = setting(
-        1, "gradient steps between moves of the target network", minimum=1, when={"q pixels": 1000, "q": 250}
+        1,
+        "gradient steps between moves of the target network",
+        minimum=1,
+        when={"q pixels": 1000, "async_q": 10, "apex": 25, "q": 250},
     )
     tau: float = setting(
         1.0, "how far such a move goes towards the trained network", above=0, maximum=1, when={"control": 0.01}

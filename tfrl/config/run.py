@@ -48,7 +48,8 @@ class RolloutSettings(Section):
         minimum=1,
         when={
             "monte_carlo": 32,
-            "a2c|async_q": 5,
+            "a2c": 5,
+            "async_q": 20,
             "asynchronous": 16,
             "dqn": 4,
             "control": 1,
