@@ -63,11 +63,16 @@ def _line_style(analysis: Analysis, method: str) -> dict[str, Any]:
     return {"color": _COLOURS[place], "linestyle": _DASHES[round_ % len(_DASHES)]}
 
 
-def _arranged(analysis: Analysis) -> tuple[list[str], int]:
-    """The tasks row by row, and the number of columns. Where every env has the same few panels, each gets a column."""
+def _tasks_by_env(analysis: Analysis) -> dict[str, list[str]]:
     by_env = collections.defaultdict(list)
     for task, env in analysis.envs.items():
         by_env[env].append(task)
+    return by_env
+
+
+def _arranged(analysis: Analysis) -> tuple[list[str], int]:
+    """The tasks row by row, and the number of columns. Where every env has the same few panels, each gets a column."""
+    by_env = _tasks_by_env(analysis)
     count, depths = len(analysis.tasks), {len(tasks) for tasks in by_env.values()}
     if len(depths) == 1 and 1 < len(by_env) < count and len(by_env) <= _MOST_ENV_COLUMNS:
         return [task for row in zip(*by_env.values(), strict=True) for task in row], len(by_env)
@@ -82,16 +87,14 @@ def _curves(analysis: Analysis) -> Figure:
     legend_columns = max(1, int(width // (0.7 + 0.075 * min(60, max(map(len, entries))))))
     legend_lines = math.ceil(sum(1 + label.count("\n") for label in entries) / legend_columns)
     figure = Figure((width, (2.7 if count > 1 else 3.4) * rows + 0.22 * legend_lines), layout="constrained")
-    by_env = collections.defaultdict(list)
-    for place, task in enumerate(tasks):
-        axes = figure.add_subplot(rows, columns, place + 1)
+    panels = {task: figure.add_subplot(rows, columns, place + 1) for place, task in enumerate(tasks)}
+    for place, (task, axes) in enumerate(panels.items()):
         _draw_task(axes, analysis, task)
         axes.set_ylabel("" if place % columns else "Episode return")
-        by_env[analysis.envs[task]].append(axes)
-    for panels in by_env.values():  # one scale for each env
-        limits = [limit for axes in panels for limit in axes.get_ylim()]
-        for axes in panels:
-            axes.set_ylim(min(limits), max(limits))
+    for alike in _tasks_by_env(analysis).values():  # one scale for each env
+        limits = [limit for task in alike for limit in panels[task].get_ylim()]
+        for task in alike:
+            panels[task].set_ylim(min(limits), max(limits))
     figure.legend(entries.values(), entries, loc="outside lower center", ncols=legend_columns, frameon=False)
     return figure
 
