@@ -9,13 +9,5 @@ grid:
   img_source: [none, video]
   task:
     - {env: dmc/cartpole-swingup, nsteps_per_seg: 64, nminibatches: 4, ent_coeff: 0, lr: 1e-3, log_std_init: -0.5}
-    - env: dmc/ball_in_cup-catch
-      frame_skip: 4
-      num_timesteps: 247_808  # 999,232 frames
-      gamma: 0.97
-      nsteps_per_seg: 64
-      nminibatches: 4
-      ent_coeff: 0
-      lr: 4e-4
-      log_std_init: -0.7
+    - {env: dmc/ball_in_cup-catch, nsteps_per_seg: 64, nminibatches: 4, ent_coeff: 0, lr: 7e-4, log_std_init: -0.7}
     - {env: dmc/reacher-easy}
