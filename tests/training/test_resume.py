@@ -37,7 +37,8 @@ def interrupt(flags, logdir, ranks, after_rows, how):
 
 @pytest.mark.parametrize(("method", "ranks"), CASES)
 def test_a_signal_and_then_sigkill_change_nothing(tmp_path, method, ranks):
-    steps = STEPS if "db" in method else 2 * STEPS  # quick iterations must not run out before the signals arrive
+    # The quick iterations of a run from states must not run out before the signals arrive.
+    steps = STEPS if method in ("db", "cdb") else 2 * STEPS
     flags = ["--config", "debug", "--num_timesteps", steps, "--save_freq", 128 * 5, "--threads", 1, *METHODS[method]]
     if method == "gail":
         flags += ["--expert_dataset", write_expert(tmp_path / "expert.npz", Matching())]
