@@ -16,6 +16,7 @@ from tfrl.config.aliases import from_keywords, policy_settings
 from tfrl.config.catalog import SETTINGS, Layer
 from tfrl.config.environment import EnvSettings
 from tfrl.config.files import read_layers
+from tfrl.config.released import saved_layer
 from tfrl.config.resolve import merge
 from tfrl.config.run import RunSettings
 from tfrl.data import Episode
@@ -37,7 +38,7 @@ from tfrl.training.loading import load_model
 from tfrl.training.loop import Ending, Trainer
 from tfrl.training.model import Model
 from tfrl.training.queries import Queries
-from tfrl.training.resuming import open_run, saved_layer
+from tfrl.training.resuming import open_run
 from tfrl.training.signals import STOPPED_BY_SIGNAL, StopRequest
 from tfrl.world import connect
 

@@ -30,10 +30,10 @@ def add_playing_flags(parser: Parser) -> None:
 
 def load(flags: argparse.Namespace) -> tuple["Model", list[Layer]]:
     """The model, and its settings followed by the flags' changes to its environment."""
+    from tfrl.config.released import saved_layer
     from tfrl.config.resolve import merge
     from tfrl.rundir.checkpoints import read_agent
     from tfrl.training.job import env_layers
-    from tfrl.training.resuming import saved_layer
 
     changes = layers_from(flags)
     snapshot = read_agent(flags.run, best=flags.best)

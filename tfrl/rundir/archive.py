@@ -41,8 +41,8 @@ def write_archive(path: Path, state: State) -> None:
         archive.writestr(_DOCUMENT, json.dumps({"format_version": FORMAT_VERSION, **state}, default=store))
 
 
-def read_archive(path: Path, without: Collection[str] = ()) -> State:
-    """The entries named in `without` are left out, unread."""
+def read_archive(path: Path, without: Collection[str] = (), only: Collection[str] | None = None) -> State:
+    """The entries named in `without`, or not in `only`, are left out, unread."""
     try:
         file = path.open("rb")
     except OSError as error:
@@ -51,7 +51,8 @@ def read_archive(path: Path, without: Collection[str] = ()) -> State:
         with file, zipfile.ZipFile(file) as archive:
             document = json.loads(archive.read(_DOCUMENT))
             version = document.pop("format_version")
-            state = {name: _with_arrays(value, archive) for name, value in document.items() if name not in without}
+            names = [name for name in document if name not in without and (only is None or name in only)]
+            state = {name: _with_arrays(document[name], archive) for name in names}
     except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, OSError, RuntimeError) as error:
         raise DamagedArchive(f"{path} is damaged, or was not saved by tfrl ({error})") from None
     if version > FORMAT_VERSION:

@@ -1,5 +1,6 @@
 """The checkpoints of a run: which to keep, and which to trust."""
 
+import contextlib
 import logging
 import re
 from collections.abc import Collection
@@ -37,6 +38,13 @@ class Checkpoints:
             return state
         if damage:
             raise InputError(f"no checkpoint in {self.folder} is whole: {damage[0]}")
+        return None
+
+    def latest_entries(self, names: Collection[str]) -> State | None:
+        """Some entries without arrays, from the newest checkpoint that has them whole. `latest` reports damage."""
+        for path in reversed(self.by_step().values()):
+            with contextlib.suppress(DamagedArchive):
+                return read_archive(path, only=names)
         return None
 
     def set_aside_after(self, step: int) -> None:

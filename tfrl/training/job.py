@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import gymnasium
@@ -11,6 +12,7 @@ from tfrl.config.algorithms import GAILSettings
 from tfrl.config.catalog import Layer
 from tfrl.config.environment import CUSTOM, EnvSettings
 from tfrl.config.policy import PolicySettings
+from tfrl.config.released import chosen_names, own_defaults
 from tfrl.config.resolve import Config, merge, resolve
 from tfrl.config.run import RolloutSettings, RunSettings
 from tfrl.data import Demonstrations, State
@@ -18,12 +20,15 @@ from tfrl.envs import EnvBatch, env_traits, make_batch
 from tfrl.envs.gym.goals import GoalReward, goal_reward
 from tfrl.envs.gym.making import is_factory
 from tfrl.rewards.demonstrations import ExpertDataset, read_demonstrations
+from tfrl.rundir.checkpoints import Checkpoints
 from tfrl.spaces import require_same_spaces, space_traits
 from tfrl.training.layout import Layout, default_num_envs, make_layout
 from tfrl.training.lumps import Lumps, NoEnvs
 from tfrl.training.memory import guess_observation_bytes, memory_per_rank, observation_bytes, require_memory
 from tfrl.training.misfits import refuse_misfit_batches, refuse_misfit_spaces, warn_of_idle_convolutions
 from tfrl.world import World, share
+
+_KIND = ("algo", "env")
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,7 @@ class Job:
     backgrounds: State  # the files that training and evaluation show
     expert: Demonstrations | None
     goal_reward: GoalReward | None  # for hindsight replay
+    chosen: frozenset[str]  # the settings that the run's first command did not leave to their defaults
 
 
 @dataclass(frozen=True)
@@ -61,7 +67,9 @@ def make_plan(layers: Sequence[Layer], world: World, source: Any = None) -> Plan
 
 def prepare(layers: Sequence[Layer], world: World, source: Any = None, eval_source: Any = None) -> Job:
     """`source` is a factory or an instance, to be used instead of the `env` setting."""
-    plan = make_plan(layers, world, source)
+    started = world.broadcast(_started_run(layers) if world.rank == 0 else None)
+    chosen = frozenset(started.get("chosen", ())) if started else chosen_names(layers)
+    plan = make_plan([*_own_layers(started, layers, world), *layers], world, source)
     draft, layout = plan.config, plan.layout
     require_memory(memory_per_rank(draft, layout, guess_observation_bytes(draft[EnvSettings])), world)
     indices = layout.envs_of(world.rank)
@@ -78,7 +86,7 @@ def prepare(layers: Sequence[Layer], world: World, source: Any = None, eval_sour
         expert = _read_expert(config, envs)
         rewards = goal_reward(config[EnvSettings], source) if "her" in config.traits else None
         on_failure.pop_all()
-    return Job(config, world, envs, indices, layout, eval_source, backgrounds, expert, rewards)
+    return Job(config, world, envs, indices, layout, eval_source, backgrounds, expert, rewards, chosen)
 
 
 def env_layers(layers: Sequence[Layer], env: Any) -> tuple[list[Layer], Any]:
@@ -94,6 +102,23 @@ def env_layers(layers: Sequence[Layer], env: Any) -> tuple[list[Layer], Any]:
             layer = Layer({name: value for name, value in layer.values.items() if name not in stale}, layer.kind)
         fitted.append(layer)
     return [*fitted, Layer({"env": env if is_id else CUSTOM})], None if is_id else env
+
+
+def _started_run(layers: Sequence[Layer]) -> State | None:
+    """The settings in the logdir's newest checkpoint, if it has one."""
+    logdir = merge(layers).get("logdir")
+    return Checkpoints(Path(logdir).expanduser()).latest_entries(["settings", "chosen", "ranks"]) if logdir else None
+
+
+def _own_layers(started: State | None, layers: Sequence[Layer], world: World) -> list[Layer]:
+    """A resumed run keeps the defaults that it started with, even if they have moved since."""
+    given = merge(layers)
+    if not started or any(given.get(name, started["settings"][name]) != started["settings"][name] for name in _KIND):
+        return []
+    values = own_defaults(started)
+    if (values.get("num_envs") or 0) < world.size or values.get("num_envs") == started["ranks"] > 8:
+        values.pop("num_envs", None)  # its default is at least one for each rank
+    return [Layer(values, "saved")]
 
 
 def _default_env_count(algo: str, traits: set[str], source: Any, world: World) -> Layer:

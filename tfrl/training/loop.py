@@ -212,6 +212,8 @@ class Trainer:
         if self._directory:
             replay = [state for states in (own, *others) for state in states]
             circumstances = {"ranks": self._world.size, "devices": model.devices, "backgrounds": self._job.backgrounds}
+            is_own_length = settings.num_timesteps != self._job.config[RunSettings].num_timesteps  # as from `learn`
+            circumstances["chosen"] = sorted(self._job.chosen.union(["num_timesteps"] if is_own_length else []))
             self._directory.save(
                 model.progress.timesteps,
                 model.snapshot() | circumstances | {"envs": envs} | ({"replay": replay} if replay else {}),

@@ -6,16 +6,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from tfrl.config.catalog import SPELLINGS, Layer
+from tfrl.config.catalog import SPELLINGS
+from tfrl.config.released import OPERATIONAL, saved_layer
 from tfrl.config.resolve import Config, resolve
 from tfrl.data import State
 from tfrl.errors import InputError
 from tfrl.rundir.directory import RunDir
 from tfrl.training.job import Job
 from tfrl.training.layout import default_num_envs
-
-# How the job is operated, as opposed to what it computes. A resumed run may change these.
-OPERATIONAL = frozenset({"verbose", "eager", "threads", "env_workers", "stall_timeout", "save_minutes", "save_replay"})
 
 
 @dataclass(frozen=True)
@@ -56,14 +54,6 @@ def _share_out(checkpoint: State, job: Job) -> list[State]:
         {name: [saved[name].get(env) for env in envs_of(rank)] for name, envs_of in owners.items()}
         for rank in range(job.world.size)
     ]
-
-
-def saved_layer(snapshot: State) -> Layer:
-    """A saved agent's settings, without those that belonged to the machine it trained on."""
-    values = {
-        name: value for name, value in snapshot["settings"].items() if name not in ("threads", "eager", "env_workers")
-    }
-    return Layer.parse(values, "saved")
 
 
 def refuse_changes(path: Path, checkpoint: State, config: Config, ranks: int, may_shorten: bool = False) -> None:

@@ -38,6 +38,9 @@ class World(Protocol):
     def mean(self, array: ArrayLike) -> np.ndarray:
         """The elementwise mean over ranks, on every rank."""
 
+    def join(self, part: np.ndarray, length: int) -> np.ndarray:
+        """A vector of this length, on every rank, of which each rank gives its `share`."""
+
     def broadcast(self, value: Value) -> Value:
         """Rank 0's value, on every rank."""
 
@@ -84,6 +87,9 @@ class SoloWorld:
 
     def mean(self, array: ArrayLike) -> np.ndarray:
         return np.asarray(array) / 1
+
+    def join(self, part: np.ndarray, length: int) -> np.ndarray:
+        return part
 
     def broadcast(self, value: Value) -> Value:
         return value

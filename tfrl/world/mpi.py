@@ -21,7 +21,7 @@ from numpy.typing import ArrayLike
 from tfrl.buffers import aligned_empty
 from tfrl.errors import InputError, RunError
 from tfrl.world.exchange import Alarm, Post, serve, work
-from tfrl.world.interface import Roles, SoloWorld, Value, World
+from tfrl.world.interface import Roles, SoloWorld, Value, World, share
 from tfrl.world.launchers import Launcher
 from tfrl.world.library import load_mpi, remove_shared_memory_names
 from tfrl.world.machine import Place
@@ -62,6 +62,13 @@ class MpiWorld:
 
     def mean(self, array: ArrayLike) -> np.ndarray:
         return self.sum(array) / self.size
+
+    def join(self, part: np.ndarray, length: int) -> np.ndarray:
+        whole = aligned_empty((length,), part.dtype)
+        counts = [len(share(length, rank, self.size)) for rank in range(self.size)]
+        with self._together():
+            self._comm.Allgatherv(np.ascontiguousarray(part), [whole, counts])
+        return whole
 
     def broadcast(self, value: Value) -> Value:
         with self._together():

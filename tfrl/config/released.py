@@ -1,0 +1,35 @@
+"""What lets a run outlive the defaults that it started with."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from tfrl.config.catalog import ALTERNATIVES, Layer
+from tfrl.config.resolve import merge
+
+BEFORE_THEY_EXISTED: dict[str, Any] = {}
+"""For each setting that a released run may lack, the value that describes that run, where the default does not."""
+
+OPERATIONAL = frozenset({"verbose", "eager", "threads", "env_workers", "stall_timeout", "save_minutes", "save_replay"})
+"""How the job is operated, as opposed to what it computes. A resumed run may change these."""
+
+
+def saved_layer(snapshot: Mapping[str, Any]) -> Layer:
+    """A saved agent's settings, without those that belonged to the machine it trained on."""
+    values = BEFORE_THEY_EXISTED | snapshot["settings"]
+    kept = {name: value for name, value in values.items() if name not in ("threads", "eager", "env_workers")}
+    return Layer.parse(kept, "saved")
+
+
+def chosen_names(layers: Sequence[Layer]) -> frozenset[str]:
+    """The settings that a command does not leave to their defaults."""
+    names = set(merge([layer for layer in layers if layer.kind != "saved"]))
+    return frozenset(names.union(*(pair for pair in ALTERNATIVES if names.intersection(pair))))
+
+
+def own_defaults(checkpoint: Mapping[str, Any]) -> dict[str, Any]:
+    """A run's values of the settings that the command which started it did not choose.
+
+    A checkpoint that does not say which those are gives all but the algorithm and the environment.
+    """
+    chosen = OPERATIONAL | {"algo", "env", *checkpoint.get("chosen", ())}
+    return {name: value for name, value in saved_layer(checkpoint).values.items() if name not in chosen}
