@@ -16,10 +16,10 @@ from tfrl.cli import report_error
 from tfrl.config.catalog import SECTIONS
 from tfrl.config.flags import HelpRequested, Parser, layers_from, whole_number
 from tfrl.config.resolve import merge
-from tfrl.errors import InputError, RunError
-from tfrl.printing import tolerate_any_locale
+from tfrl.core.errors import InputError, RunError
+from tfrl.core.printing import tolerate_any_locale
+from tfrl.job.signals import STOPPED_BY_SIGNAL
 from tfrl.rundir.naming import new_run_folder, run_name, safe_name
-from tfrl.training.signals import STOPPED_BY_SIGNAL
 from tfrl.world.machine import Place
 
 DESCRIPTION = """Start tfrl on several ranks under MPICH, Open MPI or srun. The flags after -- are those of `tfrl run`.

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tfrl.errors import InputError
+from tfrl.core.errors import InputError
 
 _SIGNATURES = {"mpich": r"HYDRA|Intel\(R\) MPI", "openmpi": r"Open MPI|OpenRTE", "srun": r"(?i)slurm"}
 _USUAL_NAMES = {"mpich": ("mpirun.mpich", "mpiexec.hydra"), "openmpi": ("mpirun.openmpi",), "srun": ("srun",)}

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tfrl.errors import InputError, RunError
+from tfrl.core.errors import InputError, RunError
 
 # Seconds in each field of Slurm's forms of a duration, by whether it has days and by its number of other fields.
 _UNITS = {

@@ -10,15 +10,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tfrl.config.catalog import ALTERNATIVES, SETTINGS, Layer, canonical
+from tfrl.config.catalog import ALTERNATIVES, SETTINGS, SettingsSource, canonical
 from tfrl.config.files import presets, read_document, read_layers
 from tfrl.config.resolve import Config, merge
 from tfrl.config.values import convert
-from tfrl.errors import InputError, suggest
+from tfrl.core.errors import InputError, suggest
+from tfrl.job.job import prepare
+from tfrl.job.memory_estimate import memory_per_rank, observation_bytes
+from tfrl.job.resuming import refuse_changes
 from tfrl.rundir.checkpoints import Checkpoints
-from tfrl.training.job import prepare
-from tfrl.training.memory import memory_per_rank, observation_bytes
-from tfrl.training.resuming import refuse_changes
 from tfrl.world import SoloWorld
 
 MOST_CELLS = 10_000
@@ -135,11 +135,11 @@ def _check(raw: Mapping[str, Any], folder: Path, ranks: int) -> tuple[dict[str, 
     files = [name if name in presets() else str((folder / Path(name).expanduser()).resolve()) for name in names]
     *bases, own = read_layers({**raw, "config": files})
     # Said again in a later layer, a background that shows no files drops the settings about them.
-    values = merge([own, Layer({name: value for name, value in own.values.items() if name == "img_source"})])
+    values = merge([own, SettingsSource({name: value for name, value in own.values.items() if name == "img_source"})])
 
     world = SoloWorld()
     world.size = ranks  # preparing calls no collective
-    job = prepare([*bases, Layer(values, "saved")], world)
+    job = prepare([*bases, SettingsSource(values, "saved")], world)
     job.envs.close()
     applying = job.config.values().keys() | {name for pair in ALTERNATIVES for name in pair if values.get(name) is None}
     settings = {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}

@@ -8,7 +8,7 @@ import time
 from collections.abc import Sequence
 from types import FrameType
 
-from tfrl.training.signals import SIGNALS, STOPPED_BY_SIGNAL
+from tfrl.job.signals import SIGNALS, STOPPED_BY_SIGNAL
 
 _FINAL = (0, 2, STOPPED_BY_SIGNAL)  # done, bad input, and stopped on purpose: another try would not help
 _PAUSE_SECONDS = 2.0

@@ -12,11 +12,11 @@ from types import FrameType
 from mpi_launch.study import Cell, Study
 from mpi_launch.supervisor import stop_with_parent
 from tfrl.config import files
+from tfrl.job.memory_estimate import memory_limit
+from tfrl.job.signals import SIGNALS, STOPPED_BY_SIGNAL
 from tfrl.rundir.lock import is_locked
 from tfrl.rundir.summary import read_summary
 from tfrl.rundir.writing import explained, replace_text
-from tfrl.training.memory import memory_limit
-from tfrl.training.signals import SIGNALS, STOPPED_BY_SIGNAL
 from tfrl.world.machine import Place, thread_share
 
 SETTINGS_FILE, OUTPUT_FILE = "cell.yaml", "output.log"

@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
-from tfrl.backend import claim_devices
+from tfrl.runtime.backend import claim_devices
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")

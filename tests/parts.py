@@ -1,9 +1,9 @@
 """The inside of a small agent, for tests of its maths."""
 
 import tfrl
-from tfrl.data import Batch, flat
-from tfrl.training.on_policy import Iteration, estimate_advantages
-from tfrl.training.progress import Stopwatch
+from tfrl.core.data import Batch, flat
+from tfrl.job.progress import Stopwatch
+from tfrl.training.rounds.on_policy import Iteration, estimate_advantages
 
 
 def small(kind, env, **settings):
@@ -14,7 +14,7 @@ def small(kind, env, **settings):
 def first_batch(agent):
     """The agent's model, and a batch that its policy has just collected."""
     model, training = agent._model, agent._trainer._round
-    model.reader.measure(training._stepper.wander(8, seed=0), model.world, images=True)
+    model.reader.measure(training._runner.random_rollout(8, seed=0), model.world, images=True)
     training.start()
     segment = next_segment(agent)
     return model, Batch(segment, *estimate_advantages(segment, model.mixer.mix(segment, model.world), lam=0.95))

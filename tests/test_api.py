@@ -14,7 +14,7 @@ from tests import jobs
 from tests.parts import small
 from tests.toys import Matching, write_expert
 from tfrl import InputError, RunError
-from tfrl.backend import keras, tf
+from tfrl.runtime.backend import keras, tf
 
 
 def observations_of(env, count=5):

@@ -13,9 +13,9 @@ import tfrl
 from benchmarks.jobs import read_table
 from tests import jobs
 from tfrl import cli
-from tfrl.backend import tf
 from tfrl.rewards.demonstrations import ExpertDataset, read_demonstrations
 from tfrl.rundir.summary import read_summary
+from tfrl.runtime.backend import tf
 
 
 @pytest.fixture(scope="module")

@@ -192,7 +192,7 @@ for name in ("Raises", "Stalls", "NanObservation", "NanReward", "HugeReward"):
 
 def write_expert(path, env, episodes=10):
     """Perfect demonstrations of a `Matching` task."""
-    from tfrl.data import Trajectory
+    from tfrl.core.data import Trajectory
     from tfrl.envs import pack_observation
     from tfrl.rewards.demonstrations import write_demonstrations
 

@@ -10,12 +10,12 @@ __version__ = "0.1.0"
 
 _AGENTS = ("PPO", "TRPO", "GAIL", "A2C", "ACKTR", "A3C", "OptionPPO", "DQN", "AsyncQ", "ApeX", "R2D2", "DDPG", "SAC")
 _HOMES = {
-    **dict.fromkeys([*_AGENTS, "load"], "tfrl.agents"),
-    "BaseCallback": "tfrl.callbacks",
+    **dict.fromkeys([*_AGENTS, "load"], "tfrl.api.agents"),
+    "BaseCallback": "tfrl.api.callbacks",
     "ExpertDataset": "tfrl.rewards.demonstrations",
-    "InputError": "tfrl.errors",
-    "RunError": "tfrl.errors",
-    "evaluate_policy": "tfrl.agent",
+    "InputError": "tfrl.core.errors",
+    "RunError": "tfrl.core.errors",
+    "evaluate_policy": "tfrl.api.agent",
     "make_env": "tfrl.envs",
     "make_vec_env": "tfrl.envs",
 }

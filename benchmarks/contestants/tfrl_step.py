@@ -6,7 +6,7 @@ import numpy as np
 from laps import lap
 
 from tfrl.config.environment import EnvSettings
-from tfrl.envs import env_traits, make_batch
+from tfrl.envs import env_tags, make_batch
 from tfrl.world import connect, share
 
 FRAME_SKIP, EPISODE = 4, 250
@@ -20,9 +20,7 @@ def main() -> None:
     parser.add_argument("--laps", type=int, default=2)
     options, world, random = parser.parse_args(), connect(), np.random.default_rng(0)
     values = {"env": f"dmc/{options.task}", "frame_skip": FRAME_SKIP, "img_source": options.img_source}
-    batch = make_batch(
-        EnvSettings.build(values, env_traits(values)), share(options.num_envs, world.rank, world.size), 0
-    )
+    batch = make_batch(EnvSettings.build(values, env_tags(values)), share(options.num_envs, world.rank, world.size), 0)
     batch.reset()
     steps = 0
     for length in [2, *[EPISODE] * options.laps]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from laps import lap
 
-from tfrl.agents import Agent
+from tfrl.api.agents import Agent
 from tfrl.config.catalog import SECTIONS
 from tfrl.config.flags import Parser, layers_from
 from tfrl.config.resolve import merge

@@ -10,7 +10,7 @@ from tfrl.config.atari import loss_weights
 from tfrl.config.catalog import SECTIONS, SETTINGS
 from tfrl.config.flags import Parser, layers_from
 from tfrl.config.resolve import merge, resolve
-from tfrl.errors import InputError
+from tfrl.core.errors import InputError
 
 DMC_PIXELS = {"dmc", "pixels", "images", "continuous"}
 ATARI = {"atari", "pixels", "images"}
@@ -23,8 +23,8 @@ def layers(*words):
     return layers_from(parser.read([str(word) for word in words]))
 
 
-def values(*words, traits=DMC_PIXELS):
-    return resolve(layers(*words), traits).values()
+def values(*words, tags=DMC_PIXELS):
+    return resolve(layers(*words), tags).values()
 
 
 def test_sections_share_a_name_only_by_inheriting_one_declaration():
@@ -37,8 +37,8 @@ def test_defaults_suit_the_algorithm_and_the_observations():
     for flags in (["--env", "dmc/cheetah-run"], ["--aug"], ["--config", "db-reference"]):
         assert values(*flags)["curiosity"] == "db"
     assert values("--algo", "trpo").items() >= {"curiosity": "none", "lam": 0.98, "max_kl": 0.01}.items()
-    assert values(traits=STATE).items() >= {"curiosity": "none", "gamma": 0.99, "activation": "tanh"}.items()
-    assert not {"lr", "loss_kl_weight", "img_source", "log_std_init"} & values("--algo=trpo", traits=STATE).keys()
+    assert values(tags=STATE).items() >= {"curiosity": "none", "gamma": 0.99, "activation": "tanh"}.items()
+    assert not {"lr", "loss_kl_weight", "img_source", "log_std_init"} & values("--algo=trpo", tags=STATE).keys()
 
 
 def test_flags_beat_every_config_and_later_configs_beat_earlier_ones(tmp_path):
@@ -70,7 +70,7 @@ def test_the_reference_preset_and_the_reference_scripts_flags():
         "--save_period --nsegs_per_env 2 --nlumps 2 --momentum_tau 1e-3 --exp_name x --comments y --ent_coeff -1e-3"
     )
     expected = {"lam": 0.9, "norm_adv": True, "norm_rew": False, "aug": True, "ent_coeff": -0.001}
-    assert values(*flags.split(), traits=ATARI).items() >= expected.items()
+    assert values(*flags.split(), tags=ATARI).items() >= expected.items()
 
 
 @pytest.mark.parametrize(
@@ -95,7 +95,7 @@ def test_atari_weights(game, noise, expected):
 
 
 def test_a_games_weights_beat_presets_but_not_flags():
-    found = values("--config=db-reference", "--env=AlienNoFrameskip-v4", "--loss_nce_weight=0.5", traits=ATARI)
+    found = values("--config=db-reference", "--env=AlienNoFrameskip-v4", "--loss_nce_weight=0.5", tags=ATARI)
     assert (found["loss_kl_weight"], found["loss_nce_weight"]) == (0.001, 0.5)
 
 
@@ -140,10 +140,10 @@ def test_a_file_may_keep_settings_only_if_a_later_layer_made_them_idle(tmp_path)
 @pytest.mark.parametrize("preset", files.presets())
 def test_a_runs_settings_repeat_it(tmp_path, preset):
     env = merge(layers("--config", preset)).get("env", "dmc/")
-    traits = DMC_PIXELS if env.startswith("dmc/") else ATARI if "NoFrameskip" in env else STATE | {"continuous"}
-    first = values("--config", preset, traits=traits)
+    tags = DMC_PIXELS if env.startswith("dmc/") else ATARI if "NoFrameskip" in env else STATE | {"continuous"}
+    first = values("--config", preset, tags=tags)
     (tmp_path / "config.yaml").write_text(files.dump(first))
-    assert values("--config", tmp_path, traits=traits) == first
+    assert values("--config", tmp_path, tags=tags) == first
     if preset != "debug":  # which suits every kind of run
         assert merge(layers("--config", preset)).keys() <= first.keys()
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from tfrl.config.environment import EnvSettings
-from tfrl.envs import env_traits, make_batch
+from tfrl.envs import env_tags, make_batch
 from tfrl.render import gl_unavailable, load_suite
 
 ALL_TASKS = [f"{domain}-{task}" for domain, task in load_suite().ALL_TASKS]
@@ -24,7 +24,7 @@ def skip_if_undrawable(task):
 
 
 def settings_of(source=None, **values):
-    return EnvSettings.build(values, env_traits(values, source))
+    return EnvSettings.build(values, env_tags(values, source))
 
 
 def batch_of(indices=(0,), seed=0, evaluation=False, source=None, pictures=False, **values):

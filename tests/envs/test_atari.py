@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from tests.envs.support import Counter, assert_resumes_exactly, batch_of, settings_of
-from tfrl.envs import env_traits, make_env
+from tfrl.core.errors import InputError
+from tfrl.envs import env_tags, make_env
 from tfrl.envs.gym.noise import box_noise, pixel_noise
 from tfrl.envs.gym.pipeline import Pipeline
-from tfrl.errors import InputError
 
 BREAKOUT = "BreakoutNoFrameskip-v4"
 needs_atari = pytest.mark.skipif(not importlib.util.find_spec("ale_py"), reason="ale-py is not installed")
@@ -18,7 +18,7 @@ needs_atari = pytest.mark.skipif(not importlib.util.find_spec("ale_py"), reason=
 
 @needs_atari
 def test_defaults():
-    assert env_traits({"env": BREAKOUT}) == env_traits({"env_kind": "atari"}) == {"atari", "pixels"}
+    assert env_tags({"env": BREAKOUT}) == env_tags({"env_kind": "atari"}) == {"atari", "pixels"}
     chosen = settings_of(env_kind="atari")
     assert (chosen.env, chosen.frame_skip, chosen.noop_max, chosen.max_episode_steps) == (BREAKOUT, 4, 30, 4500)
     assert batch_of(env=BREAKOUT).reset().shape == (1, 84, 84, 4)
@@ -89,7 +89,7 @@ def test_a_missing_emulator_is_explained(monkeypatch):
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
     monkeypatch.delitem(gymnasium.registry, BREAKOUT, raising=False)
     with pytest.raises(InputError, match="pip install ale-py"):
-        env_traits({"env": BREAKOUT})
+        env_tags({"env": BREAKOUT})
 
 
 def test_a_quarter_of_actions_stick():

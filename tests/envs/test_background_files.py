@@ -15,11 +15,11 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from tests.envs.support import batch_of, settings_of
+from tfrl.core.errors import InputError
 from tfrl.envs import write_animation
 from tfrl.envs.backgrounds import library
 from tfrl.envs.backgrounds.cache import cache_folder
 from tfrl.envs.backgrounds.pool import fill_pool
-from tfrl.errors import InputError
 
 
 @pytest.fixture(autouse=True)

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from tests.envs.support import SMALL, batch_of, needs_gl, settings_of
+from tfrl.core.errors import InputError
 from tfrl.envs.backgrounds import make_background
 from tfrl.envs.backgrounds.library import load_pool
 from tfrl.envs.dmc.distraction import SCALES, Distraction
-from tfrl.errors import InputError
 from tfrl.render import load_suite
 
 

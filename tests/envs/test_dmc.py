@@ -13,11 +13,11 @@ from tests.envs.support import (
     settings_of,
     skip_if_undrawable,
 )
+from tfrl.core.errors import InputError, RunError
+from tfrl.core.randomness import stream
 from tfrl.envs.dmc.ids import FIXED_MODELS
 from tfrl.envs.dmc.rewards import reward_function
 from tfrl.envs.dmc.simulation import load_simulations
-from tfrl.errors import InputError, RunError
-from tfrl.randomness import stream
 from tfrl.render import load_suite
 
 EVERY_TASK = [pytest.param(task, marks=() if task in USUAL_TASKS else pytest.mark.slow) for task in ALL_TASKS]

@@ -12,9 +12,9 @@ from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
 from tests.envs.support import Counter, assert_resumes_exactly, batch_of, needs_gl, play, random_actions, settings_of
-from tfrl.envs import env_traits, make_vec_env, pack_observation
+from tfrl.core.errors import InputError
+from tfrl.envs import env_tags, make_vec_env, pack_observation
 from tfrl.envs.gym import episodes
-from tfrl.errors import InputError
 
 CLASSIC = ["CartPole-v1", "Pendulum-v1", "Acrobot-v1", "MountainCar-v0", "MountainCarContinuous-v0", "FrozenLake-v1"]
 MUJOCO = [spec.id for spec in gymnasium.registry.values() if "mujoco" in str(spec.entry_point) and spec.version == 5]
@@ -46,7 +46,7 @@ def nested():
 
 
 @pytest.mark.parametrize(
-    ("values", "source", "traits"),
+    ("values", "source", "tags"),
     [
         ({}, None, "dmc pixels"),
         ({"env": "dm_control/cheetah-run-v0", "obs": "state", "lr": "x"}, None, "dmc state"),
@@ -57,8 +57,8 @@ def nested():
         ({}, images((7, 7, 3)), "gym custom state"),
     ],
 )
-def test_traits(values, source, traits):
-    assert env_traits(values, source) == set(traits.split())
+def test_tags(values, source, tags):
+    assert env_tags(values, source) == set(tags.split())
 
 
 @pytest.mark.parametrize(
@@ -82,7 +82,7 @@ def test_traits(values, source, traits):
 )
 def test_wrong_envs_are_named(values, source, message):
     with pytest.raises(InputError, match=message):
-        env_traits(values, source)
+        env_tags(values, source)
 
 
 def test_steps_equal_gymnasiums_own():

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from PIL import Image, ImageSequence
 
 from tests.envs.support import SMALL, batch_of, needs_gl, settings_of
+from tfrl.core.errors import InputError, RunError
 from tfrl.envs import encode_gif, media, write_animation
 from tfrl.envs.frames import push_frame
 from tfrl.envs.preview import write_preview
-from tfrl.errors import InputError, RunError
 
 FRAMES = np.uint8([np.full((33, 47, 3), (40 * time, 100, 200)) for time in range(5)])
 

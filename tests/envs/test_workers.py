@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from tests.envs.support import Counter, batch_of, play, random_actions
-from tfrl.errors import InputError, RunError
+from tfrl.core.errors import InputError, RunError
 
 
 def observing(function):

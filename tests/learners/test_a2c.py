@@ -5,10 +5,10 @@ import pytest
 from scipy import stats
 
 from tests.parts import first_batch, next_segment, small
-from tfrl.data import flat
-from tfrl.training.joining import join_segments
-from tfrl.training.on_policy import Iteration
-from tfrl.training.progress import Stopwatch
+from tfrl.core.data import flat
+from tfrl.job.progress import Stopwatch
+from tfrl.rollouts.segments import concat_segments
+from tfrl.training.rounds.on_policy import Iteration
 
 
 def test_the_loss_equals_a_naive_one():
@@ -27,7 +27,7 @@ def test_joined_segments_hold_the_same_steps():
     agent = small("A2C", "CartPole-v1", nsteps_per_seg=9)
     first_batch(agent)
     parts = [next_segment(agent, part) for part in range(1, 4)]
-    joined = join_segments(parts)
+    joined = concat_segments(parts)
     assert joined.ended.sum() > 3
     for rows_of in (lambda each: np.arange(each.size), lambda each: flat(each.next_rows)):
         for name in ("observations", "values"):
@@ -46,7 +46,7 @@ def test_monte_carlo_advantages_equal_naive_ones(baseline):
     training._learn(now)
     (batch,) = now.batches
     lengths = batch.segment.ended.argmax(axis=0) + 1
-    assert sorted(each.length for each in training._stepper.tally.episodes.values()) == sorted(lengths)
+    assert sorted(each.length for each in training._runner.stats.episodes.values()) == sorted(lengths)
     assert batch.weights.mean() == pytest.approx(1)
 
     def tail(env, t):

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from tfrl.backend import keras, tf
-from tfrl.errors import RunError
+from tfrl.core.errors import RunError
 from tfrl.optim.adam import Adam
 from tfrl.optim.objective import Objective
 from tfrl.optim.rmsprop import RMSprop
+from tfrl.runtime.backend import keras, tf
 from tfrl.world import SoloWorld
 
 INPUTS = np.random.default_rng(0).normal(size=(6, 3)).astype(np.float32)

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from tests.parts import first_batch, small
-from tfrl.backend import keras, tf
-from tfrl.errors import RunError
+from tfrl.core.errors import RunError
 from tfrl.learners.acktr import adapted
 from tfrl.optim.curvature import SIGNS, Curvature
 from tfrl.optim.flat import FlatVariables
+from tfrl.runtime.backend import keras, tf
 from tfrl.world import SoloWorld
 
 RANDOM = np.random.default_rng(0)

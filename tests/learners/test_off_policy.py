@@ -10,12 +10,12 @@ import tfrl
 from tests import jobs
 from tests.parts import small
 from tests.toys import Counting, Flipping, Matching, Reaching, Recalling
-from tfrl.backend import eagerly, tf
 from tfrl.learners.bootstrapping import transition_inputs
 from tfrl.optim.flat import FlatVariables
+from tfrl.rollouts.exploration import scheduled_randomness
 from tfrl.rundir.checkpoints import Checkpoints
 from tfrl.rundir.summary import read_summary
-from tfrl.training.exploration import scheduled_randomness
+from tfrl.runtime.backend import eagerly, tf
 
 BOX = functools.partial(Matching, actions="box")
 

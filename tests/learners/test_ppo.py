@@ -4,9 +4,9 @@ from scipy import stats
 
 from tests.parts import first_batch, small
 from tests.toys import Counting
-from tfrl.data import RewardStream, flat
+from tfrl.core.data import RewardStream, flat
 from tfrl.ops import losses
-from tfrl.training.on_policy import estimate_advantages
+from tfrl.training.rounds.on_policy import estimate_advantages
 
 
 @pytest.mark.parametrize("value_clip", [None, 0.05])

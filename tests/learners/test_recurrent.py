@@ -7,8 +7,8 @@ from scipy import stats
 import tfrl
 from tests.parts import first_batch, next_segment, small
 from tests.toys import Counting, Levers, Matching, Recalling
-from tfrl.backend import tf
-from tfrl.data import flat
+from tfrl.core.data import flat
+from tfrl.runtime.backend import tf
 
 
 @pytest.mark.parametrize("env", [Matching, pytest.param(lambda: Matching("dict", "box"), marks=pytest.mark.slow)])

@@ -5,8 +5,8 @@ import pytest
 
 from tests.parts import first_batch, small
 from tests.toys import Matching
-from tfrl.backend import tf
 from tfrl.optim.flat import FlatVariables
+from tfrl.runtime.backend import tf
 
 
 @pytest.fixture(scope="module", params=["discrete", "box"])

@@ -1,4 +1,4 @@
-from tfrl.backend import claim_devices, tf
+from tfrl.runtime.backend import claim_devices, tf
 
 
 def test_ranks_take_gpus_in_turn(monkeypatch):

@@ -3,12 +3,12 @@ import pytest
 
 from tests.parts import small
 from tests.toys import ACTION_SPACES, Matching
-from tfrl import graphs
-from tfrl.backend import tf
-from tfrl.buffers import aligned_copy
 from tfrl.config.policy import ACTIVATIONS
-from tfrl.graphs import Compiled, Whole
-from tfrl.mirror import Mirrored
+from tfrl.runtime import graphs
+from tfrl.runtime.backend import tf
+from tfrl.runtime.buffers import aligned_copy
+from tfrl.runtime.graphs import Compiled, Unbatched
+from tfrl.runtime.numpy_executor import NumpyFunction
 
 RANDOM = np.random.default_rng(0)
 
@@ -32,7 +32,7 @@ def test_any_layout_of_an_argument_is_read_rightly_and_left_alone(xla):
 
 @pytest.mark.parametrize("piece_bytes", [1, 50, 10**6])
 def test_a_batch_in_pieces_gives_the_same_rows_and_sums(monkeypatch, piece_bytes):
-    monkeypatch.setattr(graphs, "PIECE_BYTES", piece_bytes)
+    monkeypatch.setattr(graphs, "MICROBATCH_BYTES", piece_bytes)
     batch, matrix = RANDOM.random((11, 3), np.float32), RANDOM.random((3, 2), np.float32)
     sizes = set()
 
@@ -40,7 +40,7 @@ def test_a_batch_in_pieces_gives_the_same_rows_and_sums(monkeypatch, piece_bytes
         sizes.add(parts[0].shape[0])
         return factor * parts[0] @ matrix
 
-    arguments = (batch,), Whole(matrix), np.float32(2)
+    arguments = (batch,), Unbatched(matrix), np.float32(2)
     np.testing.assert_allclose(Compiled(product).joined(*arguments), 2 * batch @ matrix, rtol=1e-5)
     total = Compiled(lambda *inputs: tf.reduce_sum(product(*inputs), axis=0)).summed(*arguments)
     np.testing.assert_allclose(total, (2 * batch @ matrix).sum(axis=0), rtol=1e-5)
@@ -59,7 +59,7 @@ EVERY_ACTIVATION = [pytest.param("box", {"activation": name}, False, marks=pytes
 @pytest.mark.parametrize(("actions", "settings", "must_use_numpy"), POLICIES + EVERY_ACTIVATION)
 def test_the_numpy_mirror_acts_as_the_graph_does_and_follows_the_weights(actions, settings, must_use_numpy):
     policy = small("PPO", lambda: Matching(actions=actions), **settings)._model.policy
-    mirror = Mirrored(lambda *inputs: policy.explore(*inputs)[:2])
+    mirror = NumpyFunction(lambda *inputs: policy.explore(*inputs)[:2])
     arguments = (RANDOM.normal(size=(50, 2)).astype(np.float32),), policy.first_carry(50), policy.noise(RANDOM, 50)
     for _ in range(2):
         for variable in policy.actor.variables:

@@ -3,10 +3,10 @@ import pytest
 from gymnasium import spaces
 from scipy import special, stats
 
-from tfrl.backend import tf
 from tfrl.config.policy import PolicySettings
-from tfrl.errors import InputError
+from tfrl.core.errors import InputError
 from tfrl.nets.actor_critic import make_head
+from tfrl.runtime.backend import tf
 
 BOX = spaces.Box(np.float32([-2, 0]), np.float32([2, 1]))
 FEATURES = np.float32([[0.5, -1.0, 2.0]])

@@ -3,12 +3,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tfrl.core.randomness import Key
 from tfrl.ops.augmentation import shift_images
 from tfrl.ops.minibatches import minibatches
 from tfrl.ops.moments import Moments, explained_variance
 from tfrl.ops.schedules import crossed, scheduled
 from tfrl.ops.trust_region import backtrack, conjugate_gradient, natural_step
-from tfrl.randomness import Key
 from tfrl.world import SoloWorld, share
 
 seeds = st.integers(0, 2**32)

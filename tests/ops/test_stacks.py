@@ -3,10 +3,10 @@ from gymnasium import spaces
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tfrl.data import Step
+from tfrl.core.data import Step
 from tfrl.envs.frames import push_frame, start_stack
 from tfrl.ops.stacks import push_frames
-from tfrl.training.observation_log import ObservationLog
+from tfrl.rollouts.observation_log import ObservationLog
 
 SIZES = {"envs": st.integers(1, 3), "channels": st.sampled_from([1, 3]), "depth": st.integers(2, 4)}
 

@@ -46,7 +46,7 @@ def without(tmp_path):
 def test_stepping_and_ray_casting_need_no_gl_library(without):
     script = """
 import re, sys
-from tfrl.errors import InputError
+from tfrl.core.errors import InputError
 from tfrl.render import *
 suite, options = load_suite(), dict(height=32, width=32, camera_id=0, scenery="all")
 cheetah, escape = suite.load("cheetah", "run"), suite.load("quadruped", "escape")

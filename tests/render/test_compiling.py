@@ -20,7 +20,7 @@ print("picture", digest.hexdigest())
 """
 # An entry point that compiles in a moment, and calls into another file.
 PROBE = """
-from tfrl.kernels import entry_point
+from tfrl.runtime.kernels import entry_point
 from tfrl.render.caster.maths import least
 
 @entry_point

@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks.render_fidelity import load_task, random_states
 from tests.render.scenes import FLAT_LIGHT, OVERHEAD_CAMERA, build, draw, mujoco, renderer_for
-from tfrl.errors import InputError
+from tfrl.core.errors import InputError
 
 # A level floor on the left, a black ball over it, a red ghost on the right, and the sky around them.
 WORLD = (

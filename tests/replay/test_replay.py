@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tfrl.replay.readings import Hindsight, NStep, Windows
 from tfrl.replay.sampling import Priorities, Replay
 from tfrl.replay.store import Slots, Store
+from tfrl.replay.transforms import HindsightTransform, NStepTransform, SequenceTransform
 
 GAMMA, ENVS = 0.9, range(3, 5)
 seeds = st.integers(0, 2**32)
@@ -86,7 +86,7 @@ def drain_and_compare(replay, episodes, kept, before, after, stride=1):
 
 @given(seeds, st.integers(1, 5), st.integers(8, 40), st.integers(1, 150))
 def test_n_step_transitions_equal_naive_ones(seed, n, size, steps):
-    replay = Replay(Store(ENVS, size, 1), NStep(n, GAMMA))
+    replay = Replay(Store(ENVS, size, 1), NStepTransform(n, GAMMA))
     batch, sources = drain_and_compare(replay, *fill(replay, seed, steps), 0, n)
     for row, (episode, t) in enumerate(sources):
         total, discount, end = naive_target(episode, t, n)
@@ -97,7 +97,7 @@ def test_n_step_transitions_equal_naive_ones(seed, n, size, steps):
 
 @given(seeds, st.integers(2, 4), st.integers(8, 30))
 def test_stacks_are_rebuilt_from_single_frames(seed, depth, size):
-    replay = Replay(Store(ENVS, size, depth), NStep(2, GAMMA))
+    replay = Replay(Store(ENVS, size, depth), NStepTransform(2, GAMMA))
     filled = fill(replay, seed, 100, lambda number: np.full((2, 3, 1), number, np.uint8))
     batch, sources = drain_and_compare(replay, *filled, depth - 1, 2)
     assert replay.store["observation"].nbytes == len(ENVS) * size * 6
@@ -110,7 +110,9 @@ def test_stacks_are_rebuilt_from_single_frames(seed, depth, size):
 @given(seeds, st.integers(0, 4), st.integers(1, 5), st.integers(1, 3), st.integers(14, 40), st.data())
 def test_sequences_and_their_first_priorities_equal_naive_ones(seed, burn_in, length, n, size, data):
     stride = data.draw(st.integers(1, length))
-    replay = Replay(Store(ENVS, size, 1), Windows(n, GAMMA, burn_in, length, stride), Priorities(1.0, 1.0, 1e-9))
+    replay = Replay(
+        Store(ENVS, size, 1), SequenceTransform(n, GAMMA, burn_in, length, stride), Priorities(1.0, 1.0, 1e-9)
+    )
     filled = fill(replay, seed, 120)
     priorities = replay._tree.leaves[replay._tree.leaves > 0]
     batch, sources = drain_and_compare(replay, *filled, burn_in, length + n - 1, stride)
@@ -130,7 +132,10 @@ def test_sequences_and_their_first_priorities_equal_naive_ones(seed, burn_in, le
 
 
 def test_samples_follow_priorities_and_their_weights_undo_that():
-    replay, random = Replay(Store(ENVS, 10, 1), NStep(1, GAMMA), Priorities(0.5, 0.4, 1e-9)), np.random.default_rng(0)
+    replay, random = (
+        Replay(Store(ENVS, 10, 1), NStepTransform(1, GAMMA), Priorities(0.5, 0.4, 1e-9)),
+        np.random.default_rng(0),
+    )
     fill(replay, 0, 50)
     places = np.flatnonzero(replay._tree.leaves)
     roots = 1.0 + np.arange(len(places))
@@ -141,7 +146,7 @@ def test_samples_follow_priorities_and_their_weights_undo_that():
 
 
 def test_an_empty_replay_gives_an_empty_sample():
-    replay = Replay(Store(ENVS, 10, 1), NStep(3, GAMMA), Priorities(0.5, 0.4, 1e-9))
+    replay = Replay(Store(ENVS, 10, 1), NStepTransform(3, GAMMA), Priorities(0.5, 0.4, 1e-9))
     fill(replay, 0, 1)
     assert replay.sample(8, np.random.default_rng(0)).steps.observations.shape == (0,)
 
@@ -150,7 +155,9 @@ def test_hindsight_takes_goals_from_every_later_state_of_the_same_episode():
     def observe(number):
         return np.array((number, -1), [("achieved_goal", "f4"), ("desired_goal", "f4")])
 
-    replay = Replay(Store(ENVS, 25, 1), Hindsight(1, GAMMA, 4, lambda achieved, desired: 1000 * achieved + desired))
+    replay = Replay(
+        Store(ENVS, 25, 1), HindsightTransform(1, GAMMA, 4, lambda achieved, desired: 1000 * achieved + desired)
+    )
     episodes, kept = fill(replay, 0, 100, observe)
     batch = replay.sample(50_000, np.random.default_rng(0)).steps
     goals, reached = batch.observations["desired_goal"], batch.next_observations["achieved_goal"]
@@ -166,7 +173,7 @@ def test_hindsight_takes_goals_from_every_later_state_of_the_same_episode():
 @given(seeds, st.integers(1, 120), st.sampled_from([12, 20, 50]))
 def test_a_saved_replay_loads_into_rings_of_any_size(seed, steps, size):
     def make(size):
-        return Replay(Store(ENVS, size, 1), Windows(2, GAMMA, 3, 2, 1), Priorities(0.6, 0.4, 1e-6))
+        return Replay(Store(ENVS, size, 1), SequenceTransform(2, GAMMA, 3, 2, 1), Priorities(0.6, 0.4, 1e-6))
 
     original, loaded, natural = make(20), make(size), make(min(size, 20))
     for replay in (original, natural):

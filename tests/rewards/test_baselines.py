@@ -9,10 +9,10 @@ from scipy import linalg, special, stats
 
 from tests.parts import first_batch, small, transitions
 from tests.toys import ACTION_SPACES, Matching
-from tfrl.backend import tf
-from tfrl.data import flat
+from tfrl.core.data import flat
 from tfrl.optim.flat import FlatVariables
-from tfrl.training.on_policy import estimate_advantages
+from tfrl.runtime.backend import tf
+from tfrl.training.rounds.on_policy import estimate_advantages
 
 
 def collected(curiosity, actions="box", **settings):

@@ -6,7 +6,7 @@ from scipy import special, stats
 
 from tests.parts import first_batch, small, transitions
 from tests.toys import Matching
-from tfrl.data import flat
+from tfrl.core.data import flat
 from tfrl.optim.flat import FlatVariables
 
 

@@ -9,19 +9,19 @@ from scipy.spatial import distance
 import tfrl
 from tests.parts import small
 from tests.toys import Matching, Pushing, write_expert
-from tfrl.backend import tf
-from tfrl.errors import InputError
+from tfrl.core.errors import InputError
+from tfrl.nets.foreground_maps import ForegroundReader, MotionReader
 from tfrl.nets.observations import ObservationReader
-from tfrl.nets.sketches import MotionReader, SketchReader
 from tfrl.rewards import controllable
 from tfrl.rewards.gate import ColorGate
+from tfrl.runtime.backend import tf
 from tfrl.world import SoloWorld
 
 RED = 15
 
 
 def sketch_input(shape, stack=1, dtype=np.uint8):
-    return SketchReader(ObservationReader(spaces.Box(0, 255, shape, dtype), "cnn", False, stack=stack)).inputs[0]
+    return ForegroundReader(ObservationReader(spaces.Box(0, 255, shape, dtype), "cnn", False, stack=stack)).inputs[0]
 
 
 def pushing(actions="box", control="force", **settings):
@@ -143,7 +143,7 @@ def test_a_sharing_policy_takes_its_gate_along(agent, tmp_path):
 
 
 def test_a_sharing_policy_reads_the_newest_sketch_and_the_changes():
-    sketches = SketchReader(ObservationReader(spaces.Box(0, 255, (4, 4, 3), np.uint8), "cnn", False, stack=3))
+    sketches = ForegroundReader(ObservationReader(spaces.Box(0, 255, (4, 4, 3), np.uint8), "cnn", False, stack=3))
     sketches.inputs[0].openness = np.arange(256, dtype=np.float32) / 8
     (vector,) = MotionReader(sketches)(sketches.arrays(np.full((1, 4, 4, 3), [10, 13, 12], np.uint8)))
     np.testing.assert_allclose(vector, [np.tile([6, 6, -2], 16)], rtol=1e-5)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-from tfrl.errors import InputError
+from tfrl.core.errors import InputError
 from tfrl.rewards.demonstrations import ExpertDataset, read_demonstrations
 
 SEEN, CHOICE = spaces.Box(-np.inf, np.inf, (3,)), spaces.Discrete(2)

@@ -6,7 +6,7 @@ import pytest
 from tests.parts import first_batch, small
 from tests.toys import Matching, write_expert
 from tfrl.config.run import RewardSettings
-from tfrl.data import flat
+from tfrl.core.data import flat
 from tfrl.rewards.mixing import RewardMixer
 from tfrl.world import SoloWorld
 

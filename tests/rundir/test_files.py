@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from benchmarks.jobs import read_table
 from tests import jobs
-from tfrl.errors import InputError, RunError
+from tfrl.core.errors import InputError, RunError
 from tfrl.rundir import archive, writing
 from tfrl.rundir.archive import DamagedArchive, read_archive, write_archive
 from tfrl.rundir.checkpoints import Checkpoints

@@ -12,24 +12,24 @@ from tests.parts import small
 from tests.toys import Matching
 from tfrl import cli
 from tfrl.config.environment import EnvSettings
+from tfrl.core.errors import InputError
+from tfrl.core.randomness import Key
 from tfrl.envs.dmc.batch import DmcBatch
-from tfrl.errors import InputError
-from tfrl.randomness import Key
-from tfrl.training.coverage import Visits
-from tfrl.training.probe import Subject, make_stage, measure_bonus, measure_coverage
+from tfrl.inference.probe import Subject, make_stage, measure_bonus, measure_coverage
+from tfrl.model.coverage import Visits
 from tfrl.world import SoloWorld
 
 TASK = {"env": "dmc/cartpole-swingup", "frame_skip": 8}
 PIXELS = EnvSettings(**TASK, obs="pixels", image_size=32, frame_stack=3, total_frames=200)
 
 
-def wander(policy, iterations=10, **settings):
+def random_rollout(policy, iterations=10, **settings):
     """Visits, and the true number of steps in each cell."""
     envs, random = DmcBatch(EnvSettings(**TASK | settings), range(8), seed=7), np.random.default_rng(7)
     envs.reset()
     visits, counts = Visits(), collections.Counter()
     for iteration in range(iterations):
-        trail = [envs.step(policy(random, (8, *envs.action_space.shape))).whereabouts for _ in range(125)]
+        trail = [envs.step(policy(random, (8, *envs.action_space.shape))).physics_state for _ in range(125)]
         visits = visits.extended(trail, Key(0, iteration, range(8), 8), SoloWorld())
         counts.update(cell for each in trail for cell in each.cells.tolist())
     return visits, counts
@@ -41,7 +41,7 @@ def uniform(random, shape):
 
 @pytest.fixture(scope="module")
 def walk():
-    return wander(uniform)
+    return random_rollout(uniform)
 
 
 def measured(visits, bonus, features, settings=PIXELS, samples=1024):
@@ -97,10 +97,10 @@ def test_coverage_of_known_policies(walk):
     settings = EnvSettings(**TASK)
     assert visits.cells.tolist() == sorted(counts)
     assert measure_coverage(visits, settings, 0, 10**6)["coverage_vs_random"] == pytest.approx(1, abs=0.15)
-    idle, _ = wander(lambda _, shape: np.zeros(shape), iterations=2)
+    idle, _ = random_rollout(lambda _, shape: np.zeros(shape), iterations=2)
     assert measure_coverage(idle, settings, 0, 10**6)["coverage_vs_random"] < 0.02
     early = measure_coverage(visits, settings, 0, 2000)
-    assert (early["coverage_steps"], early["cells"]) == (2000, len(wander(uniform, iterations=2)[1]))
+    assert (early["coverage_steps"], early["cells"]) == (2000, len(random_rollout(uniform, iterations=2)[1]))
 
 
 def test_the_grid_wraps_hinges_and_holds_slides_at_their_limits():
@@ -116,7 +116,7 @@ def test_the_grid_wraps_hinges_and_holds_slides_at_their_limits():
 @pytest.mark.parametrize("task", ["walker-walk", "reacher-easy", "ball_in_cup-catch", "lqr-lqr_6_2"])
 def test_other_tasks_can_be_probed(task):
     settings = {"env": f"dmc/{task}", "frame_skip": 1}
-    visits, _ = wander(uniform, iterations=3, **settings)
+    visits, _ = random_rollout(uniform, iterations=3, **settings)
     found = measured(visits, lambda each: each.actions[:, 0], lambda each: each.states, EnvSettings(**settings), 512)
     assert found.state_r2 > 0.95
 
@@ -124,7 +124,7 @@ def test_other_tasks_can_be_probed(task):
 @pytest.mark.slow
 def test_a_run_too_short_to_revisit_its_cells_gives_no_figures():
     settings = {"env": "dmc/humanoid-stand", "frame_skip": 1}
-    visits, _ = wander(uniform, iterations=3, **settings)
+    visits, _ = random_rollout(uniform, iterations=3, **settings)
     found = measured(visits, lambda each: each.actions[:, 0], lambda each: each.states, EnvSettings(**settings), 512)
     assert len(visits.cells) > 0.9 * visits.steps
     assert np.isnan([found.novelty_auc, found.state_r2]).all()

@@ -9,7 +9,7 @@ from benchmarks.jobs import kill, read_results, read_table
 from tests import jobs
 from tests.parts import small
 from tests.toys import Matching, write_expert
-from tfrl.errors import InputError, RunError
+from tfrl.core.errors import InputError, RunError
 from tfrl.rundir.checkpoints import Checkpoints
 from tfrl.rundir.summary import read_summary
 

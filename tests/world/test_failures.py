@@ -10,7 +10,7 @@ from tests import jobs
 
 PROLOGUE = """
 import os, signal, sys, time
-from tfrl.errors import InputError, RunError
+from tfrl.core.errors import InputError, RunError
 from tfrl.world import connect
 world = connect()
 def work(fault):

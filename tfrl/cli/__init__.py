@@ -7,8 +7,8 @@ import sys
 from collections.abc import Sequence
 
 import tfrl
-from tfrl.errors import InputError, RunError, suggest
-from tfrl.printing import tolerate_any_locale
+from tfrl.core.errors import InputError, RunError, suggest
+from tfrl.core.printing import tolerate_any_locale
 
 COMMANDS = {
     "run": "train an agent",

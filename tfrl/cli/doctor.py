@@ -6,13 +6,13 @@ import itertools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from tfrl.config.catalog import SECTIONS, Layer
+from tfrl.config.catalog import SECTIONS, SettingsSource
 from tfrl.config.flags import Parser, layers_from
 from tfrl.config.run import RunSettings
 from tfrl.world import World, connect
 
 if TYPE_CHECKING:
-    from tfrl.training.job import Job, Plan
+    from tfrl.job.job import Job, Plan
 
 DESCRIPTION = """Report the ranks, MPI, threads, GPUs, renderer and speed, and the memory and time that a run with these
 settings will need. Start it as you would the run: alone, or under the same launcher. It writes nothing."""
@@ -26,9 +26,9 @@ def main(arguments: Sequence[str]) -> int:
     parser = Parser("tfrl doctor", DESCRIPTION, usage="[mpirun -np N] tfrl doctor [--config NAME] [--setting X ...]")
     parser.add_settings(SECTIONS)
     layers, world = layers_from(parser.read(arguments)), connect()
+    from tfrl.job.job import make_plan, prepare
+    from tfrl.job.memory_estimate import GB, memory_limit, memory_per_rank, observation_bytes, require_memory
     from tfrl.rundir.directory import package_versions
-    from tfrl.training.job import make_plan, prepare
-    from tfrl.training.memory import GB, memory_limit, memory_per_rank, observation_bytes, require_memory
 
     def say(name: str, text: str) -> None:
         if world.rank == 0:
@@ -40,7 +40,7 @@ def main(arguments: Sequence[str]) -> int:
     say("MPI", world.library if world.size > 1 else "not in use, since this is one process")
     say("versions", ", ".join(f"{name} {version}" for name, version in package_versions().items()))
 
-    job = prepare([*layers, _shrunk(plan, world), Layer({"verbose": 0})], world)
+    job = prepare([*layers, _shrunk(plan, world), SettingsSource({"verbose": 0})], world)
     with contextlib.closing(job.envs):
         say("environment", job.envs.description)
         uses = memory_per_rank(plan.config, plan.layout, observation_bytes(job.envs.observation_space))
@@ -69,13 +69,13 @@ def main(arguments: Sequence[str]) -> int:
     return 0
 
 
-def _shrunk(plan: "Plan", world: World) -> Layer:
+def _shrunk(plan: "Plan", world: World) -> SettingsSource:
     """Settings for iterations that take a second or so, with minibatches as near the real size as that allows."""
     from tfrl.config.algorithms import PPOSettings
 
     shape = plan.layout
     envs = min(shape.total_envs, _MOST_ENVS * world.size)
-    most = _MOST_SAMPLES["pixels" if "pixels" in plan.config.traits else "state"] * world.size
+    most = _MOST_SAMPLES["pixels" if "pixels" in plan.config.tags else "state"] * world.size
     steps = min(shape.steps, most // envs)
     values = {"num_envs": envs, "nlumps": 1, "warmup_steps": 2 * envs, "nsteps_per_seg": steps}
     values["nsegs_per_env"] = min(shape.segments, most // (envs * steps))
@@ -84,14 +84,14 @@ def _shrunk(plan: "Plan", world: World) -> Layer:
     if PPOSettings in plan.config.sections:
         samples = shape.total_envs * shape.steps
         values["nminibatches"] = max(1, plan.config[PPOSettings].minibatch_count(samples) * envs * steps // samples)
-    return Layer(values, "preset")
+    return SettingsSource(values, "preset")
 
 
 def _trial(job: "Job") -> tuple[str, dict[str, float]]:
     """Really trains for a few seconds. Returns this rank's devices, and rates per second over all ranks."""
+    from tfrl.job.progress import Stopwatch
+    from tfrl.model.model import Model
     from tfrl.training.loop import make_round
-    from tfrl.training.model import Model
-    from tfrl.training.progress import Stopwatch
 
     model = Model(job.config, job.envs.observation_space, job.envs.action_space, job.world, expert=job.expert)
     training = make_round(job, model)
@@ -100,7 +100,7 @@ def _trial(job: "Job") -> tuple[str, dict[str, float]]:
     stopwatch, steps, frames = Stopwatch(), 0, 0
     for iteration in itertools.count(1):
         outcome = training.run(iteration, 0.0, stopwatch)
-        steps, frames = steps + outcome.tally.steps, frames + outcome.tally.frames
+        steps, frames = steps + outcome.stats.steps, frames + outcome.stats.frames
         if job.world.broadcast(stopwatch.elapsed > _TRIAL_SECONDS):
             break
     rate = steps / stopwatch.elapsed

@@ -5,10 +5,10 @@ import statistics
 from collections.abc import Sequence
 from pathlib import Path
 
-from tfrl.cli.trained import add_playing_flags, agent_parser, load_player
+from tfrl.cli.trained import add_playing_flags, agent_parser, load_evaluator
 from tfrl.config.flags import whole_number
-from tfrl.data import average
-from tfrl.errors import InputError
+from tfrl.core.data import average
+from tfrl.core.errors import InputError
 from tfrl.world import connect
 
 DESCRIPTION = """Play episodes on held-out backgrounds and print the return. Environment settings, such as --renderer gl
@@ -31,12 +31,12 @@ def main(arguments: Sequence[str]) -> int:
     if flags.video and flags.video.suffix.lower() not in ANIMATION_SUFFIXES:
         raise InputError(f"--video {flags.video} must end in one of {', '.join(ANIMATION_SUFFIXES)}")
 
-    player, world = load_player(flags), connect()
-    episodes = player.evaluate(flags.episodes, world)
+    evaluator, world = load_evaluator(flags), connect()
+    episodes = evaluator.evaluate(flags.episodes, world)
     if world.rank != 0:
         return 0
     returns, lengths = [each.total_reward for each in episodes], [each.length for each in episodes]
-    mean, sd, steps = statistics.fmean(returns), statistics.pstdev(returns), player.model.progress.timesteps
+    mean, sd, steps = statistics.fmean(returns), statistics.pstdev(returns), evaluator.model.progress.timesteps
     reported = average([each.metrics for each in episodes])
     if flags.json:
         facts = {"timesteps": steps, "episode_return": mean, "sd": sd, "returns": returns, "lengths": lengths}
@@ -46,5 +46,5 @@ def main(arguments: Sequence[str]) -> int:
         spread = f"{mean:.1f} ± {sd:.1f} (mean ± sd of {len(episodes)} episodes)"
         print(f"return {spread}{extras}, after {steps:,} steps of training")
     if flags.video:
-        write_animation(flags.video, player.film(flags.video_size, MOST_FRAMES), flags.fps)
+        write_animation(flags.video, evaluator.film(flags.video_size, MOST_FRAMES), flags.fps)
     return 0

@@ -16,7 +16,7 @@ def main(arguments: Sequence[str]) -> int:
     if connect().rank != 0:
         return 0
     model, _ = load(flags)
-    from tfrl.training.export import export_policy
+    from tfrl.inference.export import export_policy
 
     export_policy(model, flags.output.expanduser())
     print(f"wrote {flags.output}; tf.saved_model.load(path)(observations) gives actions")

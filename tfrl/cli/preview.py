@@ -23,11 +23,11 @@ def main(arguments: Sequence[str]) -> int:
     layers = layers_from(flags)
     if connect().rank != 0:
         return 0
-    from tfrl.envs import env_traits
+    from tfrl.envs import env_tags
     from tfrl.envs.preview import write_preview
 
     values = merge(layers)
-    settings = resolve_env(layers, env_traits(values))
+    settings = resolve_env(layers, env_tags(values))
     rows = write_preview(
         settings, flags.output, seed=values.get("seed", 0), steps=flags.steps, beside_gl=flags.beside_gl
     )

@@ -6,14 +6,14 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from tfrl.cli.trained import agent_parser, load_player
+from tfrl.cli.trained import agent_parser, load_evaluator
 from tfrl.config.environment import EnvSettings
 from tfrl.config.flags import whole_number
 from tfrl.config.run import RewardSettings
 from tfrl.world import connect
 
 if TYPE_CHECKING:
-    from tfrl.training.probe import Findings
+    from tfrl.inference.probe import Findings
 
 DESCRIPTION = """Measure whether a run's bonus ignores held-out backgrounds, prefers unvisited states and knows the
 simulator's state, and how much of the state space the run covered. Settings of the picture, such as --img_source noise
@@ -32,18 +32,18 @@ def main(arguments: Sequence[str]) -> int:
     parser.set_defaults(stochastic=False)
     flags = parser.read(arguments)
 
-    player = load_player(flags)
+    evaluator = load_evaluator(flags)
     if connect().rank != 0:
         return 0
-    from tfrl.training.probe import probe
+    from tfrl.inference.probe import probe
 
-    findings = probe(player.model, player.settings, player.seed, flags.samples, flags.coverage_steps)
-    curiosity, steps = player.model.config[RewardSettings].curiosity, player.model.progress.timesteps
+    findings = probe(evaluator.model, evaluator.settings, evaluator.seed, flags.samples, flags.coverage_steps)
+    curiosity, steps = evaluator.model.config[RewardSettings].curiosity, evaluator.model.progress.timesteps
     if flags.json:
         figures = {name: _plain(value) for name, value in dataclasses.asdict(findings).items()}
         print(json.dumps({"curiosity": curiosity, "timesteps": steps, **figures}))
     else:
-        print(f"curiosity {curiosity} on {player.settings.env}, after {steps:,} steps\n{_table(findings)}")
+        print(f"curiosity {curiosity} on {evaluator.settings.env}, after {steps:,} steps\n{_table(findings)}")
     return 0
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from tfrl.cli.trained import add_playing_flags, agent_parser, load_player
-from tfrl.errors import InputError
+from tfrl.cli.trained import add_playing_flags, agent_parser, load_evaluator
+from tfrl.core.errors import InputError
 from tfrl.world import connect
 
 
@@ -20,7 +20,7 @@ def main(arguments: Sequence[str]) -> int:
         raise InputError(f"{output} already exists; choose another --output")
     from tfrl.rewards.demonstrations import write_demonstrations
 
-    trajectories = load_player(flags).record(flags.episodes)
+    trajectories = load_evaluator(flags).record(flags.episodes)
     write_demonstrations(output, trajectories)
     mean = sum(each.rewards.sum() for each in trajectories if each.rewards is not None) / len(trajectories)
     print(f"wrote {len(trajectories)} episodes with a mean return of {mean:.1f} to {output}")

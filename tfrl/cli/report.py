@@ -4,11 +4,11 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from tfrl.config.catalog import SETTINGS, Layer, canonical
+from tfrl.config.catalog import SETTINGS, SettingsSource, canonical
 from tfrl.config.fields import refuse_unknown
 from tfrl.config.flags import Parser, whole_number
 from tfrl.config.values import convert
-from tfrl.errors import InputError
+from tfrl.core.errors import InputError
 from tfrl.rundir.writing import replacing
 from tfrl.world import connect
 
@@ -38,7 +38,7 @@ def main(arguments: Sequence[str]) -> int:
     refuse_unknown(panels, SETTINGS)
     at = None if flags.at is None else _positive(flags.at)
     published = {env: _number(score, "--published") for env, score in _pairs(flags.published, "--published").items()}
-    assumed = Layer.parse(_pairs(flags.assume, "--assume")).values
+    assumed = SettingsSource.parse(_pairs(flags.assume, "--assume")).values
     if connect().rank:
         return 0
     from tfrl.report import figures, page, tables

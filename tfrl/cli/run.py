@@ -5,10 +5,10 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
-from tfrl.config.catalog import SECTIONS, Layer
+from tfrl.config.catalog import SECTIONS, SettingsSource
 from tfrl.config.flags import Parser, layers_from
 from tfrl.config.run import RunSettings
-from tfrl.training.signals import STOPPED_BY_SIGNAL, StopRequest
+from tfrl.job.signals import STOPPED_BY_SIGNAL, StopRequest
 from tfrl.world import World, connect
 
 DESCRIPTION = """Train an agent. With no flags: PPO with the controllable Dynamic Bottleneck, on cartpole swing-up from
@@ -26,12 +26,12 @@ def main(arguments: Sequence[str]) -> int:
         return _train(layers, world, stop)
 
 
-def _train(layers: Sequence[Layer], world: World, stop: StopRequest) -> int:
+def _train(layers: Sequence[SettingsSource], world: World, stop: StopRequest) -> int:
     # The slow imports wait until what they follow has been checked: simulators take a second, TensorFlow five.
+    from tfrl.job.console import describe_job, say
+    from tfrl.job.job import prepare
+    from tfrl.job.resuming import open_run
     from tfrl.rundir.naming import new_run_folder, run_name
-    from tfrl.training.console import describe_job, say
-    from tfrl.training.job import prepare
-    from tfrl.training.resuming import open_run
 
     job = prepare(layers, world)
     settings = job.config[RunSettings]
@@ -41,8 +41,8 @@ def _train(layers: Sequence[Layer], world: World, stop: StopRequest) -> int:
 
     with contextlib.closing(job.envs), open_run(logdir, job) as run:
         say(job, describe_job(job, logdir))
+        from tfrl.model.model import Model
         from tfrl.training.loop import Trainer
-        from tfrl.training.model import Model
 
         model = Model(job.config, job.envs.observation_space, job.envs.action_space, world, expert=job.expert)
         ending = Trainer(job, model).train(run, stop)

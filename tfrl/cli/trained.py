@@ -4,14 +4,14 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tfrl.config.catalog import SETTINGS, Layer
+from tfrl.config.catalog import SETTINGS, SettingsSource
 from tfrl.config.environment import EnvSettings
 from tfrl.config.flags import Parser, layers_from, whole_number
 from tfrl.world import connect
 
 if TYPE_CHECKING:
-    from tfrl.training.evaluation import Player
-    from tfrl.training.model import Model
+    from tfrl.inference.evaluation import Evaluator
+    from tfrl.model.model import Model
 
 
 def agent_parser(command: str, description: str) -> Parser:
@@ -28,24 +28,24 @@ def add_playing_flags(parser: Parser) -> None:
     parser.add_settings([EnvSettings])
 
 
-def load(flags: argparse.Namespace) -> tuple["Model", list[Layer]]:
+def load(flags: argparse.Namespace) -> tuple["Model", list[SettingsSource]]:
     """The model, and its settings followed by the flags' changes to its environment."""
     from tfrl.config.released import saved_layer
     from tfrl.config.resolve import merge
+    from tfrl.job.job import env_layers
     from tfrl.rundir.checkpoints import read_agent
-    from tfrl.training.job import env_layers
 
     changes = layers_from(flags)
     snapshot = read_agent(flags.run, best=flags.best)
     saved = saved_layer(snapshot)
-    from tfrl.training.loading import load_model  # only now TensorFlow, which takes seconds
+    from tfrl.model.loading import load_model  # only now TensorFlow, which takes seconds
 
     layers, _ = env_layers([saved], merge(changes).get("env"))
     return load_model(snapshot, [saved], connect()), [*layers, *changes]
 
 
-def load_player(flags: argparse.Namespace) -> "Player":
+def load_evaluator(flags: argparse.Namespace) -> "Evaluator":
     model, layers = load(flags)
-    from tfrl.training.evaluation import Player
+    from tfrl.inference.evaluation import Evaluator
 
-    return Player.from_layers(model, layers, SETTINGS["seed"].parse(flags.seed), deterministic=not flags.stochastic)
+    return Evaluator.from_layers(model, layers, SETTINGS["seed"].parse(flags.seed), deterministic=not flags.stochastic)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from tfrl.errors import InputError, suggest
+from tfrl.core.errors import InputError, suggest
 
 ALIASES = {
     "n_steps": "nsteps_per_seg",

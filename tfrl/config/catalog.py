@@ -26,7 +26,7 @@ from tfrl.config.fields import Section, refuse_unknown
 from tfrl.config.off_policy import ControlSettings, ExplorationSettings, QSettings, ReplaySettings
 from tfrl.config.policy import PolicySettings
 from tfrl.config.run import RewardSettings, RolloutSettings, RunSettings
-from tfrl.errors import InputError
+from tfrl.core.errors import InputError
 
 SECTIONS: tuple[type[Section], ...] = (
     RunSettings,
@@ -68,7 +68,7 @@ def canonical(name: str) -> str:
 
 
 @dataclass(frozen=True)
-class Layer:
+class SettingsSource:
     """The settings that one source gives. Later layers override earlier ones."""
 
     values: Mapping[str, Any]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from tfrl.config.fields import Section, setting
-from tfrl.errors import InputError
+from tfrl.core.errors import InputError
 
 
 @dataclass(frozen=True)

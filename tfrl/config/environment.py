@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from tfrl.config.fields import Section, setting
-from tfrl.errors import InputError
+from tfrl.core.errors import InputError
 
 CUSTOM = "custom"
-"""The trait, and the default `env`, of a run whose environment is an object or a factory instead of an id."""
+"""The tag, and the default `env`, of a run whose environment is an object or a factory instead of an id."""
 
 _SCENE = "dmc pixels"
 _SCREEN = "atari pixels|gym pixels"

@@ -1,4 +1,4 @@
-"""Every algorithm, and the traits that it shares with its relatives.
+"""Every algorithm, and the tags that it shares with its relatives.
 
 rollout          learns from fresh segments, so any bonus works under it
 policy_gradient  has a distribution over actions, and a critic

@@ -1,6 +1,6 @@
 """How a setting is declared, and how a dataclass of settings is filled in.
 
-A run has *traits*: words such as "dmc", "atari", "gym", "pixels", "state", "ppo" or "db". A *condition* names traits,
+A run has *tags*: words such as "dmc", "atari", "gym", "pixels", "state", "ppo" or "db". A *condition* names tags,
 with a space for "and" and a bar for "or": "dmc pixels|atari". Conditions say where a setting applies and which
 default it has there.
 """
@@ -13,12 +13,12 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 from tfrl.config.values import convert
-from tfrl.errors import InputError, suggest
+from tfrl.core.errors import InputError, suggest
 
 
-def holds(condition: str, traits: Set[str]) -> bool:
-    """Whether a run with these traits meets the condition. The empty condition always holds."""
-    return any(set(alternative.split()) <= traits for alternative in condition.split("|"))
+def holds(condition: str, tags: Set[str]) -> bool:
+    """Whether a run with these tags meets the condition. The empty condition always holds."""
+    return any(set(alternative.split()) <= tags for alternative in condition.split("|"))
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,8 @@ class Setting:
     maximum: float | None = None
     follows: tuple[str, Any] | None = None  # when none: (the setting to copy, the value where that does not apply)
 
-    def default_for(self, traits: Set[str]) -> Any:
-        return next((value for condition, value in self.when.items() if holds(condition, traits)), self.default)
+    def default_for(self, tags: Set[str]) -> Any:
+        return next((value for condition, value in self.when.items() if holds(condition, tags)), self.default)
 
     def parse(self, raw: Any) -> Any:
         """Turns text from a flag or a file, or a Python value, into a checked value of this setting's type."""
@@ -80,17 +80,17 @@ class Section:
         return {f.name: Setting(f.name, types[f.name], f.default, **f.metadata) for f in dataclasses.fields(cls)}
 
     @classmethod
-    def applicable(cls, traits: Set[str]) -> list[str]:
-        """The names of the settings that a run with these traits reads."""
-        if not holds(cls.only, traits):
+    def applicable(cls, tags: Set[str]) -> list[str]:
+        """The names of the settings that a run with these tags reads."""
+        if not holds(cls.only, tags):
             return []
-        return [name for name, declared in cls.declared().items() if holds(declared.only, traits)]
+        return [name for name, declared in cls.declared().items() if holds(declared.only, tags)]
 
     @classmethod
-    def build(cls, values: Mapping[str, Any], traits: Set[str]) -> Self:
+    def build(cls, values: Mapping[str, Any], tags: Set[str]) -> Self:
         """Takes the settings that apply from `values`, which may hold others too. The rest get their defaults."""
         declared = cls.declared()
-        chosen = {name: declared[name].default_for(traits) for name in cls.applicable(traits)}
+        chosen = {name: declared[name].default_for(tags) for name in cls.applicable(tags)}
         given = {name: declared[name].parse(values[name]) for name in chosen if name in values}
         return cls(**chosen | given)
 
@@ -102,17 +102,17 @@ def refuse_unknown(names: Iterable[str], known: Iterable[str]) -> None:
             raise InputError(f"unknown setting {name}{suggest(name, known)}")
 
 
-def refuse_ignored(names: Iterable[str], sections: Iterable[type[Section]], traits: Set[str]) -> None:
-    """Raises for a setting that a run with these traits would not read, saying where it does apply."""
+def refuse_ignored(names: Iterable[str], sections: Iterable[type[Section]], tags: Set[str]) -> None:
+    """Raises for a setting that a run with these tags would not read, saying where it does apply."""
     sections = list(sections)
-    read = {name for section in sections for name in section.applicable(traits)}
+    read = {name for section in sections for name in section.applicable(tags)}
     for name in names:
         if name not in read:
             owners = [section for section in sections if name in section.declared()]
             own = owners[0].declared()[name].only
-            is_setting_at_fault = own and (len(owners) > 1 or holds(owners[0].only, traits))
+            is_setting_at_fault = own and (len(owners) > 1 or holds(owners[0].only, tags))
             needed = own if is_setting_at_fault else "|".join(each.only for each in owners)
             raise InputError(
                 f"{name} would be ignored: it applies to {needed.replace('|', ' or ')} runs, "
-                f"and this one is {', '.join(sorted(traits))}{suggest(name, sorted(read))}"
+                f"and this one is {', '.join(sorted(tags))}{suggest(name, sorted(read))}"
             )

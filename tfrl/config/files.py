@@ -8,8 +8,8 @@ from typing import Any
 
 import yaml
 
-from tfrl.config.catalog import SPELLINGS, Layer
-from tfrl.errors import InputError, suggest
+from tfrl.config.catalog import SPELLINGS, SettingsSource
+from tfrl.core.errors import InputError, suggest
 
 MAX_FILE_BYTES = 16 * 2**20  # room for a list of 100,000 background files
 
@@ -22,7 +22,7 @@ def presets() -> dict[str, Path]:
     return {path.stem: path for path in sorted(PRESET_FOLDER.glob("*.yaml"))}
 
 
-def read_layers(raw: Mapping[str, Any], kind: str = "explicit", parents: tuple[Path, ...] = ()) -> list[Layer]:
+def read_layers(raw: Mapping[str, Any], kind: str = "explicit", parents: tuple[Path, ...] = ()) -> list[SettingsSource]:
     """The layers of each preset or file that `raw["config"]` names, in order, and then the rest of `raw`."""
     values = dict(raw)
     names = values.pop("config", None) or []
@@ -36,7 +36,7 @@ def read_layers(raw: Mapping[str, Any], kind: str = "explicit", parents: tuple[P
             layers += read_layers(read_document(path), its_kind, (*parents, path.resolve()))
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
-    return [*layers, Layer.parse(values, kind)]
+    return [*layers, SettingsSource.parse(values, kind)]
 
 
 def dump(values: Mapping[str, Any]) -> str:

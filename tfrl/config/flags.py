@@ -7,10 +7,10 @@ import typing
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NoReturn
 
-from tfrl.config.catalog import SETTINGS, SPELLINGS, Layer
+from tfrl.config.catalog import SETTINGS, SPELLINGS, SettingsSource
 from tfrl.config.fields import Section, Setting
 from tfrl.config.files import presets, read_layers
-from tfrl.errors import InputError, suggest
+from tfrl.core.errors import InputError, suggest
 
 
 class HelpRequested(Exception):
@@ -79,7 +79,7 @@ def whole_number(minimum: int) -> Callable[[str], int]:
     return parse
 
 
-def layers_from(namespace: argparse.Namespace) -> list[Layer]:
+def layers_from(namespace: argparse.Namespace) -> list[SettingsSource]:
     """The layers that parsed flags ask for: each `--config`, then the flags themselves."""
     return read_layers({name: value for name, value in vars(namespace).items() if name == "config" or name in SETTINGS})
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from tfrl.config.fields import Section, setting
-from tfrl.errors import InputError
+from tfrl.core.errors import InputError
 
 ACTIVATIONS = ("tanh", "relu", "leaky_relu", "elu", "selu", "gelu", "silu", "sigmoid")
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tfrl.config.catalog import ALTERNATIVES, Layer
+from tfrl.config.catalog import ALTERNATIVES, SettingsSource
 from tfrl.config.resolve import merge
 
 BEFORE_THEY_EXISTED: dict[str, Any] = {}
@@ -13,14 +13,14 @@ OPERATIONAL = frozenset({"verbose", "eager", "threads", "env_workers", "stall_ti
 """How the job is operated, as opposed to what it computes. A resumed run may change these."""
 
 
-def saved_layer(snapshot: Mapping[str, Any]) -> Layer:
+def saved_layer(snapshot: Mapping[str, Any]) -> SettingsSource:
     """A saved agent's settings, without those that belonged to the machine it trained on."""
     values = BEFORE_THEY_EXISTED | snapshot["settings"]
     kept = {name: value for name, value in values.items() if name not in ("threads", "eager", "env_workers")}
-    return Layer.parse(kept, "saved")
+    return SettingsSource.parse(kept, "saved")
 
 
-def chosen_names(layers: Sequence[Layer]) -> frozenset[str]:
+def chosen_names(layers: Sequence[SettingsSource]) -> frozenset[str]:
     """The settings that a command does not leave to their defaults."""
     names = set(merge([layer for layer in layers if layer.kind != "saved"]))
     return frozenset(names.union(*(pair for pair in ALTERNATIVES if names.intersection(pair))))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self, TypeVar, cast
 
 from tfrl.config import atari
-from tfrl.config.catalog import ALTERNATIVES, SECTIONS, SETTINGS, Layer
+from tfrl.config.catalog import ALTERNATIVES, SECTIONS, SETTINGS, SettingsSource
 from tfrl.config.environment import EnvSettings
 from tfrl.config.families import FAMILIES
 from tfrl.config.fields import Section, holds, refuse_ignored
@@ -23,8 +23,8 @@ _ABOUT_FILES = {"resource_files", "eval_resource_files", "color_video"}
 class Config:
     """Everything that a run reads: `config[PPOSettings].lr`."""
 
-    traits: frozenset[str]
-    env_traits: frozenset[str]  # those of the traits that the environment decides
+    tags: frozenset[str]
+    env_tags: frozenset[str]  # those of the tags that the environment decides
     sections: Mapping[type[Section], Section]
 
     def __getitem__(self, section: type[AnySection]) -> AnySection:
@@ -35,7 +35,7 @@ class Config:
         values = {
             name: getattr(settings, name)
             for section, settings in self.sections.items()
-            for name in section.applicable(self.traits)
+            for name in section.applicable(self.tags)
         }
         del values["logdir"]
         for first, second in ALTERNATIVES:
@@ -45,27 +45,27 @@ class Config:
 
     def replace(self, **changes: Any) -> Self:
         values = self.values() | {"logdir": self[RunSettings].logdir} | changes
-        return self.build(values, self.traits, self.env_traits)
+        return self.build(values, self.tags, self.env_tags)
 
     @classmethod
-    def build(cls, values: Mapping[str, Any], traits: Set[str], env_traits: Set[str]) -> Self:
+    def build(cls, values: Mapping[str, Any], tags: Set[str], env_tags: Set[str]) -> Self:
         """Fills every section that applies, from `values` and from defaults."""
         values = dict(values)
         sections: dict[type[Section], Section] = {}
         for section in SECTIONS:
-            for name in section.applicable(traits):
+            for name in section.applicable(tags):
                 declared = SETTINGS[name]
-                values.setdefault(name, declared.default_for(traits))
+                values.setdefault(name, declared.default_for(tags))
                 if declared.follows and values[name] is None:
                     leader, fallback = declared.follows
-                    leads = any(leader in earlier.applicable(traits) for earlier in sections)
+                    leads = any(leader in earlier.applicable(tags) for earlier in sections)
                     values[name] = values[leader] if leads else fallback
-            if holds(section.only, traits):
-                sections[section] = section.build(values, traits)
-        return cls(frozenset(traits), frozenset(env_traits), sections)
+            if holds(section.only, tags):
+                sections[section] = section.build(values, tags)
+        return cls(frozenset(tags), frozenset(env_tags), sections)
 
 
-def merge(layers: Sequence[Layer]) -> dict[str, Any]:
+def merge(layers: Sequence[SettingsSource]) -> dict[str, Any]:
     values: dict[str, Any] = {}
     for layer in layers:
         for pair in ALTERNATIVES:
@@ -77,65 +77,65 @@ def merge(layers: Sequence[Layer]) -> dict[str, Any]:
     return values
 
 
-def resolve(layers: Sequence[Layer], env_traits: Set[str], undecided: Set[str] = frozenset()) -> Config:
-    """The configuration that the layers give on an environment with these traits.
+def resolve(layers: Sequence[SettingsSource], env_tags: Set[str], undecided: Set[str] = frozenset()) -> Config:
+    """The configuration that the layers give on an environment with these tags.
 
-    Settings that need one of the `undecided` traits are neither used nor refused.
+    Settings that need one of the `undecided` tags are neither used nor refused.
     """
     values = merge(layers)
-    traits = _add_method_traits(values, env_traits)
-    possible = _add_method_traits(values, env_traits | undecided)
+    tags = _add_method_tags(values, env_tags)
+    possible = _add_method_tags(values, env_tags | undecided)
     ignored = [name for name in _names_that_must_apply(layers) if not _applies(name, possible)]
-    refuse_ignored(ignored, SECTIONS, traits)
-    if {"atari", "db"} <= traits:
-        env = EnvSettings.build(values, traits)
+    refuse_ignored(ignored, SECTIONS, tags)
+    if {"atari", "db"} <= tags:
+        env = EnvSettings.build(values, tags)
         weights = atari.loss_weights(
             env.env, sticky=env.stickyAtari, pixel_noise=env.pixelNoise, box_noise=env.randomBoxNoise
         )
         own = merge([layer for layer in layers if layer.kind != "preset"])
         values |= {name: own.get(name, weight) for name, weight in weights.items()}
-    return Config.build(values, traits, env_traits)
+    return Config.build(values, tags, env_tags)
 
 
-def resolve_env(layers: Sequence[Layer], env_traits: Set[str]) -> EnvSettings:
+def resolve_env(layers: Sequence[SettingsSource], env_tags: Set[str]) -> EnvSettings:
     """Only the environment's settings, for playing or drawing it without training."""
     given = [name for name in _names_that_must_apply(layers) if name in EnvSettings.declared()]
-    refuse_ignored(given, [EnvSettings], env_traits)
-    return EnvSettings.build(merge(layers), env_traits)
+    refuse_ignored(given, [EnvSettings], env_tags)
+    return EnvSettings.build(merge(layers), env_tags)
 
 
-def _applies(name: str, traits: Set[str]) -> bool:
-    return any(name in section.applicable(traits) for section in SECTIONS)
+def _applies(name: str, tags: Set[str]) -> bool:
+    return any(name in section.applicable(tags) for section in SECTIONS)
 
 
-def _add_method_traits(values: Mapping[str, Any], env_traits: Set[str]) -> set[str]:
-    traits = set(env_traits)
+def _add_method_tags(values: Mapping[str, Any], env_tags: Set[str]) -> set[str]:
+    tags = set(env_tags)
 
     def chosen(name: str) -> Any:
-        return values.get(name, SETTINGS[name].default_for(traits))
+        return values.get(name, SETTINGS[name].default_for(tags))
 
-    traits.add(chosen("algo"))
-    learner = chosen("gail_learner" if "gail" in traits else "algo")
-    traits |= {learner, *FAMILIES[learner]}
-    if "rollout" in traits:
-        traits.add("monte_carlo" if "a2c" in traits and chosen("returns") == "monte_carlo" else "bootstrapped")
-    for switch, trait in {"lstm_size": "recurrent", "prioritized": "priorities", "her": "her"}.items():
-        if _applies(switch, traits) and chosen(switch):
-            traits.add(trait)
-    if _applies("exploration", traits):
-        traits.add(chosen("exploration"))
-    if "dmc" in traits and "env" not in values and not values.get("aug"):  # only db has aug
-        traits.add("default_env")
-    if "rollout" in traits and chosen("curiosity") != "none":
-        traits |= {"curious", chosen("curiosity")}
-    if {"cdb", "images"} <= traits and chosen("cdb_share"):
-        traits.add("sketches")
-    if {"continuous", "policy_gradient"} <= traits:
-        traits.add("gsde" if chosen("use_sde") else "gaussian")
-    return traits
+    tags.add(chosen("algo"))
+    learner = chosen("gail_learner" if "gail" in tags else "algo")
+    tags |= {learner, *FAMILIES[learner]}
+    if "rollout" in tags:
+        tags.add("monte_carlo" if "a2c" in tags and chosen("returns") == "monte_carlo" else "bootstrapped")
+    for switch, tag in {"lstm_size": "recurrent", "prioritized": "priorities", "her": "her"}.items():
+        if _applies(switch, tags) and chosen(switch):
+            tags.add(tag)
+    if _applies("exploration", tags):
+        tags.add(chosen("exploration"))
+    if "dmc" in tags and "env" not in values and not values.get("aug"):  # only db has aug
+        tags.add("default_env")
+    if "rollout" in tags and chosen("curiosity") != "none":
+        tags |= {"curious", chosen("curiosity")}
+    if {"cdb", "images"} <= tags and chosen("cdb_share"):
+        tags.add("sketches")
+    if {"continuous", "policy_gradient"} <= tags:
+        tags.add("gsde" if chosen("use_sde") else "gaussian")
+    return tags
 
 
-def _names_that_must_apply(layers: Sequence[Layer]) -> list[str]:
+def _names_that_must_apply(layers: Sequence[SettingsSource]) -> list[str]:
     """The settings that it is an error to ignore.
 
     A preset or a saved agent may name settings that do not apply, and so may a file once a later layer has changed the

@@ -5,12 +5,12 @@ from tfrl.envs.factory import make_batch
 from tfrl.envs.media import encode_gif, write_animation
 from tfrl.envs.spaces import pack_observation
 from tfrl.envs.standalone import make_env, make_vec_env
-from tfrl.envs.traits import env_traits
+from tfrl.envs.tags import env_tags
 
 __all__ = [
     "EnvBatch",
     "encode_gif",
-    "env_traits",
+    "env_tags",
     "make_batch",
     "make_env",
     "make_vec_env",

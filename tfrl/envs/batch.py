@@ -6,8 +6,8 @@ from typing import Protocol
 import gymnasium
 import numpy as np
 
-from tfrl.data import State, Step
-from tfrl.randomness import stream
+from tfrl.core.data import State, Step
+from tfrl.core.randomness import stream
 
 
 class EnvBatch(Protocol):

@@ -9,6 +9,7 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec
 
 from tfrl.config.environment import EnvSettings
+from tfrl.core.errors import InputError
 from tfrl.envs.batch import EnvBatch, EpisodeSeeds
 from tfrl.envs.dmc.ids import is_dmc
 from tfrl.envs.gym.batch import GymBatch
@@ -16,7 +17,6 @@ from tfrl.envs.gym.ids import adopt_spec, portable_spec
 from tfrl.envs.gym.making import Source, announce_copies, from_id, from_source, is_factory
 from tfrl.envs.gym.vector import VectorBatch
 from tfrl.envs.workers import WorkerBatch
-from tfrl.errors import InputError
 
 
 def make_batch(

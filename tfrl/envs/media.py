@@ -13,8 +13,8 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from tfrl.core.errors import InputError, RunError
 from tfrl.envs.frames import to_color
-from tfrl.errors import InputError, RunError
 
 Frames = Sequence[np.ndarray] | np.ndarray
 """uint8 frames of one shape: [H, W, 3] in RGB, [H, W, 1] or [H, W]."""

@@ -10,11 +10,11 @@ import numpy as np
 from PIL import Image
 
 from tfrl.config.environment import EnvSettings
+from tfrl.core.errors import InputError
 from tfrl.envs.dmc.ids import is_dmc
 from tfrl.envs.factory import make_batch
 from tfrl.envs.frames import to_color
 from tfrl.envs.media import ANIMATION_SUFFIXES, destination, write_animation
-from tfrl.errors import InputError
 
 _COLUMNS = 6  # environments in a row
 _SMALLEST_TILE = 160  # pixels; smaller frames are enlarged by a whole factor

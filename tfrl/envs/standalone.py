@@ -9,10 +9,10 @@ from gymnasium.vector import AutoresetMode
 
 from tfrl.config.environment import EnvSettings
 from tfrl.config.fields import Setting, refuse_ignored, refuse_unknown
+from tfrl.core.errors import InputError
 from tfrl.envs.dmc.ids import is_dmc
 from tfrl.envs.gym.making import from_id
-from tfrl.envs.traits import env_traits
-from tfrl.errors import InputError
+from tfrl.envs.tags import env_tags
 
 _SEED = Setting("seed", int | None, None, "seeds the first reset", minimum=0)
 _RENDER_MODE = Setting("render_mode", str | None, None, "what render() returns", choices=("rgb_array",))
@@ -71,10 +71,10 @@ def make_vec_env(
 def _build(env_id: str, given: dict[str, Any]) -> EnvSettings:
     refuse_unknown(given, EnvSettings.declared().keys() - {"env", "env_workers"})
     values = given | {"env": env_id}
-    traits = env_traits(values)
-    refuse_ignored(given, [EnvSettings], traits)
+    tags = env_tags(values)
+    refuse_ignored(given, [EnvSettings], tags)
     has_files = given.get("resource_files") or given.get("eval_resource_files")
-    return EnvSettings.build({"img_source": "video" if has_files else "none"} | values, traits)
+    return EnvSettings.build({"img_source": "video" if has_files else "none"} | values, tags)
 
 
 def _or_random(seed: int | None) -> int:

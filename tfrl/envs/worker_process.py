@@ -10,8 +10,8 @@ import traceback
 from multiprocessing.connection import Connection
 from typing import Any
 
+from tfrl.core.errors import InputError
 from tfrl.envs.batch import EnvBatch
-from tfrl.errors import InputError
 
 
 def serve(descriptor: int) -> None:

@@ -17,9 +17,9 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from tfrl.data import State, Step
+from tfrl.core.data import State, Step
+from tfrl.core.errors import InputError, RunError
 from tfrl.envs.batch import EnvBatch
-from tfrl.errors import InputError, RunError
 
 _LAUNCHER_VARIABLES = ("PMI_", "PMIX_", "OMPI_", "HYDRA_", "MPI_LOCAL")
 _PATIENCE = 5  # seconds for a worker to close its environments

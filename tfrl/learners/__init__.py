@@ -4,7 +4,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from tfrl.data import Batch, Metrics, Stateful
+from tfrl.core.data import Batch, Metrics, Stateful
 
 
 class Learner(Stateful, Protocol):

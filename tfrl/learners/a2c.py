@@ -1,7 +1,7 @@
 """Synchronous advantage actor-critic (Mnih et al. 2016), and on whole episodes REINFORCE (Williams 1992)."""
 
 from tfrl.config.algorithms import A2CSettings
-from tfrl.data import Batch, Metrics, State
+from tfrl.core.data import Batch, Metrics, State
 from tfrl.learners.advantage_loss import AdvantageLoss
 from tfrl.nets.actor_critic import ActorCritic
 from tfrl.ops.schedules import scheduled

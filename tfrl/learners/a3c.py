@@ -3,7 +3,7 @@
 import numpy as np
 
 from tfrl.config.algorithms import A3CSettings
-from tfrl.data import Batch, Metrics, State
+from tfrl.core.data import Batch, Metrics, State
 from tfrl.learners.advantage_loss import AdvantageLoss
 from tfrl.nets.actor_critic import ActorCritic
 from tfrl.ops.schedules import scheduled

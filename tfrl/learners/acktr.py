@@ -4,16 +4,16 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from tfrl.backend import tf
 from tfrl.config.algorithms import ACKTRSettings
-from tfrl.data import Batch, Metrics, State, flat
-from tfrl.graphs import Compiled
+from tfrl.core.data import Batch, Metrics, State, flat
 from tfrl.nets.actor_critic import ActorCritic
 from tfrl.nets.weights import Networks
 from tfrl.ops import losses
 from tfrl.optim.curvature import SIGNS, Curvature
 from tfrl.optim.kfac import KFAC
 from tfrl.optim.objective import Objective, Terms
+from tfrl.runtime.backend import tf
+from tfrl.runtime.graphs import Compiled
 from tfrl.world import World
 
 STEP_FACTOR = 1.5

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from tfrl.backend import tf
-from tfrl.data import Batch, flat
+from tfrl.core.data import Batch, flat
 from tfrl.nets.actor_critic import ActorCritic
 from tfrl.ops import losses
 from tfrl.optim.objective import Terms
+from tfrl.runtime.backend import tf
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from tfrl.backend import keras, tf
 from tfrl.config.off_policy import QSettings, TargetSettings
-from tfrl.data import Metrics, State, Transitions
-from tfrl.graphs import Compiled
+from tfrl.core.data import Metrics, State, Transitions
 from tfrl.nets.observations import Reader
 from tfrl.nets.policy import Policy
 from tfrl.nets.weights import Networks
@@ -18,6 +16,8 @@ from tfrl.optim.adam import Adam
 from tfrl.optim.objective import Objective, Terms
 from tfrl.optim.optimizer import Optimizer
 from tfrl.optim.rmsprop import CentredRMSprop
+from tfrl.runtime.backend import keras, tf
+from tfrl.runtime.graphs import Compiled
 from tfrl.world import World
 
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from tfrl.backend import tf
-from tfrl.data import Demonstrations, average
+from tfrl.core.data import Demonstrations, average
 from tfrl.nets.actor_critic import ActorCritic
 from tfrl.nets.observations import ObservationReader
 from tfrl.optim.adam import Adam
 from tfrl.optim.objective import Objective, Terms
+from tfrl.runtime.backend import tf
 from tfrl.world import World
 
 

@@ -8,10 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tfrl.backend import tf
 from tfrl.config.algorithms import PPOSettings
-from tfrl.data import Batch, Metrics, State, flat
-from tfrl.graphs import Compiled
+from tfrl.core.data import Batch, Metrics, State, flat
 from tfrl.nets.options import OptionPolicy
 from tfrl.ops import losses
 from tfrl.ops.minibatches import epochs
@@ -19,6 +17,8 @@ from tfrl.ops.moments import standardize
 from tfrl.ops.schedules import scheduled
 from tfrl.optim.adam import Adam
 from tfrl.optim.objective import Objective, Terms
+from tfrl.runtime.backend import tf
+from tfrl.runtime.graphs import Compiled
 from tfrl.world import World
 
 

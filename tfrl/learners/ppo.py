@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from tfrl.backend import tf
 from tfrl.config.algorithms import PPOSettings
-from tfrl.data import Batch, Metrics, State, flat
+from tfrl.core.data import Batch, Metrics, State, flat
 from tfrl.nets.actor_critic import ActorCritic
 from tfrl.ops import losses
 from tfrl.ops.minibatches import epochs
 from tfrl.ops.schedules import scheduled
 from tfrl.optim.adam import Adam
 from tfrl.optim.objective import Objective, Terms
+from tfrl.runtime.backend import tf
 from tfrl.world import World
 
 

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from tfrl.backend import keras, tf
 from tfrl.config.off_policy import ControlSettings
-from tfrl.data import Metrics, Transitions
+from tfrl.core.data import Metrics, Transitions
 from tfrl.learners.bootstrapping import Bootstrapped, Bootstrapper, transition_inputs
 from tfrl.nets.control import SquashedGaussianPolicy
 from tfrl.nets.weights import Networks
 from tfrl.optim.objective import Terms
+from tfrl.runtime.backend import keras, tf
 from tfrl.world import World
 
 

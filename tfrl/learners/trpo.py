@@ -5,16 +5,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tfrl.backend import tf
 from tfrl.config.algorithms import TRPOSettings
-from tfrl.data import Batch, Metrics, Segment, State, flat
-from tfrl.graphs import Compiled, Whole
+from tfrl.core.data import Batch, Metrics, Segment, State, flat
 from tfrl.nets.actor_critic import ActorCritic, Read
 from tfrl.ops import losses
 from tfrl.ops.minibatches import epochs
 from tfrl.ops.trust_region import Product, backtrack, natural_step
 from tfrl.optim.adam import Adam
 from tfrl.optim.objective import Objective, Terms
+from tfrl.runtime.backend import tf
+from tfrl.runtime.graphs import Compiled, Unbatched
 from tfrl.world import World
 
 KL_TOLERANCE = 1.5
@@ -81,7 +81,7 @@ class TRPO:
         observations = self._policy.reader.arrays(segment.observations[rows])
         count = int(self._world.sum(len(rows)))
         return lambda vector: (
-            self._world.sum(self._fisher_sum.summed(observations, Whole(vector.astype(np.float32)))) / count
+            self._world.sum(self._fisher_sum.summed(observations, Unbatched(vector.astype(np.float32)))) / count
             + self._settings.cg_damping * vector
         )
 

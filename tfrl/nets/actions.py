@@ -2,9 +2,9 @@
 
 from gymnasium import spaces
 
-from tfrl.backend import tf
+from tfrl.core.spaces import category_sizes
 from tfrl.nets.observations import as_vectors
-from tfrl.spaces import category_sizes
+from tfrl.runtime.backend import tf
 
 
 def action_loss(space: spaces.Space, guesses: tf.Tensor, actions: tf.Tensor) -> tf.Tensor:

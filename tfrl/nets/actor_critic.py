@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from tfrl.backend import keras, tf
 from tfrl.config.policy import PolicySettings
-from tfrl.data import Segment
+from tfrl.core.data import Segment
 from tfrl.nets.gaussians import GaussianHead, StateDependentHead
 from tfrl.nets.heads import BernoulliHead, CategoricalHead, Head
 from tfrl.nets.observations import Arrays, Reader
 from tfrl.nets.policy import Policy, Tensors
 from tfrl.nets.torsos import Transform, dense
 from tfrl.nets.weights import Networks
+from tfrl.runtime.backend import keras, tf
 
 Read = Callable[[np.ndarray], Arrays]
 """Gives the reader's arrays for some steps of a segment."""

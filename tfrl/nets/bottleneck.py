@@ -1,8 +1,8 @@
 """The networks of the Dynamic Bottleneck (Bai et al. 2021)."""
 
-from tfrl.backend import keras
 from tfrl.nets.curiosity import residual_mlp
 from tfrl.nets.torsos import dense
+from tfrl.runtime.backend import keras
 
 POSTERIOR_STD_FLOOR = 1e-3
 PREDICTOR_STD_FLOOR = 0.1

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 from gymnasium import spaces
 
-from tfrl.backend import keras, tf
 from tfrl.config.off_policy import ExplorationSettings
 from tfrl.config.policy import PolicySettings
 from tfrl.nets.gaussians import log_tanh_slope
@@ -16,6 +15,7 @@ from tfrl.nets.off_policy import BehaviourPolicy
 from tfrl.nets.policy import Tensors
 from tfrl.nets.torsos import Transform, dense, mlp
 from tfrl.nets.weights import Networks
+from tfrl.runtime.backend import keras, tf
 
 _KEEP = 2.0  # in place of a random action: the policy's own stands
 _PULL = 0.15  # of an Ornstein-Uhlenbeck process towards 0, in a step

@@ -3,10 +3,10 @@
 import functools
 from collections.abc import Sequence
 
-from tfrl.backend import keras, tf
 from tfrl.config.policy import PolicySettings
 from tfrl.nets.observations import Source
 from tfrl.nets.torsos import convolve, dense, mlp, observation_network
+from tfrl.runtime.backend import keras, tf
 
 RESIDUAL_BLOCKS = 2
 

@@ -4,9 +4,9 @@ import json
 from collections.abc import Callable
 from typing import Self
 
-from tfrl.backend import keras, tf
-from tfrl.data import State
-from tfrl.errors import InputError
+from tfrl.core.data import State
+from tfrl.core.errors import InputError
+from tfrl.runtime.backend import keras, tf
 
 
 class CustomTorso:

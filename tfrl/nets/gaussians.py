@@ -5,12 +5,12 @@ import math
 import numpy as np
 from gymnasium import spaces
 
-from tfrl.backend import keras, tf, tfd
 from tfrl.config.policy import PolicySettings
-from tfrl.errors import InputError
+from tfrl.core.errors import InputError
 from tfrl.nets.heads import SMALL_GAIN, Head
 from tfrl.nets.torsos import dense
 from tfrl.ops.losses import diagonal_gaussian
+from tfrl.runtime.backend import keras, tf, tfd
 
 _LOG_STD_RANGE = (-20.0, 5.0)
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(16)  # E[f(z)] ≈ Σ w·f(node) / Σ w for a standard normal z

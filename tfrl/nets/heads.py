@@ -8,9 +8,9 @@ import math
 import numpy as np
 from gymnasium import spaces
 
-from tfrl.backend import keras, tf, tfd
+from tfrl.core.spaces import category_sizes
 from tfrl.nets.torsos import dense
-from tfrl.spaces import category_sizes
+from tfrl.runtime.backend import keras, tf, tfd
 
 SMALL_GAIN = 0.01  # so that the first policy ignores the observation
 

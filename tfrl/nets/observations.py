@@ -7,10 +7,10 @@ from typing import Protocol
 import numpy as np
 from gymnasium import spaces
 
-from tfrl.backend import tf
-from tfrl.data import State
+from tfrl.core.data import State
+from tfrl.core.spaces import category_sizes, is_image, leaves, select
 from tfrl.ops.moments import Moments, whitening_matrix
-from tfrl.spaces import category_sizes, is_image, leaves, select
+from tfrl.runtime.backend import tf
 from tfrl.world import World
 
 Arrays = tuple[np.ndarray, ...]

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tfrl.backend import tf
 from tfrl.nets.policy import Policy, Tensors
+from tfrl.runtime.backend import tf
 
 
 class BehaviourPolicy(Policy):

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 from gymnasium import spaces
 
-from tfrl.backend import tf, tfd
 from tfrl.config.algorithms import OptionSettings
 from tfrl.config.policy import PolicySettings
 from tfrl.nets.actor_critic import ActorCritic
@@ -14,6 +13,7 @@ from tfrl.nets.heads import SMALL_GAIN
 from tfrl.nets.observations import Reader, vector_size
 from tfrl.nets.policy import Tensors
 from tfrl.nets.torsos import Transform, dense
+from tfrl.runtime.backend import tf, tfd
 
 
 @dataclass(frozen=True)

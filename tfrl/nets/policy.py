@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tfrl.backend import keras, tf
 from tfrl.config.policy import PolicySettings
-from tfrl.data import State
-from tfrl.graphs import Compiled
+from tfrl.core.data import State
 from tfrl.nets.observations import Reader
 from tfrl.nets.torsos import Transform, convolve, mlp, observation_network
 from tfrl.nets.weights import Networks
+from tfrl.runtime.backend import keras, tf
+from tfrl.runtime.graphs import Compiled
 
 Tensors = tuple[tf.Tensor, ...]
 

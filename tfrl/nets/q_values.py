@@ -5,16 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 from gymnasium import spaces
 
-from tfrl.backend import keras, tf
 from tfrl.config.off_policy import ExplorationSettings, QSettings
 from tfrl.config.policy import PolicySettings
-from tfrl.nets.memory import make_lstm, merge_steps, remember, split_steps, unroll
+from tfrl.core.spaces import action_table
+from tfrl.nets.lstm import make_lstm, merge_steps, remember, split_steps, unroll
 from tfrl.nets.observations import Reader
 from tfrl.nets.off_policy import BehaviourPolicy
 from tfrl.nets.policy import Policy, Tensors
 from tfrl.nets.torsos import Transform, dense
 from tfrl.nets.weights import Networks
-from tfrl.spaces import action_table
+from tfrl.runtime.backend import keras, tf
 
 _READOUT_WIDTH = 4  # times the LSTM's
 _OVERWHELMING = 1e30  # added to a value, it makes that action the best

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from tfrl.backend import keras, tf
-from tfrl.data import Segment
+from tfrl.core.data import Segment
 from tfrl.nets.actor_critic import ActorCritic, Loss, Samples
-from tfrl.nets.memory import make_lstm, merge_steps, remember, split_steps, unroll
+from tfrl.nets.lstm import make_lstm, merge_steps, remember, split_steps, unroll
 from tfrl.nets.policy import Tensors
+from tfrl.runtime.backend import keras, tf
 
 
 class RecurrentActorCritic(ActorCritic):

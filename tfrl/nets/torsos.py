@@ -3,8 +3,8 @@
 import math
 from collections.abc import Callable, Sequence
 
-from tfrl.backend import keras, tf
 from tfrl.nets.observations import Source
+from tfrl.runtime.backend import keras, tf
 
 Transform = Callable[[tf.Tensor], tf.Tensor]
 

@@ -4,9 +4,9 @@ import contextlib
 import random
 from collections.abc import Iterator, Mapping
 
-from tfrl.backend import keras
-from tfrl.data import State
-from tfrl.randomness import stream
+from tfrl.core.data import State
+from tfrl.core.randomness import stream
+from tfrl.runtime.backend import keras
 
 
 @contextlib.contextmanager

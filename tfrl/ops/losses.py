@@ -1,6 +1,6 @@
 """Losses. Each returns one number per sample, [B], so that ranks with different numbers of samples average rightly."""
 
-from tfrl.backend import tf, tfd
+from tfrl.runtime.backend import tf, tfd
 
 
 def clipped_surrogate_loss(log_ratio: tf.Tensor, advantages: tf.Tensor, clip: tf.Tensor) -> tf.Tensor:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tfrl.randomness import Key
+from tfrl.core.randomness import Key
 
 
 def minibatches(key: Key, steps: int, count: int, purpose: str, epoch: int) -> list[np.ndarray]:

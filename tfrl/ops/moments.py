@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from tfrl.data import State
+from tfrl.core.data import State
 from tfrl.world import World
 
 

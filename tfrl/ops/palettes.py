@@ -5,7 +5,7 @@ The kernels take the channels' weights as a tuple, whose length the compiler kno
 
 import numpy as np
 
-from tfrl.kernels import entry_point, kernel
+from tfrl.runtime.kernels import entry_point, kernel
 
 
 def pooled_brightness(stacks: np.ndarray, bits: int, brightness: np.ndarray, pool: np.ndarray) -> np.ndarray:

@@ -8,8 +8,8 @@ import functools
 
 import numpy as np
 
-from tfrl.buffers import aligned_empty
-from tfrl.kernels import entry_point
+from tfrl.runtime.buffers import aligned_empty
+from tfrl.runtime.kernels import entry_point
 
 
 def push_frames(stacks: np.ndarray, frames: np.ndarray) -> None:

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from tfrl.backend import tf
 from tfrl.optim.objective import Objective
 from tfrl.optim.optimizer import Optimizer
+from tfrl.runtime.backend import tf
 
 BETA_1, BETA_2 = 0.9, 0.999
 

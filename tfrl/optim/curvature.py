@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from tfrl.backend import keras, tf
-from tfrl.data import State
-from tfrl.errors import RunError
-from tfrl.graphs import Compiled
+from tfrl.core.data import State
+from tfrl.core.errors import RunError
 from tfrl.optim.flat import FlatVariables
+from tfrl.runtime.backend import keras, tf
+from tfrl.runtime.graphs import Compiled
 from tfrl.world import World
 
 SIGNS = 16  # random signs for each sample, which give the diagonal without a gradient for each sample

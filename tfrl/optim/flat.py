@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tfrl.backend import keras, tf
-from tfrl.graphs import Compiled
+from tfrl.runtime.backend import keras, tf
+from tfrl.runtime.graphs import Compiled
 
 
 class FlatVariables:

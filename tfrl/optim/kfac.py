@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tfrl.data import Metrics, State
+from tfrl.core.data import Metrics, State
 from tfrl.optim.curvature import Curvature
 from tfrl.optim.objective import Objective
 

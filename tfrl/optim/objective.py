@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from tfrl.backend import keras, tf
-from tfrl.data import Metrics
-from tfrl.errors import RunError
-from tfrl.graphs import Compiled
+from tfrl.core.data import Metrics
+from tfrl.core.errors import RunError
 from tfrl.optim.flat import FlatVariables
+from tfrl.runtime.backend import keras, tf
+from tfrl.runtime.graphs import Compiled
 from tfrl.world import World
 
 Terms = dict[str, tf.Tensor]

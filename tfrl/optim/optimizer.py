@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from tfrl.backend import tf
-from tfrl.data import Metrics, State, average
-from tfrl.graphs import Compiled, map_rows
+from tfrl.core.data import Metrics, State, average
 from tfrl.optim.objective import Objective
+from tfrl.runtime.backend import tf
+from tfrl.runtime.graphs import Compiled, map_rows
 
 Inputs = Callable[[np.ndarray], tuple[Any, ...]]
 """Gives the arguments of an objective's terms for some rows of a batch."""

@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any
 
-from tfrl.errors import InputError
+from tfrl.core.errors import InputError
 
 _CONTEXT_CLASSES = {
     "egl": ("dm_control._render.pyopengl.egl_renderer", "EGLContext"),

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from typing import Any
 
-from tfrl.errors import InputError, suggest
+from tfrl.core.errors import InputError, suggest
 from tfrl.render.backend import gl_unavailable
 from tfrl.render.interface import Renderer
 

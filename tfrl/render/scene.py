@@ -14,7 +14,7 @@ import numpy as np
 from mujoco.introspect.structs import STRUCTS
 from numpy.typing import NDArray
 
-from tfrl.errors import InputError, suggest
+from tfrl.core.errors import InputError, suggest
 
 FREE_CAMERA = -1
 _C_TYPES = {"int": "i4", "float": "f4", "char": "i1", "mjtByte": "u1", "mjtBool": "u1", "mjtNum": "f8"}

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tfrl.data import Sequences, State, Transitions
-from tfrl.replay.readings import NStep
+from tfrl.core.data import Sequences, State, Transitions
 from tfrl.replay.store import Slots, Store
 from tfrl.replay.sum_tree import SumTree
+from tfrl.replay.transforms import NStepTransform
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Priorities:
 class Replay:
     """A place can be drawn from when the last slot that it reads is written, until the first is overwritten."""
 
-    def __init__(self, store: Store, reading: NStep, priorities: Priorities | None = None) -> None:
+    def __init__(self, store: Store, reading: NStepTransform, priorities: Priorities | None = None) -> None:
         self.store, self._reading, self._priorities = store, reading, priorities
         self.steps = np.zeros(len(store.envs), np.int64)  # that each ring has been given
         self._tree, self._largest = SumTree(len(store.ages)), 1.0

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tfrl.data import State
+from tfrl.core.data import State
 from tfrl.ops.stacks import gather_stacks
 
 Columns = dict[str, np.ndarray]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tfrl.kernels import entry_point
+from tfrl.runtime.kernels import entry_point
 
 
 class SumTree:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tfrl.errors import InputError
+from tfrl.core.errors import InputError
 from tfrl.report import estimates
 from tfrl.report.estimates import Estimate
 from tfrl.report.grouping import Groups, group

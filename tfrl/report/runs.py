@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from tfrl.config.catalog import Layer
+from tfrl.config.catalog import SettingsSource
 from tfrl.config.files import read_document
+from tfrl.core.errors import InputError
 from tfrl.envs.dmc.ids import is_dmc, split_id
-from tfrl.errors import InputError
 from tfrl.rundir.summary import read_summary
 
 AXES = ("steps", "frames", "time")
@@ -75,7 +75,7 @@ def _runs_under(path: Path, name: str, assumed: Mapping[str, Any]) -> Iterator[R
 
 def _own_run(folder: Path, name: str) -> Run:
     try:
-        settings = Layer.parse(read_document(folder / "config.yaml")).values
+        settings = SettingsSource.parse(read_document(folder / "config.yaml")).values
     except InputError as error:
         raise InputError(f"{folder / 'config.yaml'}: {error}") from None
     progress = _read_columns(folder / "progress.csv", ("timesteps", "frames", "wall_time", "episodes"))[1]

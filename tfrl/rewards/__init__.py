@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from tfrl.data import Metrics, Segment, Stateful, Table
+from tfrl.core.data import Metrics, Segment, Stateful, Table
 
 _CHUNK = 128  # transitions scored at once, which bounds the memory that images take as floats
 

@@ -15,10 +15,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tfrl.backend import tf
 from tfrl.config.curiosity import BottleneckSettings
-from tfrl.data import Metrics, Segment, State, average, flat
-from tfrl.graphs import Compiled, Whole
+from tfrl.core.data import Metrics, Segment, State, average, flat
 from tfrl.nets.bottleneck import Bilinear, make_posterior, make_predictor, make_projection
 from tfrl.nets.curiosity import make_encoder
 from tfrl.nets.observations import Arrays, as_vectors, vector_size
@@ -29,6 +27,8 @@ from tfrl.ops.moments import Moments
 from tfrl.optim.flat import FlatVariables
 from tfrl.optim.objective import Terms
 from tfrl.rewards.curiosity import Context
+from tfrl.runtime.backend import tf
+from tfrl.runtime.graphs import Compiled, Unbatched
 
 COLLAPSED_KL = 0.5  # nats; below it, z says almost nothing about the transition
 COLLAPSED_UPDATES = 3
@@ -126,7 +126,7 @@ class DynamicBottleneck:
             keys, positives = self._gather_keys(targets)
             actions = flat(segment.executed)[rows]
             metrics = self._adam.step(
-                observations, actions, noise[rows], targets, Whole(keys), positives, step_size=step_size
+                observations, actions, noise[rows], targets, Unbatched(keys), positives, step_size=step_size
             )
             steps.append(metrics | {"nce_chance": math.log(len(keys)), "feature_variance": variance})
         return steps

@@ -19,18 +19,18 @@ from collections.abc import Sequence
 import numpy as np
 from gymnasium import spaces
 
-from tfrl.backend import tf
 from tfrl.config.curiosity import BottleneckSettings, ControllableSettings
-from tfrl.data import Metrics, Segment, State, flat
-from tfrl.graphs import Compiled
+from tfrl.core.data import Metrics, Segment, State, flat
+from tfrl.nets.foreground_maps import ForegroundInput, ForegroundReader
 from tfrl.nets.observations import ObservationReader, as_vectors, vector_size
-from tfrl.nets.sketches import SketchInput, SketchReader
 from tfrl.ops.neighbours import nearest_distances
 from tfrl.ops.reservoir import Reservoir
 from tfrl.rewards import in_chunks
 from tfrl.rewards.bottleneck import DynamicBottleneck
 from tfrl.rewards.curiosity import Context
 from tfrl.rewards.gate import ColorGate
+from tfrl.runtime.backend import tf
+from tfrl.runtime.graphs import Compiled
 
 PATIENCE = 20_000  # steps after which a gate that is still shut deserves a warning
 _LARGEST_HALF = float(np.finfo(np.float16).max)
@@ -39,11 +39,11 @@ _LARGEST_HALF = float(np.finfo(np.float16).max)
 class ControllableBottleneck:
     def __init__(self, context: Context, bottleneck: BottleneckSettings, settings: ControllableSettings) -> None:
         self._context, self._settings = context, settings
-        self.reader = SketchReader(context.reader)
+        self.reader = ForegroundReader(context.reader)
         self.gates = {
             place: ColorGate(source, vector_size(context.action_space), settings.cdb_horizon)
             for place, source in enumerate(self.reader.inputs)
-            if isinstance(source, SketchInput)
+            if isinstance(source, ForegroundInput)
         }
         self._action_vectors = Compiled(lambda actions: as_vectors(context.action_space, actions))
         self._flatten = Compiled(self._flat_sketches, any_batch=True)

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 from gymnasium import spaces
 
-from tfrl.backend import keras, tf
 from tfrl.config.curiosity import CuriositySettings
 from tfrl.config.policy import PolicySettings
-from tfrl.data import Segment, State, flat
-from tfrl.graphs import Compiled
+from tfrl.core.data import Segment, State, flat
 from tfrl.nets.observations import Arrays, ObservationReader
 from tfrl.nets.weights import Networks
 from tfrl.ops.minibatches import minibatches
 from tfrl.optim.adam import Adam
 from tfrl.optim.objective import Objective, Terms
+from tfrl.runtime.backend import keras, tf
+from tfrl.runtime.graphs import Compiled
 from tfrl.world import World
 
 

@@ -11,11 +11,11 @@ import cv2
 import numpy as np
 from gymnasium import spaces
 
-from tfrl.data import Demonstrations, Trajectory
+from tfrl.core.data import Demonstrations, Trajectory
+from tfrl.core.errors import InputError
+from tfrl.core.spaces import leaves, outline
 from tfrl.envs import pack_observation
-from tfrl.errors import InputError
 from tfrl.rundir.writing import replacing
-from tfrl.spaces import leaves, outline
 
 
 @dataclass(frozen=True)

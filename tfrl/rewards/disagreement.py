@@ -10,16 +10,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tfrl.backend import tf
 from tfrl.config.curiosity import DisagreementSettings
-from tfrl.data import Metrics, Segment, average, flat
-from tfrl.graphs import Compiled
+from tfrl.core.data import Metrics, Segment, average, flat
 from tfrl.nets.curiosity import make_encoder, make_forward_model
 from tfrl.nets.observations import as_vectors, vector_size
 from tfrl.nets.weights import Networks
 from tfrl.optim.objective import Terms
 from tfrl.rewards import in_chunks
 from tfrl.rewards.curiosity import Context, Trained
+from tfrl.runtime.backend import tf
+from tfrl.runtime.graphs import Compiled
 
 KEPT_SHARE = 0.8  # of the transitions, for each model
 

@@ -6,11 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 from gymnasium import spaces
 
-from tfrl.backend import keras, tf
 from tfrl.config.algorithms import GAILSettings
 from tfrl.config.policy import PolicySettings
-from tfrl.data import Demonstrations, Metrics, Segment, State, average, flat
-from tfrl.graphs import Compiled
+from tfrl.core.data import Demonstrations, Metrics, Segment, State, average, flat
 from tfrl.nets.observations import ObservationReader, as_vectors, vector_size
 from tfrl.nets.torsos import convolve, dense, mlp, observation_network
 from tfrl.nets.weights import Networks
@@ -18,6 +16,8 @@ from tfrl.ops import losses
 from tfrl.ops.minibatches import minibatches
 from tfrl.optim.adam import Adam
 from tfrl.optim.objective import Objective, Terms
+from tfrl.runtime.backend import keras, tf
+from tfrl.runtime.graphs import Compiled
 from tfrl.world import World
 
 
@@ -39,8 +39,8 @@ class Discriminator:
         self._encoder = observation_network(self._reader.inputs, encode_image, finish=lambda features: features)
         joined = keras.Input((self._encoder.output_shape[-1] + vector_size(action_space),))
         hidden = mlp(joined, [settings.hidden_size_adversary] * 2, "tanh")
-        self._judge = keras.Model(joined, dense(1, gain=0.1)(hidden))
-        self._networks = Networks(encoder=self._encoder, judge=self._judge)
+        self._make_batch = keras.Model(joined, dense(1, gain=0.1)(hidden))
+        self._networks = Networks(encoder=self._encoder, judge=self._make_batch)
 
         variables = self._networks.variables
         self._adam = Adam(Objective("discriminator", self.terms, variables, world, xla=not self._reader.has_images))
@@ -49,7 +49,7 @@ class Discriminator:
 
     def logits(self, observations: Sequence[tf.Tensor], actions: tf.Tensor) -> tf.Tensor:
         features = self._encoder(self._reader(observations))
-        return self._judge(tf.concat([features, as_vectors(self._action_space, actions)], axis=-1))[:, 0]
+        return self._make_batch(tf.concat([features, as_vectors(self._action_space, actions)], axis=-1))[:, 0]
 
     def reward(self, observations: np.ndarray, actions: np.ndarray, next_observations: np.ndarray) -> np.ndarray:
         logits = self._logits(self._reader.arrays(observations), actions)

@@ -16,8 +16,8 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from tfrl.data import State
-from tfrl.nets.sketches import SketchInput
+from tfrl.core.data import State
+from tfrl.nets.foreground_maps import ForegroundInput
 from tfrl.ops.palettes import color_moments
 from tfrl.world import World
 
@@ -26,9 +26,9 @@ SHUT, OPEN = 0.1, 0.5  # shares of the strongest colour's score between which th
 
 
 class ColorGate:
-    """Decides how brightly a `SketchInput` draws each colour."""
+    """Decides how brightly a `ForegroundInput` draws each colour."""
 
-    def __init__(self, source: SketchInput, action_size: int, horizon: int) -> None:
+    def __init__(self, source: ForegroundInput, action_size: int, horizon: int) -> None:
         self._source, self._horizon, self._colors = source, horizon, source.openness.shape[0]
         self._sums = {
             "windows": np.zeros(()),

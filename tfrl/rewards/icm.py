@@ -9,16 +9,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tfrl.backend import tf
 from tfrl.config.curiosity import ICMSettings
-from tfrl.data import Metrics, Segment, average
-from tfrl.graphs import Compiled
+from tfrl.core.data import Metrics, Segment, average
 from tfrl.nets.actions import action_loss
 from tfrl.nets.curiosity import make_encoder, make_forward_model, make_mlp
 from tfrl.nets.observations import as_vectors, vector_size
 from tfrl.nets.weights import Networks
 from tfrl.optim.objective import Terms
 from tfrl.rewards.curiosity import Context, Trained
+from tfrl.runtime.backend import tf
+from tfrl.runtime.graphs import Compiled
 
 
 class ICM(Trained):

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from tfrl.config.run import RewardSettings
-from tfrl.data import Metrics, RewardStream, Segment, State, flat
-from tfrl.errors import RunError
+from tfrl.core.data import Metrics, RewardStream, Segment, State, flat
+from tfrl.core.errors import RunError
 from tfrl.ops.moments import Moments
 from tfrl.ops.returns import running_sums
 from tfrl.rewards import RewardModel, score

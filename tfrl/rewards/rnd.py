@@ -10,12 +10,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tfrl.backend import tf
-from tfrl.data import Metrics, Segment, average, flat
+from tfrl.core.data import Metrics, Segment, average, flat
 from tfrl.nets.curiosity import make_encoder, make_mlp
 from tfrl.nets.weights import Networks
 from tfrl.optim.objective import Terms
 from tfrl.rewards.curiosity import Context, Trained
+from tfrl.runtime.backend import tf
 
 CLIP = 5.0
 

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from tfrl.data import State
-from tfrl.errors import InputError
+from tfrl.core.data import State
+from tfrl.core.errors import InputError
 from tfrl.rundir.writing import replacing
 
 FORMAT_VERSION = 1

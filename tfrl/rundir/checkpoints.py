@@ -6,8 +6,8 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
-from tfrl.data import State
-from tfrl.errors import InputError
+from tfrl.core.data import State
+from tfrl.core.errors import InputError
 from tfrl.rundir.archive import DamagedArchive, read_archive, write_archive
 from tfrl.rundir.writing import explained
 

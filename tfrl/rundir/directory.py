@@ -11,8 +11,8 @@ from typing import Any
 
 import tfrl
 from tfrl.config import files
-from tfrl.data import Episode, Metrics, State
-from tfrl.errors import InputError
+from tfrl.core.data import Episode, Metrics, State
+from tfrl.core.errors import InputError
 from tfrl.rundir import lock
 from tfrl.rundir.archive import FORMAT_VERSION
 from tfrl.rundir.checkpoints import Checkpoints

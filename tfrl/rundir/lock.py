@@ -8,7 +8,7 @@ import socket
 from pathlib import Path
 from typing import TextIO
 
-from tfrl.errors import InputError
+from tfrl.core.errors import InputError
 
 NAME = ".lock"
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from tfrl.errors import InputError
+from tfrl.core.errors import InputError
 
 RUNS = Path("runs")
 

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from tfrl.errors import InputError
+from tfrl.core.errors import InputError
 
 
 def read_summary(logdir: Path) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from tfrl.errors import RunError
+from tfrl.core.errors import RunError
 
 PARTIAL_SUFFIX = ".partial"
 

@@ -11,24 +11,24 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tfrl.backend import eagerly
 from tfrl.config.environment import EnvSettings
 from tfrl.config.off_policy import ReplaySettings
 from tfrl.config.run import RunSettings
-from tfrl.data import Metrics, State, average
-from tfrl.errors import RunError
+from tfrl.core.data import Metrics, State, average
+from tfrl.core.errors import RunError
+from tfrl.inference.evaluation import Evaluator
+from tfrl.job.console import ProgressBar, say
+from tfrl.job.job import Job
+from tfrl.job.progress import Progress, Stopwatch
+from tfrl.job.resuming import Run, warn_inexact
+from tfrl.job.signals import StopRequest
+from tfrl.model.model import Model
 from tfrl.ops.schedules import crossed
-from tfrl.training.asynchronous import AsynchronousRound
-from tfrl.training.console import ProgressBar, say
-from tfrl.training.episodic import EpisodicRound
-from tfrl.training.evaluation import Player
-from tfrl.training.job import Job
-from tfrl.training.model import Model
-from tfrl.training.on_policy import OnPolicyRound
-from tfrl.training.progress import Progress, Stopwatch
-from tfrl.training.resuming import Run, warn_inexact
-from tfrl.training.rounds import Outcome, Round, prefixed
-from tfrl.training.signals import StopRequest
+from tfrl.runtime.backend import eagerly
+from tfrl.training.rounds.asynchronous import AsynchronousRound
+from tfrl.training.rounds.episodic import EpisodicRound
+from tfrl.training.rounds.on_policy import OnPolicyRound
+from tfrl.training.rounds.round import Outcome, Round, prefixed
 from tfrl.training.visuals import Visuals
 
 AGREEMENT_PERIOD = 20  # iterations between checks that all ranks hold the same weights
@@ -45,15 +45,15 @@ class Ending:
 
 def make_round(job: Job, model: Model) -> Round:
     kinds: dict[str, type[Round]] = {"monte_carlo": EpisodicRound, "a3c": AsynchronousRound, "rollout": OnPolicyRound}
-    if "off_policy" in job.config.traits:
-        from tfrl.training import off_policy  # loads numba, which the others need not pay for
+    if "off_policy" in job.config.tags:
+        from tfrl.training.rounds import off_policy  # loads numba, which the others need not pay for
 
         kinds = {
             "actors": off_policy.ActorLearnerRound,
             "async_q": off_policy.AsynchronousQRound,
             "replay": off_policy.OffPolicyRound,
         }
-    return next(kind for trait, kind in kinds.items() if trait in job.config.traits)(job, model)
+    return next(kind for tag, kind in kinds.items() if tag in job.config.tags)(job, model)
 
 
 class Trainer:
@@ -139,7 +139,7 @@ class Trainer:
         if settings.eval_freq and (is_last or crossed(before, progress.timesteps, settings.eval_freq)):
             row |= self._evaluate()
         if self._directory:
-            self._directory.log(row, list(outcome.tally.episodes.values()))
+            self._directory.log(row, list(outcome.stats.episodes.values()))
             self._visuals.log(outcome, before, progress.timesteps)
         progress.wall_time = stopwatch.wall_time
         return row
@@ -147,10 +147,10 @@ class Trainer:
     def _advance(self, outcome: Outcome, stopwatch: Stopwatch) -> Metrics:
         """Counts an iteration, and returns its row of progress.csv."""
         progress, seconds = self._model.progress, stopwatch.elapsed
-        steps, episodes = outcome.tally.steps, list(outcome.tally.episodes.values())
+        steps, episodes = outcome.stats.steps, list(outcome.stats.episodes.values())
         progress.iteration += 1
         progress.timesteps += steps
-        progress.frames += outcome.tally.frames
+        progress.frames += outcome.stats.frames
         progress.add_episodes(episodes)
         if self._has_compiled:
             progress.timed_steps += steps
@@ -187,8 +187,8 @@ class Trainer:
 
     def _evaluate(self) -> Metrics:
         settings = self._settings
-        player = Player(self._model, self._model.config[EnvSettings], settings.seed, self._job.eval_source)
-        episodes = player.evaluate(settings.eval_episodes, self._world)
+        evaluator = Evaluator(self._model, self._model.config[EnvSettings], settings.seed, self._job.eval_source)
+        episodes = evaluator.evaluate(settings.eval_episodes, self._world)
         score = float(np.mean([episode.total_reward for episode in episodes]))
         self._keep_if_best(score)
         means = average([{"episode_length": each.length, **each.metrics} for each in episodes])
@@ -206,7 +206,7 @@ class Trainer:
         if not settings.eval_freq:
             self._keep_if_best(model.progress.episode_return)
         envs = [state for states in self._world.collect(self._round.env_states()) for state in states]
-        saves_replay = "replay" not in model.config.traits or model.config[ReplaySettings].save_replay
+        saves_replay = "replay" not in model.config.tags or model.config[ReplaySettings].save_replay
         own = self._round.replay_states() if saves_replay else []
         others = self._world.collect(own if self._world.rank else [])  # rank 0's is written without a copy
         if self._directory:

@@ -7,10 +7,10 @@ import numpy as np
 from tfrl.config.environment import EnvSettings
 from tfrl.config.run import RunSettings
 from tfrl.envs import encode_gif
+from tfrl.model.model import Model
 from tfrl.ops.schedules import crossed
 from tfrl.rundir.events import EventLog
-from tfrl.training.model import Model
-from tfrl.training.rounds import Outcome
+from tfrl.training.rounds.round import Outcome
 
 _ANIMATIONS_PER_RUN = 10
 _FRAMES = 100

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from tfrl.errors import InputError
+from tfrl.core.errors import InputError
 from tfrl.world.launchers import Launcher
 from tfrl.world.machine import Place
 

@@ -18,8 +18,8 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tfrl.buffers import aligned_empty
-from tfrl.errors import InputError, RunError
+from tfrl.core.errors import InputError, RunError
+from tfrl.runtime.buffers import aligned_empty
 from tfrl.world.exchange import Alarm, Post, serve, work
 from tfrl.world.interface import Roles, SoloWorld, Value, World, share
 from tfrl.world.launchers import Launcher

@@ -9,7 +9,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from tfrl.errors import InputError
+from tfrl.core.errors import InputError
 
 VIDEO_SUFFIXES = (".mp4", ".avi", ".webm", ".mov", ".gif", ".mkv", ".m4v", ".mpg", ".mpeg")
 PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff")

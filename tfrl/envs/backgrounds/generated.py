@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
-from tfrl.randomness import stream
+from tfrl.core.randomness import stream
 
 _SIDE = 128  # of a frame; the pool resizes it, so a clip shows the same at any image size
 _LANDSCAPE = 256

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from tfrl.config.environment import EnvSettings
+from tfrl.core.errors import InputError
 from tfrl.envs.backgrounds.cache import cached_pool
 from tfrl.envs.backgrounds.decoding import read_clip
 from tfrl.envs.backgrounds.files import also_in, find_files, group_into_clips, list_briefly
 from tfrl.envs.backgrounds.generated import generate_clip
 from tfrl.envs.backgrounds.pool import Clip, Frame, Pool, fill_pool
 from tfrl.envs.media import quiet_codecs
-from tfrl.errors import InputError
 
 POOL_LIMIT = 2**30  # bytes
 _SHORTEST_EXCERPT = 10  # frames; with fewer, video would be mere flicker

@@ -9,16 +9,16 @@ import gymnasium
 import numpy as np
 
 from tfrl.config.environment import EnvSettings
-from tfrl.data import State, Step, Whereabouts
+from tfrl.core.data import PhysicsState, State, Step
+from tfrl.core.errors import InputError, RunError
+from tfrl.core.randomness import stream
 from tfrl.envs.batch import EpisodeSeeds
 from tfrl.envs.dmc.grid import StateGrid
 from tfrl.envs.dmc.ids import split_id
 from tfrl.envs.dmc.simulation import load_simulations
 from tfrl.envs.dmc.view import View
 from tfrl.envs.frames import describe_observation, push_frame, start_stack, to_grey
-from tfrl.errors import InputError, RunError
 from tfrl.ops.stacks import push_frames
-from tfrl.randomness import stream
 
 
 class DmcBatch:
@@ -107,8 +107,8 @@ class DmcBatch:
             seen = self._sense(indices)
             self._observations[indices] = push_frame(self._observations[indices], seen) if self._pixels else seen
         poses = np.array([simulation.pose() for simulation in self.simulations])
-        whereabouts = Whereabouts(poses, self.grid.cells(poses))
-        return Step(self.observations(), reward, terminated, truncated, frames, whereabouts=whereabouts)
+        physics_state = PhysicsState(poses, self.grid.cells(poses))
+        return Step(self.observations(), reward, terminated, truncated, frames, physics_state=physics_state)
 
     def step(self, actions: np.ndarray) -> Step:
         step = self.advance(actions, range(self.num_envs))

@@ -1,6 +1,6 @@
 """The names of the suite's tasks."""
 
-from tfrl.errors import InputError, suggest
+from tfrl.core.errors import InputError, suggest
 
 FIXED_MODELS = frozenset(
     {"acrobot", "ball_in_cup", "cartpole", "cheetah", "dog", "hopper", "humanoid", "humanoid_CMU", "pendulum", "walker"}

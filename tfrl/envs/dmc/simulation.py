@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from tfrl.data import State
+from tfrl.core.data import State
+from tfrl.core.errors import RunError
 from tfrl.envs.dmc.ids import FIXED_MODELS
 from tfrl.envs.dmc.rewards import reward_function
-from tfrl.errors import RunError
 from tfrl.render import load_suite
 
 suite = load_suite()  # chooses the GL back end, so it has to precede MuJoCo's import

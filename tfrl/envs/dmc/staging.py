@@ -33,7 +33,7 @@ def stage(envs: DmcBatch, poses: np.ndarray, actions: np.ndarray, scenes: np.nda
         before = envs.advance(action, everyone)
     states = np.array([simulation.observe() for simulation in envs.simulations])
     after = envs.advance(actions[-1], everyone)
-    assert before.whereabouts
-    assert after.whereabouts
-    cells = np.stack([before.whereabouts.cells, after.whereabouts.cells], axis=1)
+    assert before.physics_state
+    assert after.physics_state
+    cells = np.stack([before.physics_state.cells, after.physics_state.cells], axis=1)
     return Transitions(before.observation, actions[-1], after.observation, states, cells)

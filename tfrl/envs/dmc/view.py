@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from tfrl.config.environment import EnvSettings
+from tfrl.core.errors import InputError
+from tfrl.core.randomness import stream
 from tfrl.envs.backgrounds import make_background
 from tfrl.envs.dmc.distraction import Distraction, Look
 from tfrl.envs.frames import resize
-from tfrl.errors import InputError
-from tfrl.randomness import stream
 from tfrl.render import Renderer, make_renderer
 
 _FLOOR_SHOWS_SPEED = ("cheetah", "hopper", "walker", "stacker")

@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from tfrl.config.environment import EnvSettings
-from tfrl.data import State
+from tfrl.core.data import State
 from tfrl.envs.gym.ids import make_registered
 from tfrl.envs.gym.pipeline import STICKINESS, Pipeline
 

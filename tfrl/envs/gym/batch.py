@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tfrl.config.environment import EnvSettings
-from tfrl.data import State, Step
+from tfrl.core.data import State, Step
 from tfrl.envs.batch import EpisodeSeeds
 from tfrl.envs.frames import describe_observation, fit, to_color
 from tfrl.envs.gym.atari import EPISODE_METRICS, LOST_LIFE

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from tfrl.data import State
+from tfrl.core.data import State
 from tfrl.envs.batch import EpisodeSeeds
 from tfrl.envs.gym.atari import AtariEnv
 from tfrl.envs.gym.pipeline import Pipeline

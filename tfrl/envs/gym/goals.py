@@ -8,8 +8,8 @@ import gymnasium
 import numpy as np
 
 from tfrl.config.environment import EnvSettings
+from tfrl.core.errors import InputError
 from tfrl.envs.gym.making import from_id, from_source
-from tfrl.errors import InputError
 
 GoalReward = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """The rewards, [B], for [B, ...] achieved and desired goals."""

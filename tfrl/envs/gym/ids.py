@@ -15,8 +15,8 @@ from typing import Any
 import gymnasium
 from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_id, load_env_creator, parse_env_id
 
+from tfrl.core.errors import InputError, suggest
 from tfrl.envs.dmc.ids import task_ids
-from tfrl.errors import InputError, suggest
 from tfrl.render.backend import is_deprecation
 
 INSTALL_ATARI = "Atari games need ale-py: pip install ale-py, which is tfrl's extra `atari`"

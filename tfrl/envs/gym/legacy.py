@@ -7,7 +7,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from tfrl.errors import InputError
+from tfrl.core.errors import InputError
 
 
 def modernize(env: Any) -> gymnasium.Env:

@@ -10,12 +10,12 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from tfrl.config.environment import EnvSettings
+from tfrl.core.errors import InputError
 from tfrl.envs.gym.atari import AtariEnv
 from tfrl.envs.gym.ids import find_spec, is_atari, make_registered
 from tfrl.envs.gym.legacy import modernize
 from tfrl.envs.gym.pipeline import STICKINESS, Pipeline
 from tfrl.envs.spaces import is_image
-from tfrl.errors import InputError
 
 Source = Callable[[], Any] | gymnasium.Env | gymnasium.vector.VectorEnv
 """A user's own environment, or a function or class that makes one. Objects with the old `gym` interface count too."""

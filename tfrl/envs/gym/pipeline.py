@@ -7,14 +7,14 @@ import gymnasium
 import numpy as np
 
 from tfrl.config.environment import EnvSettings
-from tfrl.data import State
+from tfrl.core.data import State
+from tfrl.core.errors import InputError
+from tfrl.core.randomness import stream
 from tfrl.envs.frames import push_frame, resize, start_stack, to_grey
 from tfrl.envs.gym.legacy import five_values, two_values
 from tfrl.envs.gym.noise import box_noise, pixel_noise
 from tfrl.envs.gym.rendering import name_of, rendered
 from tfrl.envs.spaces import is_image
-from tfrl.errors import InputError
-from tfrl.randomness import stream
 
 FRAMES = "control_steps"
 """The key in a step's `info` for how many steps the wrapped environment took."""

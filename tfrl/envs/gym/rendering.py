@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import gymnasium
 import numpy as np
 
-from tfrl.errors import InputError
+from tfrl.core.errors import InputError
 
 _HEADLESS_LIBRARIES = {"egl": "EGL", "osmesa": "OSMesa"}  # by their value of MUJOCO_GL
 

@@ -7,13 +7,13 @@ import numpy as np
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
 
 from tfrl.config.environment import CUSTOM, EnvSettings
-from tfrl.data import State, Step
+from tfrl.core.data import State, Step
+from tfrl.core.errors import InputError
 from tfrl.envs.batch import EpisodeSeeds
 from tfrl.envs.frames import describe_observation, fit
 from tfrl.envs.gym.batch import metrics_of_episode
 from tfrl.envs.gym.pipeline import FRAMES
 from tfrl.envs.spaces import check_spaces, pack_observation
-from tfrl.errors import InputError
 
 RESETS_BY_MASK = "resets_by_mask"
 """The key in a vector's `metadata` that promises Gymnasium's `reset_mask` option."""

@@ -5,7 +5,6 @@ A canvas is uint32 [H, W], with red in the low byte and both sides rounded up to
 
 import numpy as np
 
-from tfrl.kernels import entry_point, expand, kernel
 from tfrl.render.caster.geometry import intersect
 from tfrl.render.caster.lighting import fill, illuminate
 from tfrl.render.caster.maths import HALF, ONE, ZERO, Real, advance, least, load, saturate, scale, store, unpack
@@ -14,6 +13,7 @@ from tfrl.render.caster.reuse import digest_setting, digest_shapes, digest_tile
 from tfrl.render.caster.surfaces import locate_on_plane, locate_on_solid
 from tfrl.render.caster.texturing import map_sky, map_surface, sample, tint
 from tfrl.render.caster.visibility import aim, claim, cover, measure_clearness, place_tile, touches, trace
+from tfrl.runtime.kernels import entry_point, expand, kernel
 
 _WHITE = np.float32(255)
 

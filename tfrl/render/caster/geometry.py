@@ -6,7 +6,6 @@ t as it is. Only the point of entry counts: like GL, which culls back faces, a r
 
 import numpy as np
 
-from tfrl.kernels import kernel
 from tfrl.render.caster.maths import (
     MISS,
     ONE,
@@ -29,6 +28,7 @@ from tfrl.render.caster.maths import (
     vector,
 )
 from tfrl.render.caster.records import BOX, CYLINDER, LANES, PLANE, Record
+from tfrl.runtime.kernels import kernel
 
 _NUDGE = np.float32(1e-8)  # Keeps a ray along the axis of a tube from dividing by zero.
 

@@ -6,7 +6,6 @@ looks quite different if it is lit per pixel, so the vertices of its grid that s
 
 import numpy as np
 
-from tfrl.kernels import expand, kernel
 from tfrl.render.caster.maths import (
     ONE,
     TINY,
@@ -34,6 +33,7 @@ from tfrl.render.caster.maths import (
 from tfrl.render.caster.records import DIRECT, LANES, MIRRORED, NOTHING, PLANE, Record, Scratch, Staged
 from tfrl.render.caster.shadows import cast_shadows
 from tfrl.render.caster.visibility import span
+from tfrl.runtime.kernels import expand, kernel
 
 # One SIMD register's worth. A tile that spans more vertices shows cells of a few pixels, and is lit per pixel.
 _GRID_VERTICES = 16

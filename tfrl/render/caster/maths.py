@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tfrl.kernels import kernel
+from tfrl.runtime.kernels import kernel
 
 Real = Any  # A float32, whose arithmetic NumPy's type hints cannot follow.
 Vector = tuple[Real, Real, Real]

@@ -7,9 +7,9 @@ digest of those stands for its content. Reuse saves time only: the pixels are th
 
 import numpy as np
 
-from tfrl.kernels import kernel
 from tfrl.render.caster.records import FIRST_LIGHT, Record, Staged
 from tfrl.render.caster.visibility import touches
+from tfrl.runtime.kernels import kernel
 
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio, which spreads a word's bits well.
 _HALF_WIDTH = np.uint64(32)

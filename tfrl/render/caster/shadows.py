@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from tfrl.kernels import expand, kernel
 from tfrl.render.caster.geometry import intersect
 from tfrl.render.caster.maths import (
     MISS,
@@ -23,6 +22,7 @@ from tfrl.render.caster.maths import (
 )
 from tfrl.render.caster.records import FIRST_LIGHT, LANES, Record, Scratch, Staged
 from tfrl.render.caster.visibility import overlaps, span
+from tfrl.runtime.kernels import expand, kernel
 
 _BIAS = np.float32(0.9995)  # Keeps surfaces that coincide from shadowing each other.
 _MAP_STEPS = np.float32(4096)  # Positions on the shadow map are rounded, for culling only: integers compare faster.

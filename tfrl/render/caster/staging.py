@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from tfrl.kernels import entry_point, kernel
 from tfrl.render.caster.maths import (
     HALF,
     MISS,
@@ -39,6 +38,7 @@ from tfrl.render.caster.records import (
     Record,
     Staged,
 )
+from tfrl.runtime.kernels import entry_point, kernel
 
 # MuJoCo's numbers for an object type, a category and two types of light.
 _GEOM_OBJECT, _DECORATION, _SPOT, _DIRECTIONAL = 5, 4, 0, 1

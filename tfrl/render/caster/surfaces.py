@@ -6,7 +6,6 @@ the triangle. The same is done here, with the tangent plane in the place of the 
 
 import numpy as np
 
-from tfrl.kernels import kernel
 from tfrl.render.caster.geometry import gradient_at
 from tfrl.render.caster.maths import (
     MISS,
@@ -24,6 +23,7 @@ from tfrl.render.caster.maths import (
     vector,
 )
 from tfrl.render.caster.records import BOX, CYLINDER, LANES, SAMPLES, Record
+from tfrl.runtime.kernels import kernel
 
 # GL draws a circle with 28 sides, so a facet at the rim still faces the camera by about this cosine.
 _LEAST_SLANT = np.float32(np.sin(np.pi / 28))

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from tfrl.kernels import kernel
 from tfrl.render.caster.maths import (
     HALF,
     ONE,
@@ -27,6 +26,7 @@ from tfrl.render.caster.maths import (
     vector,
 )
 from tfrl.render.caster.records import LANES, Record
+from tfrl.runtime.kernels import kernel
 
 _PER_BYTE = np.float32(1 / 255)
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from tfrl.kernels import expand, kernel
 from tfrl.render.caster.geometry import intersect
 from tfrl.render.caster.maths import (
     MISS,
@@ -30,6 +29,7 @@ from tfrl.render.caster.records import (
     Scratch,
     Staged,
 )
+from tfrl.runtime.kernels import expand, kernel
 
 # GL's sky is a cylinder around the camera, at this share of the far clip, and it hides whatever lies beyond.
 _SKY_DISTANCE = np.float32(0.7)

@@ -1,0 +1,1 @@
+"""The Python API: agents in the shape of stable-baselines', and their callbacks."""

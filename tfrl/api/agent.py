@@ -1,0 +1,346 @@
+"""The Python API, in the shape of stable-baselines'. It trains with the command line's loop, alone or under mpirun."""
+
+import contextlib
+import dataclasses
+import secrets
+import signal
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from gymnasium import spaces
+
+from tfrl.api.callbacks import Callbacks
+from tfrl.config.aliases import from_keywords, policy_settings
+from tfrl.config.catalog import SETTINGS, SettingsSource
+from tfrl.config.environment import EnvSettings
+from tfrl.config.files import read_layers
+from tfrl.config.released import saved_layer
+from tfrl.config.resolve import merge
+from tfrl.config.run import RunSettings
+from tfrl.core.data import Episode
+from tfrl.core.errors import InputError
+from tfrl.core.randomness import stream
+from tfrl.core.spaces import require_same_spaces
+from tfrl.inference.evaluation import Evaluator
+from tfrl.inference.export import export_policy
+from tfrl.inference.predictor import Predictor
+from tfrl.job.console import describe_job, say
+from tfrl.job.job import Job, env_layers, prepare
+from tfrl.job.resuming import open_run
+from tfrl.job.signals import STOPPED_BY_SIGNAL, StopRequest
+from tfrl.learners.cloning import clone_behaviour
+from tfrl.model.loading import load_model
+from tfrl.model.model import Model
+from tfrl.nets.actor_critic import ActorCritic
+from tfrl.nets.custom import CustomTorso
+from tfrl.rewards.demonstrations import ExpertDataset, read_demonstrations
+from tfrl.rundir.archive import write_archive
+from tfrl.rundir.checkpoints import read_agent
+from tfrl.rundir.naming import numbered_folder
+from tfrl.training.loop import Ending, Trainer
+from tfrl.world import connect
+
+
+class Agent:
+    """What the classes of all algorithms have in common.
+
+    Args:
+        policy: "MlpPolicy", "CnnPolicy", "MultiInputPolicy", or "auto" to go by the observations. "MlpLstmPolicy" and
+            its like add an LSTM.
+        env: an id, a function that makes an environment, or an instance.
+        policy_kwargs: `net_arch`, `activation_fn`, your own Keras `torso`, or any setting of the networks.
+        tensorboard_log: a folder in which each `learn` starts a numbered run directory. The setting `logdir` names one
+            exactly instead, and resumes it. With neither, nothing is written.
+        eval_env: a function or instance for periodic evaluation, if it differs from `env`.
+        settings: any setting of the command line, by its own name or stable-baselines'.
+    """
+
+    algo: ClassVar[str]
+    kinds: ClassVar[dict[str, type["Agent"]]] = {}  # by `algo`
+
+    def __init_subclass__(cls) -> None:
+        if "algo" in vars(cls):
+            cls.kinds.setdefault(cls.algo, cls)
+
+    def __init__(
+        self,
+        policy: str = "auto",
+        env: Any = None,
+        *,
+        policy_kwargs: Mapping[str, Any] | None = None,
+        tensorboard_log: str | Path | None = None,
+        eval_env: Any = None,
+        **settings: Any,
+    ) -> None:
+        defaults = SettingsSource({"verbose": 0, "algo": self.algo, **policy_settings(policy)}, "preset")
+        self._configure([defaults], policy_kwargs, tensorboard_log, eval_env, settings)
+        self._attach(env, None)
+        if "lstm_size" in defaults.values and "lstm_size" not in self.settings:
+            self.close()
+            raise InputError(f"{type(self).__name__} cannot train a policy with an LSTM; PPO, A2C, A3C and R2D2 can")
+
+    def _configure(
+        self,
+        base: list[SettingsSource],
+        policy_kwargs: Mapping[str, Any] | None,
+        tensorboard_log: str | Path | None,
+        eval_env: Any,
+        keywords: dict[str, Any],
+    ) -> None:
+        self._world = connect()
+        policy_kwargs = dict(policy_kwargs or {})
+        is_custom = not isinstance(policy_kwargs.get("torso", ""), str)
+        self._torso = CustomTorso(policy_kwargs.pop("torso")) if is_custom else None
+        if keywords.get("seed", 0) is None:
+            keywords["seed"] = self._world.broadcast(secrets.randbits(31))
+        learner = (
+            keywords.get("gail_learner", merge(base).get("gail_learner", "trpo")) if self.algo == "gail" else self.algo
+        )
+        self._layers = [*base, *read_layers(from_keywords(keywords, policy_kwargs, learner))]
+        chosen = merge(self._layers)
+        if chosen["algo"] != self.algo:
+            raise InputError(f"these settings are for {chosen['algo'].upper()}, not {self.algo.upper()}")
+        if tensorboard_log is not None and chosen.get("logdir"):
+            raise InputError("give logdir or tensorboard_log, not both: a logdir holds TensorBoard's files too")
+        self.tensorboard_log, self._eval_env = tensorboard_log, eval_env
+        self.logdir = Path(chosen["logdir"]).expanduser() if chosen.get("logdir") else None
+        self._job: Job | None = None
+        self._env: Any = None
+        self._steps_asked = 0
+
+    def _attach(self, env: Any, learned: Model | None) -> None:
+        """Makes the environments, and a model for them that starts from what has been learned."""
+        layers, source = env_layers(self._layers, env)
+        job = prepare(layers, self._world, source, self._eval_env)
+        with contextlib.ExitStack() as on_failure:
+            on_failure.callback(job.envs.close)
+            if learned:
+                require_same_spaces(learned, job.envs)
+            envs, torso = job.envs, learned.torso if learned else self._torso
+            model = Model(
+                job.config, envs.observation_space, envs.action_space, self._world, torso=torso, expert=job.expert
+            )
+            if learned:
+                model.restore(learned.snapshot())
+            on_failure.pop_all()
+        self.close()
+        self._job, self._env, self._trainer = job, env, Trainer(job, model)
+        self._model, self._predictor = model, Predictor(model)
+
+    # Training
+
+    def learn(
+        self,
+        total_timesteps: int | None = None,
+        callback: Any = None,
+        log_interval: int | None = None,
+        tb_log_name: str | None = None,
+        reset_num_timesteps: bool = True,
+    ) -> Self:
+        """Trains for `total_timesteps` more steps over all ranks (default: `num_timesteps`), in whole iterations.
+
+        `reset_num_timesteps` restarts the step count, schedules and episodes. With a `logdir` they never restart, so
+        a script that is run again skips what it had done. `log_interval` prints every so many iterations.
+        """
+        steps = None if total_timesteps is None else SETTINGS["num_timesteps"].parse(total_timesteps)
+        callbacks = Callbacks(callback, self)
+        with self._world.guard():
+            if self._job is None:
+                self._attach(self._env, self._model)
+            assert self._job is not None
+            self._plan(
+                steps or self._job.config[RunSettings].num_timesteps,
+                tb_log_name or self.algo.upper(),
+                reset_num_timesteps,
+            )
+            callbacks.start()
+            ending = self._train(callbacks, log_interval)
+            self._steps_asked = min(self._steps_asked, self.num_timesteps)  # in case it was stopped early
+            callbacks.end()
+        if ending.signal_number:
+            raise KeyboardInterrupt if ending.signal_number == signal.SIGINT else SystemExit(STOPPED_BY_SIGNAL)
+        return self
+
+    def _plan(self, steps: int, name: str, reset: bool) -> None:
+        """Sets the step count to reach, and the run directory."""
+        model, world = self._model, self._world
+        if model.config[RunSettings].logdir:
+            self._steps_asked = target = (self._steps_asked or self.num_timesteps) + steps
+        else:
+            if reset:
+                self._trainer.restart()
+            if self.tensorboard_log is not None and (reset or self.logdir is None):
+                folder = Path(self.tensorboard_log).expanduser()
+                self.logdir = world.broadcast(numbered_folder(folder, name) if world.rank == 0 else None)
+            target = self.num_timesteps + steps
+        model.config = model.config.replace(num_timesteps=target)
+
+    def _train(self, callbacks: Callbacks, log_interval: int | None) -> Ending:
+        assert self._job is not None
+        job = dataclasses.replace(self._job, config=self._model.config)
+        say(job, describe_job(job, self.logdir))
+        with contextlib.ExitStack() as stack:
+            run = stack.enter_context(open_run(self.logdir, job, may_shorten=True)) if self.logdir else None
+            stop = stack.enter_context(StopRequest(speaks=self._world.rank == 0, saves=run is not None))
+            return self._trainer.train(run, stop, callbacks, log_interval)
+
+    def pretrain(
+        self, dataset: ExpertDataset | str | Path, n_epochs: int = 10, learning_rate: float = 1e-3, batch_size: int = 64
+    ) -> Self:
+        """Behaviour cloning: trains the actor to take the expert's actions."""
+        epochs, step_size = SETTINGS["nepochs"].parse(n_epochs), SETTINGS["lr"].parse(learning_rate)
+        batch_size = SETTINGS["batch_size"].parse(batch_size)
+        model, run = self._model, self._model.config[RunSettings]
+        dataset = dataset if isinstance(dataset, ExpertDataset) else ExpertDataset(dataset)
+        with self._world.guard():
+            if type(model.policy) is not ActorCritic:
+                raise InputError("pretrain needs an actor-critic with neither an LSTM nor options")
+            if "sketches" in model.config.tags and not model.progress.iteration:
+                raise InputError("with cdb_share the policy sees nothing until it has explored; learn before pretrain")
+            expert = read_demonstrations(dataset, self.observation_space, self.action_space)
+            model.restore(self._world.broadcast(model.snapshot()))
+            random = stream(run.seed, "cloning")
+            losses = clone_behaviour(
+                model.policy,
+                model.reader,
+                expert,
+                self._world,
+                random,
+                epochs=epochs,
+                batch_size=batch_size,
+                step_size=step_size,
+            )
+            for epoch, loss in enumerate(losses, 1):
+                if run.verbose and self._world.rank == 0:
+                    print(f"cloning: epoch {epoch} of {epochs}, negative log likelihood {loss:.4g}", flush=True)
+        return self
+
+    def set_env(self, env: Any) -> None:
+        """Trains on another environment with the same spaces from now on."""
+        self._attach(env, self._model)
+
+    def close(self) -> None:
+        """Closes the environments that the agent made. A later `learn` makes them again."""
+        if self._job is not None:
+            self._job.envs.close()
+            self._job = None
+
+    # Using the policy
+
+    def predict(
+        self,
+        observation: Any,
+        state: Any = None,
+        mask: Any = None,
+        deterministic: bool = False,
+        episode_start: Any = None,
+    ) -> tuple[Any, np.ndarray | None]:
+        """The action for one raw observation, or the actions for a batch, and the carry: None, or [B, C].
+
+        Pass the carry back as `state`. `episode_start`, or `mask`, is true for each observation that starts an episode.
+        """
+        return self._predictor.action(
+            observation, state, mask if episode_start is None else episode_start, deterministic
+        )
+
+    def action_probability(
+        self, observation: Any, state: Any = None, mask: Any = None, actions: Any = None, logp: bool = False
+    ) -> Any:
+        """The probability, or density, of the given `actions`. Without them, the whole distribution.
+
+        That is the probabilities for Discrete and MultiBinary actions, a list of those for MultiDiscrete ones, and
+        [mean, sd] of the Gaussian before clipping or squashing for Box ones.
+        """
+        if actions is None:
+            return self._predictor.distribution(observation, state, mask)
+        log_probability = self._predictor.log_probability(observation, state, mask, actions)
+        return log_probability if logp else np.exp(log_probability)
+
+    def bonus(self, observations: Any, actions: Any, next_observations: Any) -> np.ndarray:
+        """The curiosity bonus of each transition, before scaling, [B]."""
+        return self._predictor.bonus(observations, actions, next_observations)
+
+    def probe(self, seed: int = 0) -> dict[str, Any]:
+        """What `tfrl probe --json` prints of a control-suite agent's bonus and coverage, with NaN for null."""
+        from tfrl.inference.probe import probe  # loads MuJoCo, which other agents need not pay for
+
+        return dataclasses.asdict(probe(self._model, self._model.config[EnvSettings], SETTINGS["seed"].parse(seed)))
+
+    def evaluate(
+        self, episodes: int = 10, env: Any = None, *, deterministic: bool = True, seed: int | None = None
+    ) -> list[Episode]:
+        """Plays episodes on this rank, with the held-out backgrounds and by default on the agent's own environment."""
+        env = next((each for each in (env, self._eval_env, self._env) if each is not None), None)
+        layers, source = env_layers(self._layers, env)
+        seed = self.settings["seed"] if seed is None else seed
+        evaluator = Evaluator.from_layers(self._model, layers, seed, source, deterministic)
+        return evaluator.evaluate(SETTINGS["eval_episodes"].parse(episodes))
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Every setting that applies."""
+        return self._model.config.values()
+
+    @property
+    def num_timesteps(self) -> int:
+        return self._model.progress.timesteps
+
+    @property
+    def observation_space(self) -> spaces.Space:
+        return self._model.observation_space
+
+    @property
+    def action_space(self) -> spaces.Space:
+        return self._model.action_space
+
+    # Files
+
+    def save(self, path: str | Path) -> None:
+        """Writes networks, optimisers, normalisers and settings to one file. Any ranks may call it."""
+        path = Path(path).expanduser()
+        write_archive(path.parent / f"{path.name}.npz" if path.is_dir() else path, self._model.snapshot())
+
+    def export(self, path: str | Path) -> None:
+        """Writes a SavedModel from raw observations to actions, which loads without tfrl."""
+        export_policy(self._model, Path(path).expanduser())
+
+    @classmethod
+    def load(
+        cls,
+        path: str | Path,
+        env: Any = None,
+        *,
+        best: bool = False,
+        policy_kwargs: Mapping[str, Any] | None = None,
+        tensorboard_log: str | Path | None = None,
+        eval_env: Any = None,
+        **settings: Any,
+    ) -> "Agent":
+        """Reads a saved agent, a checkpoint, or a run directory's latest or `best`. `settings` replace saved ones."""
+        snapshot = read_agent(Path(path), best=best)
+        kind = cls.kinds[snapshot["settings"]["algo"]] if cls is Agent else cls
+        agent = kind.__new__(kind)
+        agent._configure([saved_layer(snapshot)], policy_kwargs, tensorboard_log, eval_env, settings)
+        agent._model = load_model(snapshot, agent._layers, agent._world, agent._torso)
+        agent._predictor = Predictor(agent._model)
+        if env is not None:
+            agent.set_env(env)
+        return agent
+
+
+def evaluate_policy(
+    model: Agent,
+    env: Any = None,
+    n_eval_episodes: int = 10,
+    deterministic: bool = True,
+    *,
+    return_episode_rewards: bool = False,
+) -> tuple[Any, Any]:
+    """The mean and sd of the return, as stable-baselines gives them; or each episode's return and length."""
+    episodes = model.evaluate(n_eval_episodes, env, deterministic=deterministic)
+    returns = [episode.total_reward for episode in episodes]
+    if return_episode_rewards:
+        return returns, [episode.length for episode in episodes]
+    return float(np.mean(returns)), float(np.std(returns))

@@ -1,0 +1,1 @@
+"""The records, random streams and errors that all parts share."""

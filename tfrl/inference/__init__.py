@@ -1,0 +1,1 @@
+"""Using a trained model: predictions, evaluation, the probe and export."""

@@ -1,0 +1,162 @@
+"""From layers of settings to a job that is ready to train: its configuration and this rank's environments."""
+
+import contextlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+
+from tfrl.config.algorithms import GAILSettings
+from tfrl.config.catalog import SettingsSource
+from tfrl.config.environment import CUSTOM, EnvSettings
+from tfrl.config.policy import PolicySettings
+from tfrl.config.released import chosen_names, own_defaults
+from tfrl.config.resolve import Config, merge, resolve
+from tfrl.config.run import RolloutSettings, RunSettings
+from tfrl.core.data import Demonstrations, State
+from tfrl.core.spaces import require_same_spaces, space_tags
+from tfrl.envs import EnvBatch, env_tags, make_batch
+from tfrl.envs.concat import ConcatBatch, EmptyBatch
+from tfrl.envs.gym.goals import GoalReward, goal_reward
+from tfrl.envs.gym.making import is_factory
+from tfrl.job.layout import Layout, default_num_envs, make_layout
+from tfrl.job.memory_estimate import guess_observation_bytes, memory_per_rank, observation_bytes, require_memory
+from tfrl.job.validation import validate_batches, validate_spaces, warn_of_idle_convolutions
+from tfrl.rewards.demonstrations import ExpertDataset, read_demonstrations
+from tfrl.rundir.checkpoints import Checkpoints
+from tfrl.world import World, share
+
+_KIND = ("algo", "env")
+
+
+@dataclass(frozen=True)
+class Job:
+    config: Config
+    world: World
+    envs: EnvBatch
+    env_indices: range  # the global indices of `envs`
+    layout: Layout
+    eval_source: Any  # the factory or instance that evaluation uses, if the env has no id
+    backgrounds: State  # the files that training and evaluation show
+    expert: Demonstrations | None
+    goal_reward: GoalReward | None  # for hindsight replay
+    chosen: frozenset[str]  # the settings that the run's first command did not leave to their defaults
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What the settings decide before any environment exists."""
+
+    layers: Sequence[SettingsSource]
+    config: Config  # lacks what depends on the spaces
+    layout: Layout
+
+
+def make_plan(layers: Sequence[SettingsSource], world: World, source: Any = None) -> Plan:
+    tags = set(env_tags(merge(layers), source))
+    if source is not None and not is_factory(source):
+        tags.add("instance")
+    layers = [_default_env_count(merge(layers).get("algo", "ppo"), tags, source, world), *layers]
+    config = resolve(layers, tags, undecided={"images", "continuous", "goals"})
+    layout = make_layout(config, world.size)
+    validate_batches(config, layout)
+    return Plan(layers, config, layout)
+
+
+def prepare(layers: Sequence[SettingsSource], world: World, source: Any = None, eval_source: Any = None) -> Job:
+    """`source` is a factory or an instance, to be used instead of the `env` setting."""
+    started = world.broadcast(_started_run(layers) if world.rank == 0 else None)
+    chosen = frozenset(started.get("chosen", ())) if started else chosen_names(layers)
+    plan = make_plan([*_own_layers(started, layers, world), *layers], world, source)
+    draft, layout = plan.config, plan.layout
+    require_memory(memory_per_rank(draft, layout, guess_observation_bytes(draft[EnvSettings])), world)
+    indices = layout.envs_of(world.rank)
+    with contextlib.ExitStack() as on_failure:
+        envs = _make_envs(draft, indices, source)
+        on_failure.callback(envs.close)
+        tags = space_tags(envs.observation_space, envs.action_space, draft[PolicySettings].torso)
+        config = resolve(plan.layers, draft.env_tags | tags)
+        validate_spaces(config, envs.action_space)
+        warn_of_idle_convolutions(config, layers)
+        require_memory(memory_per_rank(config, layout, observation_bytes(envs.observation_space)), world)
+        eval_source = source if eval_source is None else eval_source
+        backgrounds = {"training": envs.files, "evaluation": _try_evaluation(config, envs, eval_source)}
+        expert = _read_expert(config, envs)
+        rewards = goal_reward(config[EnvSettings], source) if "her" in config.tags else None
+        on_failure.pop_all()
+    return Job(config, world, envs, indices, layout, eval_source, backgrounds, expert, rewards, chosen)
+
+
+def env_layers(layers: Sequence[SettingsSource], env: Any) -> tuple[list[SettingsSource], Any]:
+    """The layers and the source for an `env` that is an id, a factory, an instance, or None for the layers' own."""
+    if env is None:
+        return list(layers), None
+    is_id = isinstance(env, str)
+    fitted = []
+    for layer in layers:
+        # How a saved agent's observations were made says nothing about an env of the other sort.
+        if layer.kind == "saved" and is_id == (layer.values["env"] == CUSTOM):
+            stale = {*EnvSettings.declared(), *([] if is_id or is_factory(env) else ["num_envs", "envs_per_process"])}
+            layer = SettingsSource(
+                {name: value for name, value in layer.values.items() if name not in stale}, layer.kind
+            )
+        fitted.append(layer)
+    return [*fitted, SettingsSource({"env": env if is_id else CUSTOM})], None if is_id else env
+
+
+def _started_run(layers: Sequence[SettingsSource]) -> State | None:
+    """The settings in the logdir's newest checkpoint, if it has one."""
+    logdir = merge(layers).get("logdir")
+    return Checkpoints(Path(logdir).expanduser()).latest_entries(["settings", "chosen", "ranks"]) if logdir else None
+
+
+def _own_layers(started: State | None, layers: Sequence[SettingsSource], world: World) -> list[SettingsSource]:
+    """A resumed run keeps the defaults that it started with, even if they have moved since."""
+    given = merge(layers)
+    if not started or any(given.get(name, started["settings"][name]) != started["settings"][name] for name in _KIND):
+        return []
+    values = own_defaults(started)
+    if (values.get("num_envs") or 0) < world.size or values.get("num_envs") == started["ranks"] > 8:
+        values.pop("num_envs", None)  # its default is at least one for each rank
+    return [SettingsSource(values, "saved")]
+
+
+def _default_env_count(algo: str, tags: set[str], source: Any, world: World) -> SettingsSource:
+    if "instance" in tags:
+        return SettingsSource(
+            {"envs_per_process": source.num_envs if isinstance(source, gymnasium.vector.VectorEnv) else 1}, "preset"
+        )
+    return SettingsSource({"num_envs": default_num_envs(algo, world.size)}, "preset")
+
+
+def _make_envs(config: Config, indices: range, source: Any) -> EnvBatch:
+    if not indices:
+        model = range(source.num_envs if isinstance(source, gymnasium.vector.VectorEnv) else 1)
+        return EmptyBatch(make_batch(config[EnvSettings], model, config[RunSettings].seed, source=source))
+    count = config[RolloutSettings].nlumps
+    parts = (share(len(indices), part, count) for part in range(count))
+    batches = [
+        make_batch(config[EnvSettings], indices[part.start : part.stop], config[RunSettings].seed, source=source)
+        for part in parts
+    ]
+    return batches[0] if count == 1 else ConcatBatch(batches)
+
+
+def _try_evaluation(config: Config, envs: EnvBatch, source: Any) -> list[str]:
+    """Finds out now, not after hours, whether evaluation can run. Returns its background files."""
+    settings, run = config[EnvSettings], config[RunSettings]
+    if not run.eval_freq and not settings.eval_resource_files:
+        return []
+    with contextlib.closing(make_batch(settings, [0], run.seed, evaluation=True, source=source)) as trial:
+        require_same_spaces(envs, trial)
+        return trial.files
+
+
+def _read_expert(config: Config, envs: EnvBatch) -> Demonstrations | None:
+    if "gail" not in config.tags:
+        return None
+    gail = config[GAILSettings]
+    dataset = ExpertDataset(gail.expert_dataset, gail.traj_limitation, gail.allow_pickle)
+    return read_demonstrations(dataset, envs.observation_space, envs.action_space)

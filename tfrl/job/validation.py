@@ -1,0 +1,64 @@
+"""Settings that are each valid, but do not fit each other or the environment."""
+
+import logging
+from collections.abc import Sequence
+
+from gymnasium import spaces
+
+from tfrl.config.algorithms import A2CSettings, OptionSettings, PPOSettings
+from tfrl.config.catalog import SettingsSource
+from tfrl.config.off_policy import ControlSettings, QSettings, ReplaySettings
+from tfrl.config.policy import PolicySettings
+from tfrl.config.resolve import Config, merge
+from tfrl.core.errors import InputError
+from tfrl.core.spaces import action_table, require_bounds
+from tfrl.job.layout import Layout
+
+
+def validate_batches(config: Config, layout: Layout) -> None:
+    samples = layout.total_envs * layout.steps
+    if PPOSettings in config.sections and config[PPOSettings].minibatch_count(samples) > samples:
+        raise InputError(f"nminibatches is {config[PPOSettings].nminibatches}, but a batch has only {samples} steps")
+    if "monte_carlo" in config.tags and config[A2CSettings].baseline == "leave_one_out" and layout.total_envs < 2:
+        raise InputError("baseline leave_one_out needs at least 2 environments, to compare their episodes")
+    if "replay" in config.tags and target_settings(config).batch_size is None:
+        raise InputError("batch_size must be a number, for a learner with a replay")
+    if "r2d2" in config.tags:
+        stride, sizes = config[ReplaySettings].sequence_stride, config[PolicySettings]
+        if not sizes.lstm_size:
+            raise InputError("r2d2 needs an lstm_size of at least 1; without an LSTM it is apex")
+        if stride and stride > sizes.sequence_length:
+            raise InputError(f"sequence_stride is {stride}, so sequences of {sizes.sequence_length} would skip steps")
+
+
+def validate_spaces(config: Config, actions: spaces.Space) -> None:
+    tags = config.tags
+    for algo, other in {"option_ppo": "ppo", "ddpg": "dqn", "sac": "dqn"}.items():
+        if algo in tags and "continuous" not in tags:
+            raise InputError(f"{algo} needs continuous actions, not {actions}; use {other}")
+    if "option_ppo" in tags:
+        if config[PolicySettings].use_sde or config[PolicySettings].squash_output:
+            raise InputError("option_ppo takes neither use_sde nor squash_output")
+        config[OptionSettings].slice_sizes(spaces.flatdim(actions))
+    if "control" in tags and isinstance(actions, spaces.Box):
+        require_bounds(actions, "sac" if "sac" in tags else "ddpg")
+    if "q" in tags:
+        action_table(actions, config[QSettings].action_bins)
+    if "her" in tags and "goals" not in tags:
+        raise InputError("her needs observations that are a Dict with achieved_goal and desired_goal")
+    if "her" in tags and target_settings(config).n_step > 1:
+        raise InputError("her needs n_step 1, since the steps that follow were taken for another goal")
+
+
+def warn_of_idle_convolutions(config: Config, layers: Sequence[SettingsSource]) -> None:
+    """Only a warning, so that the same flags serve with and without `cdb_share`."""
+    if "sketches" not in config.tags:
+        return
+    given = merge([layer for layer in layers if layer.kind == "explicit"])
+    for name in ["layernorm"] if "gail" in config.tags else ["layernorm", "conv_channels"]:  # GAIL has its own
+        if name in given:
+            logging.getLogger("tfrl").warning(f"{name} has no effect: with cdb_share, the policy has no convolutions")
+
+
+def target_settings(config: Config) -> QSettings | ControlSettings:
+    return config[QSettings] if "q" in config.tags else config[ControlSettings]

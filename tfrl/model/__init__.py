@@ -1,0 +1,1 @@
+"""Building and restoring all that is learned."""

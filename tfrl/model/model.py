@@ -1,0 +1,137 @@
+"""Everything that is learned, assembled from a configuration. This is what a saved agent holds."""
+
+import hashlib
+from collections.abc import Iterator
+from typing import Any, cast
+
+import numpy as np
+from gymnasium import spaces
+
+from tfrl.config.algorithms import GAILSettings
+from tfrl.config.curiosity import RNDSettings
+from tfrl.config.environment import EnvSettings
+from tfrl.config.policy import PolicySettings
+from tfrl.config.resolve import Config
+from tfrl.config.run import RewardSettings, RunSettings
+from tfrl.core.data import Demonstrations, State, Stateful
+from tfrl.core.errors import InputError, RunError
+from tfrl.core.spaces import space_state
+from tfrl.job.progress import Progress
+from tfrl.model.algorithms import learner_name, make_learner, make_policy
+from tfrl.model.coverage import Visits
+from tfrl.nets.custom import CustomTorso
+from tfrl.nets.foreground_maps import MotionReader
+from tfrl.nets.observations import ObservationReader, Reader
+from tfrl.nets.weights import seeded_weights
+from tfrl.rewards import Bonus, RewardModel
+from tfrl.rewards.bonuses import make_bonus
+from tfrl.rewards.controllable import ControllableBottleneck
+from tfrl.rewards.gail import Discriminator
+from tfrl.rewards.mixing import TASK, RewardMixer
+from tfrl.runtime.backend import claim_devices
+from tfrl.world import World
+from tfrl.world.machine import local_rank, thread_share
+
+
+class Model:
+    """Its state is the same on every rank, and reading it needs no collective."""
+
+    def __init__(
+        self,
+        config: Config,
+        observation_space: spaces.Space,
+        action_space: spaces.Space,
+        world: World,
+        *,
+        torso: CustomTorso | None = None,
+        expert: Demonstrations | None = None,
+    ) -> None:
+        self.config, self.world, self.torso = config, world, torso
+        self.observation_space, self.action_space = observation_space, action_space
+        self.progress, self.visits = Progress(), Visits()
+        run, sizes, rewards = config[RunSettings], config[PolicySettings], config[RewardSettings]
+        threads = run.threads or thread_share(world.places, world.rank)
+        self.devices = claim_devices(threads, local_rank(world.places, world.rank))
+
+        self.frame_stack = config[EnvSettings].frame_stack if "pixels" in config.tags else 1
+        self.reader = ObservationReader(observation_space, sizes.torso, sizes.norm_obs, sizes.whiten, self.frame_stack)
+        self.reward_models: dict[str, RewardModel] = {}
+        weights = {TASK: rewards.ext_coeff}
+        if "curious" in config.tags:
+            with seeded_weights(run.seed, rewards.curiosity):
+                self.reward_models[rewards.curiosity] = make_bonus(config, self.reader, action_space, world)
+            weights[rewards.curiosity] = rewards.int_coeff
+        if "gail" in config.tags:
+            with seeded_weights(run.seed, "gail"):
+                self.reward_models["gail"] = Discriminator(
+                    observation_space, action_space, sizes, config[GAILSettings], expert, world
+                )
+            weights["gail"] = 1.0
+
+        own_discounts = {"rnd": config[RNDSettings].int_gamma or 0.0} if "rnd" in config.tags else {}
+        seen: Reader = self.reader
+        if "sketches" in config.tags:
+            seen = MotionReader(cast(ControllableBottleneck, self.bonus).reader)
+        with seeded_weights(run.seed, "policy"):
+            self.policy = make_policy(config, seen, action_space, 1 + len(own_discounts), torso)
+        with seeded_weights(run.seed, "learner"):
+            self.learner_name, self.learner = learner_name(config), make_learner(config, self.policy, world)
+        self.mixer = RewardMixer(self.reward_models, weights, rewards, world, own_discounts)
+
+    @property
+    def bonus(self) -> Bonus:
+        name = self.config[RewardSettings].curiosity
+        if name == "none":
+            raise InputError("this agent has no bonus: it was made with curiosity none")
+        return cast(Bonus, self.reward_models[name])
+
+    def _parts(self) -> dict[str, Stateful]:
+        parts = {"reader": self.reader, "policy": self.policy, "mixer": self.mixer, self.learner_name: self.learner}
+        return {**parts, **self.reward_models}  # type: ignore[dict-item]
+
+    def state(self) -> State:
+        return {name: part.state() for name, part in self._parts().items()}
+
+    def load_state(self, state: State) -> None:
+        for name, part in self._parts().items():
+            try:
+                part.load_state(state[name])
+            except (KeyError, ValueError):
+                raise InputError(f"the saved {name} does not fit these settings, which change its networks") from None
+
+    def snapshot(self) -> State:
+        """A saved agent. Refuses non-finite values, so that they never replace a good file."""
+        state = self.state()
+        for name, part in state.items():
+            if not all(np.isfinite(leaf).all() for leaf in _leaves(part)):
+                raise RunError(f"the {name} holds non-finite values, so it was not saved; try a smaller step size")
+        return {
+            "settings": self.config.values(),
+            "env_traits": sorted(self.config.env_tags),
+            "observation_space": space_state(self.observation_space),
+            "action_space": space_state(self.action_space),
+            "torso": self.torso.state() if self.torso else None,
+            "progress": self.progress.state(),
+            "visits": self.visits.state(),
+            "model": state,
+        }
+
+    def restore(self, snapshot: State) -> None:
+        self.load_state(snapshot["model"])
+        self.progress = Progress(**snapshot["progress"])
+        self.visits = Visits.from_state(snapshot["visits"]) if "visits" in snapshot else Visits()
+
+    def digest(self) -> str:
+        """The SHA-256 of every weight, optimiser slot and normaliser on this rank."""
+        digest = hashlib.sha256()
+        for leaf in _leaves(self.state()):
+            digest.update(np.asarray(leaf).tobytes())
+        return digest.hexdigest()
+
+
+def _leaves(tree: Any) -> Iterator[Any]:
+    if isinstance(tree, dict | list):
+        for branch in tree.values() if isinstance(tree, dict) else tree:
+            yield from _leaves(branch)
+    else:
+        yield tree

@@ -1,0 +1,89 @@
+"""Two ways to act through a rollout, and to say afterwards what the policy made of it."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+
+from tfrl.core.data import Table, flat
+from tfrl.nets.observations import Reader
+from tfrl.nets.policy import Tensors
+from tfrl.runtime.backend import tf
+from tfrl.runtime.graphs import Compiled
+from tfrl.runtime.numpy_executor import NumpyFunction
+
+_BLOCK = 256  # rows scored at once: always so many, so that one graph serves
+
+
+class ScoringPolicy(Protocol):
+    """A `Policy` that also gives log-probabilities and values, as `ActorCritic` does."""
+
+    reader: Reader
+    prefers_xla: bool
+
+    def explore(self, observations: Sequence[tf.Tensor], carry: tf.Tensor, noise: tf.Tensor | None) -> Tensors: ...
+
+    def score(self, observations: Sequence[tf.Tensor], carry: tf.Tensor, actions: tf.Tensor) -> Tensors: ...
+
+
+class Actor(Protocol):
+    def start(self) -> None:
+        """Begins a rollout with the policy as it is now."""
+
+    def act(self, observations: np.ndarray, carry: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Sampled actions, the same as the environment takes them, and the next carry."""
+
+    def score(self, observations: Table, carries: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The log-probabilities of a segment's [T, N] actions, and the values of all its rows."""
+
+
+def make_actor(policy: ScoringPolicy) -> Actor:
+    return NumpyActor(policy) if policy.prefers_xla else GraphActor(policy)
+
+
+class GraphActor:
+    """Gets everything from one pass, since the arithmetic of convolutions outweighs the cost of the call."""
+
+    def __init__(self, policy: ScoringPolicy) -> None:
+        self._read = policy.reader.arrays
+        self._explore = Compiled(policy.explore)
+        self._values = Compiled(lambda arrays, carry: policy.explore(arrays, carry, None)[-1], any_batch=True)
+
+    def start(self) -> None:
+        self._scores: list[list[np.ndarray]] = []
+
+    def act(self, observations: np.ndarray, carry: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, ...]:
+        actions, executed, carry, *scores = self._explore(self._read(observations), carry, noise)
+        self._scores.append(scores)
+        return actions, executed, carry
+
+    def score(self, observations: Table, carries: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        log_probs, values = map(np.array, zip(*self._scores, strict=True))
+        others = self._values.joined(self._read(observations[log_probs.size :]), carries[log_probs.size :])
+        return log_probs, np.concatenate([flat(values), others])
+
+
+class NumpyActor:
+    """Only samples while it acts, in NumPy, and scores the whole rollout afterwards."""
+
+    def __init__(self, policy: ScoringPolicy) -> None:
+        self._read = policy.reader.arrays
+        self._sample = NumpyFunction(lambda *inputs: policy.explore(*inputs)[:3])
+        self._score = Compiled(policy.score, xla=True)
+
+    def start(self) -> None:
+        self._sample.refresh()
+
+    def act(self, observations: np.ndarray, carry: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, ...]:
+        return self._sample(self._read(observations), carry, noise)
+
+    def score(self, observations: Table, carries: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        taken, count = flat(actions), len(observations)
+        size = min(_BLOCK, 2 * len(taken))
+        blocks = np.minimum(np.arange(-(-count // size) * size), count - 1).reshape(-1, size)
+        scores = [
+            self._score(self._read(observations[rows]), carries[rows], taken.take(rows, axis=0, mode="clip"))
+            for rows in blocks
+        ]
+        log_probs, values = map(np.concatenate, zip(*scores, strict=True))
+        return log_probs[: len(taken)].reshape(actions.shape[:2]), values[:count]

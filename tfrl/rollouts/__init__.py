@@ -1,0 +1,1 @@
+"""Stepping environments into segments or a replay."""

@@ -1,0 +1,1 @@
+"""Fast calls into TensorFlow and numba."""

@@ -1,0 +1,97 @@
+"""TensorFlow, Keras and TensorFlow Probability, imported quietly and with the fast CPU kernels on.
+
+Both need settings in place before the first import, so every other module takes these libraries from here.
+"""
+
+import contextlib
+import gc
+import logging
+import os
+import sys
+import tempfile
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from tfrl.runtime.allocator import keep_freed_memory, no_garbage_collection
+
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # halves the cost of convolutions, but is off by default on AMD
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("KERAS_BACKEND", "tensorflow")
+
+
+@contextlib.contextmanager
+def _banners_hidden() -> Iterator[None]:
+    """Holds back what C++ code writes to standard error, and shows it only if the block fails."""
+    sys.stderr.flush()
+    original = os.dup(2)
+    with tempfile.TemporaryFile() as held, warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        os.dup2(held.fileno(), 2)
+        try:
+            yield
+        except BaseException:
+            held.seek(0)
+            os.write(original, held.read())
+            raise
+        finally:
+            os.dup2(original, 2)
+            os.close(original)
+
+
+with _banners_hidden(), no_garbage_collection():
+    import keras
+    import tensorflow as tf
+    from tensorflow.python.eager import context, execute
+    from tensorflow_probability.python import distributions as tfd
+
+    gc.freeze()  # the million objects just made live for ever, and every collection would scan them all
+
+tf.get_logger().setLevel(logging.ERROR)
+
+__all__ = ["claim_devices", "eagerly", "graph_runner", "keras", "tf", "tfd"]
+
+
+def claim_devices(threads: int, local_rank: int) -> str:
+    """Takes this rank's share of the machine, and describes it.
+
+    TensorFlow fixes its threads and devices at its first operation; after that, the earlier choice stands.
+    """
+    keep_freed_memory()
+    gpus = tf.config.list_physical_devices("GPU")
+    with contextlib.suppress(RuntimeError):
+        tf.config.threading.set_intra_op_parallelism_threads(threads)
+        tf.config.threading.set_inter_op_parallelism_threads(1)
+        if gpus:
+            gpu = gpus[local_rank % len(gpus)]
+            tf.config.set_visible_devices(gpu, "GPU")
+            tf.config.experimental.set_memory_growth(gpu, True)  # several ranks may share it
+            tf.config.experimental.enable_op_determinism()
+    threads = tf.config.threading.get_intra_op_parallelism_threads()
+    names = [gpu.name.removeprefix("/physical_device:") for gpu in tf.config.get_visible_devices("GPU")]
+    return ", ".join([f"{threads or 'all'} thread{'s' * (threads != 1)}", *(names or ["no GPU"])])
+
+
+@contextlib.contextmanager
+def eagerly(enabled: bool) -> Iterator[None]:
+    """Runs `Compiled` functions as plain Python within the block, so that a debugger can stop inside them."""
+    before = tf.config.functions_run_eagerly()
+    tf.config.run_functions_eagerly(enabled or before)
+    try:
+        yield
+    finally:
+        tf.config.run_functions_eagerly(before)
+
+
+def graph_runner(graph: Any, xla: bool) -> Callable[[list[tf.Tensor]], Sequence[tf.Tensor]]:
+    """Runs a concrete function on its flat inputs, in a quarter of the time that calling it would take.
+
+    An ordinary call matches its arguments to the signature, and hands each operation to another thread. These two
+    routes do neither, but they rest on parts of TensorFlow that are not public.
+    """
+    graph.add_to_graph()
+    function, captured = graph._inference_function, graph.captured_inputs
+    types = [output.dtype for output in graph.outputs]
+    if xla:
+        return lambda inputs: execute.execute(function.name, len(types), inputs + captured, None, context.context())
+    return lambda inputs: tf.raw_ops.StatefulPartitionedCall(args=inputs + captured, Tout=types, f=function)

@@ -1,0 +1,122 @@
+"""Functions of tensors, run as graphs on NumPy arrays with little overhead and few copies."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tfrl.runtime.backend import graph_runner, tf
+from tfrl.runtime.buffers import aligned_copy, is_aligned
+
+MICROBATCH_BYTES = 6_000_000  # of inputs in one pass: 64 large observations, whose activations then stay in the cache
+
+
+@dataclass(frozen=True)
+class Unbatched:
+    """Marks an argument that has no row for each sample, so that every part of a batch gets all of it."""
+
+    array: np.ndarray
+
+
+class Compiled:
+    """A function of tensors, run as a graph, that takes and returns NumPy arrays (or tuples of them).
+
+    By default each input shape gets its own graph, which runs fastest; `any_batch` makes one graph for every batch
+    size. Unlike `tf.function`'s own relaxing of shapes, neither depends on earlier calls, so a resumed run computes the
+    same bits. `xla` fuses the graph, which speeds up small dense networks and slows convolutions on a CPU.
+
+    An empty batch, which is a rank's share of a very small minibatch, gives zeros without running: oneDNN would fail.
+    The graph may read an argument in place, so a function that stores one in a variable must be given a copy.
+    """
+
+    def __init__(self, function: Callable[..., Any], *, any_batch: bool = False, xla: bool = False) -> None:
+        self._function = function
+        self._any_batch = any_batch
+        self._xla = xla
+        self._graphs: dict[tuple[Any, ...], tuple[Any, Callable[..., Sequence[tf.Tensor]]]] = {}
+
+    def __call__(self, *arguments: Any) -> Any:
+        results = self._run(arguments)
+        if isinstance(results, tuple):
+            return tuple([result.numpy() for result in results])
+        return None if results is None else results.numpy()
+
+    def joined(self, *arguments: Any) -> np.ndarray:
+        """For a function that gives a row for each sample: the same rows, from microbatches if it is large."""
+        return np.concatenate([self(*part) for part in _microbatches(arguments)])
+
+    def summed(self, *arguments: Any) -> np.ndarray:
+        """For a function that sums over a batch: the same sum, read-only, taken in microbatches if the batch is large.
+
+        This is gradient accumulation. It bounds the memory of a step, whatever the size of the minibatch.
+        """
+        sums = (np.asarray(memoryview(self._run(part))) for part in _microbatches(arguments))
+        total = next(sums)
+        for each in sums:
+            total = np.add(total, each, out=total if total.flags.writeable else None)
+        return total
+
+    def _run(self, arguments: tuple[Any, ...]) -> Any:
+        leaves = leaves_of(arguments)
+        is_empty = leaves[0].shape[:1] == (0,)
+        if tf.config.functions_run_eagerly() and not is_empty:
+            return self._function(*tf.nest.pack_sequence_as(arguments, list(map(tf.constant, leaves))))
+        signature = tuple([(self._shape(leaf), leaf.dtype) for leaf in leaves])
+        if signature not in self._graphs:
+            graph = self.trace(arguments)
+            self._graphs[signature] = graph.structured_outputs, graph_runner(graph, self._xla)
+        outputs, run = self._graphs[signature]
+        if is_empty:
+            return tf.nest.map_structure(lambda out: tf.zeros([size or 0 for size in out.shape], out.dtype), outputs)
+        results = run([_as_tensor(leaf) for leaf in leaves])
+        return tuple(results) if isinstance(outputs, tuple) else None if outputs is None else results[0]
+
+    def trace(self, arguments: tuple[Any, ...]) -> Any:
+        """The concrete function of the arguments' leaves."""
+        layout = tf.nest.map_structure(lambda _: 0, arguments)  # so that the graph keeps no batch alive
+        function = tf.function(
+            lambda *leaves: self._function(*tf.nest.pack_sequence_as(layout, leaves)),
+            autograph=False,
+            jit_compile=self._xla,
+        )
+        specs = (tf.TensorSpec(self._shape(leaf), leaf.dtype) for leaf in leaves_of(arguments))
+        return function.get_concrete_function(*specs)
+
+    def _shape(self, leaf: np.ndarray) -> tuple[int | None, ...]:
+        return (None, *leaf.shape[1:]) if self._any_batch and leaf.ndim else leaf.shape
+
+
+def map_rows(function: Callable[[Any], Any], arguments: Any) -> Any:
+    """Applies a function to each argument with a row for every sample: all but scalars and those marked `Unbatched`."""
+    return tf.nest.map_structure(
+        lambda leaf: leaf if isinstance(leaf, Unbatched) or not len(leaf.shape) else function(leaf), arguments
+    )
+
+
+def _microbatches(arguments: tuple[Any, ...]) -> Iterator[tuple[Any, ...]]:
+    first = leaves_of(arguments)[0]
+    count = min(len(first), -(-first.nbytes // MICROBATCH_BYTES)) if first.ndim else 1
+    if count <= 1:
+        yield arguments
+        return
+    for start, stop in itertools.pairwise(len(first) * part // count for part in range(count + 1)):
+        yield map_rows(lambda leaf, rows=slice(start, stop): leaf[rows], arguments)  # type: ignore[misc]
+
+
+def leaves_of(arguments: Sequence[Any]) -> list[np.ndarray]:
+    leaves = []
+    for each in arguments:
+        if isinstance(each, tuple | list):
+            leaves += leaves_of(each)
+        else:
+            leaves.append(each.array if isinstance(each, Unbatched) else np.asarray(each))
+    return leaves
+
+
+def _as_tensor(array: np.ndarray) -> tf.Tensor:
+    """Shares the array's memory where TensorFlow's kernels can use it as it is."""
+    if not array.size:
+        return tf.constant(array)
+    return tf.experimental.dlpack.from_dlpack((array if is_aligned(array) else aligned_copy(array)).__dlpack__())

@@ -1,0 +1,159 @@
+"""One iteration of off-policy training: act for a few steps, store them, and learn from what is stored."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import cast
+
+import numpy as np
+
+from tfrl.config.off_policy import ReplaySettings
+from tfrl.config.run import RolloutSettings, RunSettings
+from tfrl.core.data import Metrics, State, average
+from tfrl.core.randomness import stream
+from tfrl.job.job import Job
+from tfrl.job.progress import Stopwatch
+from tfrl.job.validation import target_settings
+from tfrl.learners import AsynchronousLearner, ReplayLearner
+from tfrl.model.model import Model
+from tfrl.nets.off_policy import BehaviourPolicy
+from tfrl.replay.store import Slots
+from tfrl.rollouts.exploration import draw_perturbations, scheduled_randomness
+from tfrl.rollouts.replay_writer import Recorder
+from tfrl.training.rounds.replays import make_replay
+from tfrl.training.rounds.round import Outcome, Round, prefixed
+from tfrl.world import Roles, share
+
+
+@dataclass
+class Iteration:
+    """An iteration under way."""
+
+    fraction_done: float
+    stopwatch: Stopwatch
+    random: np.random.Generator  # for this rank's samples
+    noise: np.ndarray  # [T, N, ...], for this rank's actions
+    stored: int  # the steps that all ranks' replays have been given
+    updates: list[Metrics] = field(default_factory=list)
+
+
+class OffPolicyRound(Round):
+    """Every rank keeps its own environments' past and draws its share of each batch. Gradients are all-reduced."""
+
+    def __init__(self, job: Job, model: Model) -> None:
+        super().__init__(job, model)
+        self._policy, self._learner = cast(BehaviourPolicy, model.policy), cast(ReplayLearner, model.learner)
+        self._recorder = Recorder(self._runner, self._policy, job.config, model.frame_stack)
+        self._replay = make_replay(job)
+        self._learning_starts = job.config[ReplaySettings].learning_starts if "replay" in job.config.tags else 0
+
+    def run(self, iteration: int, fraction_done: float, stopwatch: Stopwatch) -> Outcome:
+        model, world, recorder = self._model, self._world, self._recorder
+        stored = int(world.sum(self._replay.steps.sum()))
+        randomness = self._randomness(fraction_done, stored)
+        noise = draw_perturbations(self._policy, self._key(iteration), randomness) if self._job.env_indices else None
+        random = stream(self._seed, "replay", iteration, world.rank)
+        metrics = self._learn(Iteration(fraction_done, stopwatch, random, cast(np.ndarray, noise), stored))
+        metrics |= {"gradient_steps": self._learner.steps, "random_actions": float(randomness.mean())}
+
+        vectors, recorder.vectors = recorder.vectors, []
+        model.reader.measure(map(np.concatenate, [vectors] if vectors else []), world, images=False)
+        recent = np.array(recorder.recent) if model.reader.has_images and 0 in self._job.env_indices else None
+        if self._job.layout.acting_ranks < world.size:
+            recent = next((each for each in world.collect(recent) if each is not None), None)
+        recorder.recent.clear()
+        stats = self._runner.take_stats().pooled(world)
+        return Outcome(stats, prefixed(model.learner_name, metrics), lambda count: np.array(recent)[-count:], {})
+
+    def _randomness(self, fraction_done: float, stored: int) -> np.ndarray:
+        layout, config = self._job.layout, self._model.config
+        taken = np.arange(layout.steps * layout.segments) * layout.total_envs
+        fractions_done = fraction_done + taken / config[RunSettings].num_timesteps
+        randomness = scheduled_randomness(config, self._policy, fractions_done, layout.total_envs)
+        if not self._learner.steps:
+            randomness[stored + taken < self._learning_starts] = 1.0
+        return randomness
+
+    def _learn(self, now: Iteration) -> Metrics:
+        """Returns the learner's metrics, alike on all ranks."""
+        layout, world = self._job.layout, self._world
+        batch_size = len(share(target_settings(self._job.config).batch_size or 0, world.rank, world.size))
+        for part in range(layout.segments):
+            self._store(now, self._act(now, part))
+            self._update(now, layout.steps * layout.total_envs, batch_size)
+        return average(now.updates)
+
+    def _act(self, now: Iteration, part: int) -> list[Slots]:
+        steps = self._job.layout.steps
+        return self._recorder.record(now.noise[part * steps : (part + 1) * steps], now.stopwatch)
+
+    def _store(self, now: Iteration, segment: list[Slots]) -> None:
+        now.stopwatch.switch("replay")
+        for slots in segment:
+            self._replay.add(slots)
+
+    def _update(self, now: Iteration, new_steps: int, batch_size: int) -> None:
+        """Takes the gradient steps that `replay_ratio` grants for so many more steps in the replay."""
+        ratio = self._job.config[ReplaySettings].replay_ratio
+        before, after = (math.floor(ratio * max(0, now.stored + n - self._learning_starts)) for n in (0, new_steps))
+        now.stored += new_steps
+        for _ in range(before, after):
+            now.stopwatch.switch("replay")
+            sample = self._replay.sample(batch_size, now.random, now.fraction_done)
+            now.stopwatch.switch("update")
+            metrics, errors = self._learner.update(sample.steps, sample.weights, now.random, now.fraction_done)
+            self._replay.update_priorities(sample.places, errors)
+            now.updates.append(metrics)
+        now.stopwatch.switch(None)
+
+    def _exchange(self, now: Iteration, roles: Roles) -> Metrics:
+        layout = self._job.layout
+        counts = [layout.segments if layout.envs_of(rank) else 0 for rank in range(layout.ranks)]
+        self._world.exchange(roles, counts, self._job.config[RolloutSettings].queue_size)
+        return self._follow_rank_zero(average(now.updates))
+
+    def replay_states(self) -> list[State]:
+        return self._replay.state()
+
+    def load_replay_states(self, states: Sequence[State | None]) -> bool:
+        self._replay = make_replay(self._job)
+        self._replay.load_state(states)
+        return all(states)
+
+
+class ActorLearnerRound(OffPolicyRound):
+    """Actors send their steps to rank 0, which keeps the whole replay and answers with its weights.
+
+    It answers only once it has learned from a segment, and an actor waits while `queue_size` are unanswered. That
+    bounds the queues, and holds the actors to the replay ratio.
+    """
+
+    def _learn(self, now: Iteration) -> Metrics:
+        batch_size = target_settings(self._job.config).batch_size or 0
+
+        def consume(segment: list[Slots]) -> None:
+            self._store(now, segment)
+            self._update(now, self._job.layout.steps * len(segment[0].envs), batch_size)
+
+        learner = self._learner
+        return self._exchange(now, Roles(lambda part: self._act(now, part), consume, learner.position, learner.adopt))
+
+
+class AsynchronousQRound(OffPolicyRound):
+    """Each rank learns from each of its steps once, and sends the gradient to rank 0, as in A3C."""
+
+    def _learn(self, now: Iteration) -> Metrics:
+        learner = cast(AsynchronousLearner, self._learner)
+
+        def produce(part: int) -> tuple[int, np.ndarray]:
+            self._store(now, self._act(now, part))
+            with now.stopwatch.part("update"):
+                return learner.steps, learner.gradient(self._replay.drain(now.random).steps)
+
+        def consume(message: tuple[int, np.ndarray]) -> None:
+            made_at, gradient = message
+            staleness = learner.steps - made_at
+            with now.stopwatch.part("update"):
+                now.updates.append(learner.apply(gradient, now.fraction_done) | {"staleness": staleness})
+
+        return self._exchange(now, Roles(produce, consume, learner.position, learner.adopt))

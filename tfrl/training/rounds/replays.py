@@ -1,0 +1,39 @@
+"""The replay that a job's settings ask for."""
+
+from tfrl.config.environment import EnvSettings
+from tfrl.config.off_policy import QSettings, ReplaySettings
+from tfrl.config.policy import PolicySettings
+from tfrl.config.run import RewardSettings
+from tfrl.job.job import Job
+from tfrl.job.validation import target_settings
+from tfrl.replay.sampling import Priorities, Replay
+from tfrl.replay.store import Store
+from tfrl.replay.transforms import HindsightTransform, NStepTransform, SequenceTransform
+
+
+def make_replay(job: Job) -> Replay:
+    """This rank's part of it. A learner without a replay gets one that only holds the steps under way."""
+    config, reading = job.config, _make_reading(job)
+    stack = config[EnvSettings].frame_stack if "pixels" in config.tags else 1
+    # With the slots that close episodes, a segment fills at most twice its steps.
+    size = 2 * job.layout.steps + reading.extent.before + reading.extent.after + stack + 1
+    priorities = None
+    if "replay" in config.tags:
+        settings = config[ReplaySettings]
+        size = max(size, -(-settings.buffer_size // job.layout.total_envs))
+        if settings.prioritized:
+            priorities = Priorities(settings.priority_alpha, settings.priority_beta, settings.priority_epsilon)
+    return Replay(Store(job.layout.replays_of(job.world.rank), size, stack), reading, priorities)
+
+
+def _make_reading(job: Job) -> NStepTransform:
+    config = job.config
+    n, discount = target_settings(config).n_step, config[RewardSettings].gamma
+    if job.goal_reward:
+        return HindsightTransform(n, discount, config[ReplaySettings].her_goals, job.goal_reward)
+    if "r2d2" in config.tags:
+        length = config[PolicySettings].sequence_length
+        return SequenceTransform(
+            n, discount, config[QSettings].burn_in, length, config[ReplaySettings].sequence_stride or length
+        )
+    return NStepTransform(n, discount)

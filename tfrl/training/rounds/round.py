@@ -1,0 +1,81 @@
+"""What the training loop asks of an iteration, whichever family the algorithm is from."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tfrl.config.policy import PolicySettings
+from tfrl.config.run import RunSettings
+from tfrl.core.data import Metrics, State
+from tfrl.core.randomness import Key
+from tfrl.job.console import say
+from tfrl.job.job import Job
+from tfrl.job.progress import Stopwatch
+from tfrl.model.model import Model
+from tfrl.rollouts.runner import EnvRunner, EpisodeStats
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What an iteration did. The statistics and the metrics are of all ranks, and the rest is for TensorBoard."""
+
+    stats: EpisodeStats
+    metrics: Metrics
+    recent: Callable[[int], np.ndarray]  # the first environment's last observations, at most so many
+    distributions: dict[str, np.ndarray]
+
+
+class Round:
+    """A way to spend an iteration. It starts and ends with the same model on every rank."""
+
+    def __init__(self, job: Job, model: Model) -> None:
+        self._job, self._model, self._world = job, model, job.world
+        self._seed = job.config[RunSettings].seed
+        self._runner = EnvRunner(job.envs, job.env_indices, model.policy)
+
+    def start(self) -> None:
+        """Measures the observations of a random policy if they are still unknown, then starts every episode."""
+        steps = -(-self._job.config[PolicySettings].warmup_steps // self._job.layout.total_envs)
+        if steps and not self._model.reader.is_measured:
+            say(self._job, f"measuring observations over {steps * self._job.layout.total_envs:,} random steps")
+            self._model.reader.measure(self._runner.random_rollout(steps, self._seed), self._world, images=True)
+        self._start_episodes()
+
+    def run(self, iteration: int, fraction_done: float, stopwatch: Stopwatch) -> Outcome:
+        raise NotImplementedError
+
+    def env_states(self) -> list[State]:
+        return self._runner.env_states()
+
+    def load_env_states(self, states: Sequence[State | None]) -> bool:
+        """Returns whether every environment carries on exactly."""
+        return self._runner.load_env_states(states)
+
+    def replay_states(self) -> list[State]:
+        """An entry for each environment whose past this rank keeps."""
+        return []
+
+    def load_replay_states(self, states: Sequence[State | None]) -> bool:
+        """Returns whether none was missing."""
+        return True
+
+    def _start_episodes(self) -> None:
+        self._runner.reset()
+
+    def _key(self, iteration: int, part: int = 0) -> Key:
+        return Key(self._seed, iteration, self._job.env_indices, self._job.layout.total_envs, part)
+
+    def _follow_rank_zero(self, metrics: Metrics) -> Metrics:
+        """After an exchange: takes over rank 0's policy and learner, and returns its metrics."""
+        parts = self._model.policy, self._model.learner
+        if self._world.size == 1:
+            return metrics
+        metrics, states = self._world.broadcast((metrics, [] if self._world.rank else [part.state() for part in parts]))
+        for part, state in zip(parts, states, strict=True):
+            part.load_state(state)
+        return metrics
+
+
+def prefixed(prefix: str, metrics: Metrics) -> Metrics:
+    return {f"{prefix}/{name}": value for name, value in metrics.items()}
