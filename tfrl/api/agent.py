@@ -14,7 +14,8 @@ from gymnasium import spaces
 from tfrl.api.callbacks import Callbacks
 from tfrl.config.aliases import from_keywords, policy_settings
 from tfrl.config.catalog import SETTINGS, SettingsSource
-from tfrl.config.environment import EnvSettings
+from tfrl.config.consent import Consent
+from tfrl.config.environment import CUSTOM, EnvSettings
 from tfrl.config.files import read_layers
 from tfrl.config.released import saved_layer
 from tfrl.config.resolve import merge
@@ -54,7 +55,8 @@ class Agent:
         tensorboard_log: a folder in which each `learn` starts a numbered run directory. The setting `logdir` names one
             exactly instead, and resumes it. With neither, nothing is written.
         eval_env: a function or instance for periodic evaluation, if it differs from `env`.
-        settings: any setting of the command line, by its own name or stable-baselines'.
+        settings: any setting of the command line, by its own name or stable-baselines'. Also `allow`, the modules or
+            files that came with a run and may be imported.
     """
 
     algo: ClassVar[str]
@@ -75,7 +77,7 @@ class Agent:
         **settings: Any,
     ) -> None:
         defaults = SettingsSource({"verbose": 0, "algo": self.algo, **policy_settings(policy)}, "preset")
-        self._configure([defaults], policy_kwargs, tensorboard_log, eval_env, settings)
+        self._configure([defaults], env, policy_kwargs, tensorboard_log, eval_env, settings)
         self._attach(env, None)
         if "lstm_size" in defaults.values and "lstm_size" not in self.settings:
             self.close()
@@ -84,6 +86,7 @@ class Agent:
     def _configure(
         self,
         base: list[SettingsSource],
+        env: Any,
         policy_kwargs: Mapping[str, Any] | None,
         tensorboard_log: str | Path | None,
         eval_env: Any,
@@ -98,7 +101,9 @@ class Agent:
         learner = (
             keywords.get("gail_learner", merge(base).get("gail_learner", "trpo")) if self.algo == "gail" else self.algo
         )
-        self._layers = [*base, *read_layers(from_keywords(keywords, policy_kwargs, learner))]
+        self._consent = Consent.take_from(keywords)
+        env_id = env if env is None or isinstance(env, str) else CUSTOM
+        self._layers = [*base, *read_layers(from_keywords(keywords, policy_kwargs, learner), self._consent, env_id)]
         chosen = merge(self._layers)
         if chosen["algo"] != self.algo:
             raise InputError(f"these settings are for {chosen['algo'].upper()}, not {self.algo.upper()}")
@@ -113,6 +118,7 @@ class Agent:
     def _attach(self, env: Any, learned: Model | None) -> None:
         """Makes the environments, and a model for them that starts from what has been learned."""
         layers, source = env_layers(self._layers, env)
+        self._consent.check_imports(layers)
         job = prepare(layers, self._world, source, self._eval_env)
         with contextlib.ExitStack() as on_failure:
             on_failure.callback(job.envs.close)
@@ -274,6 +280,7 @@ class Agent:
         """Plays episodes on this rank, with the held-out backgrounds and by default on the agent's own environment."""
         env = next((each for each in (env, self._eval_env, self._env) if each is not None), None)
         layers, source = env_layers(self._layers, env)
+        self._consent.check_imports(layers)
         seed = self.settings["seed"] if seed is None else seed
         evaluator = Evaluator.from_layers(self._model, layers, seed, source, deterministic)
         return evaluator.evaluate(SETTINGS["eval_episodes"].parse(episodes))
@@ -322,7 +329,7 @@ class Agent:
         snapshot = read_agent(Path(path), best=best)
         kind = cls.kinds[snapshot["settings"]["algo"]] if cls is Agent else cls
         agent = kind.__new__(kind)
-        agent._configure([saved_layer(snapshot)], policy_kwargs, tensorboard_log, eval_env, settings)
+        agent._configure([saved_layer(snapshot, Path(path))], env, policy_kwargs, tensorboard_log, eval_env, settings)
         agent._model = load_model(snapshot, agent._layers, agent._world, agent._torso)
         agent._predictor = Predictor(agent._model)
         if env is not None:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tfrl.config.catalog import SETTINGS, SettingsSource
+from tfrl.config.consent import Consent
 from tfrl.config.environment import EnvSettings
 from tfrl.config.flags import Parser, layers_from, whole_number
 from tfrl.world import connect
@@ -28,7 +29,7 @@ def add_playing_flags(parser: Parser) -> None:
     parser.add_settings([EnvSettings])
 
 
-def load(flags: argparse.Namespace) -> tuple["Model", list[SettingsSource]]:
+def load(flags: argparse.Namespace, *, makes_env: bool = False) -> tuple["Model", list[SettingsSource]]:
     """The model, and its settings followed by the flags' changes to its environment."""
     from tfrl.config.released import saved_layer
     from tfrl.config.resolve import merge
@@ -37,15 +38,17 @@ def load(flags: argparse.Namespace) -> tuple["Model", list[SettingsSource]]:
 
     changes = layers_from(flags)
     snapshot = read_agent(flags.run, best=flags.best)
-    saved = saved_layer(snapshot)
+    saved = saved_layer(snapshot, flags.run)
+    layers, _ = env_layers([saved], merge(changes).get("env"))
+    if makes_env:
+        Consent.take_from(dict(vars(flags))).check_imports([*layers, *changes])
     from tfrl.model.loading import load_model  # only now TensorFlow, which takes seconds
 
-    layers, _ = env_layers([saved], merge(changes).get("env"))
     return load_model(snapshot, [saved], connect()), [*layers, *changes]
 
 
 def load_evaluator(flags: argparse.Namespace) -> "Evaluator":
-    model, layers = load(flags)
+    model, layers = load(flags, makes_env=True)
     from tfrl.inference.evaluation import Evaluator
 
     return Evaluator.from_layers(model, layers, SETTINGS["seed"].parse(flags.seed), deterministic=not flags.stochastic)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self
 
 from tfrl.config.algorithms import (
@@ -73,9 +74,10 @@ class SettingsSource:
 
     values: Mapping[str, Any]
     kind: str = "explicit"  # "preset", "saved", "file", or "explicit" for flags and keyword arguments
+    runs: tuple[Path, ...] = ()  # the run directories that it came with
 
     @classmethod
-    def parse(cls, raw: Mapping[str, Any], kind: str = "explicit") -> Self:
+    def parse(cls, raw: Mapping[str, Any], kind: str = "explicit", runs: tuple[Path, ...] = ()) -> Self:
         """Checks each name and value on its own."""
         values = {}
         for typed_name, value in raw.items():
@@ -88,4 +90,4 @@ class SettingsSource:
         for pair in ALTERNATIVES:
             if all(values.get(name) is not None for name in pair):
                 raise InputError(f"give {' or '.join(pair)}, not both")
-        return cls(values, kind)
+        return cls(values, kind, runs)

@@ -9,6 +9,7 @@ from typing import Any
 import yaml
 
 from tfrl.config.catalog import SPELLINGS, SettingsSource
+from tfrl.config.consent import Consent, runs_holding
 from tfrl.core.errors import InputError, suggest
 
 MAX_FILE_BYTES = 16 * 2**20  # room for a list of 100,000 background files
@@ -22,21 +23,37 @@ def presets() -> dict[str, Path]:
     return {path.stem: path for path in sorted(PRESET_FOLDER.glob("*.yaml"))}
 
 
-def read_layers(raw: Mapping[str, Any], kind: str = "explicit", parents: tuple[Path, ...] = ()) -> list[SettingsSource]:
-    """The layers of each preset or file that `raw["config"]` names, in order, and then the rest of `raw`."""
-    values = dict(raw)
+def read_layers(raw: Mapping[str, Any], consent: Consent | None = None, env: str | None = None) -> list[SettingsSource]:
+    """The layers of each preset or file that `raw["config"]` names, in order, and then the rest of `raw`.
+
+    `raw` may itself come from a file, so only `consent` allows anything. `env` replaces the layers' own.
+    """
+    consent = consent or Consent()
+    *layers, own = _read_layers(raw, consent, "explicit", (), ())
+    layers.append(SettingsSource({**own.values, **consent.settings}))
+    if env is None:
+        consent.check_imports(layers)
+    return layers
+
+
+def _read_layers(
+    raw: Mapping[str, Any], consent: Consent, kind: str, parents: tuple[Path, ...], runs: tuple[Path, ...]
+) -> list[SettingsSource]:
+    values = consent.disregard_in(raw)
     names = values.pop("config", None) or []
     layers = []
     for name in names if isinstance(names, list | tuple) else [names]:
-        path = _locate(str(name), parents[-1].parent if parents else Path())
+        named = _locate(str(name), parents[-1].parent if parents else Path())
+        path = named / "config.yaml" if named.is_dir() else named
         if path.resolve() in parents:
             raise InputError(f"config {name} includes itself")
         try:
             its_kind = "preset" if path.resolve().parent == PRESET_FOLDER else "file"
-            layers += read_layers(read_document(path), its_kind, (*parents, path.resolve()))
+            its_runs = (*runs, *runs_holding(named))
+            layers += _read_layers(read_document(path), consent, its_kind, (*parents, path.resolve()), its_runs)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
-    return [*layers, SettingsSource.parse(values, kind)]
+    return [*layers, SettingsSource.parse(values, kind, runs)]
 
 
 def dump(values: Mapping[str, Any]) -> str:
@@ -49,9 +66,7 @@ def _locate(name: str, folder: Path) -> Path:
     if name in presets():
         return presets()[name]
     path = folder / Path(name).expanduser()
-    if path.is_dir():
-        path = path / "config.yaml"
-    if not path.exists():
+    if not (path / "config.yaml" if path.is_dir() else path).exists():
         hint = suggest(name, presets()) or f"; the presets are {', '.join(presets())}"
         raise InputError(f"config {name} is neither a preset nor a file{hint}")
     return path

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NoReturn
 
 from tfrl.config.catalog import SETTINGS, SPELLINGS, SettingsSource
+from tfrl.config.consent import Consent
 from tfrl.config.fields import Section, Setting
 from tfrl.config.files import presets, read_layers
 from tfrl.core.errors import InputError, suggest
@@ -39,6 +40,14 @@ class Parser(argparse.ArgumentParser):
             default=argparse.SUPPRESS,
             metavar="NAME",
             help=f"a YAML or JSON file, or a preset; later ones and flags override it. Presets: {', '.join(presets())}",
+        )
+        self.add_argument(
+            "--allow",
+            action="extend",
+            nargs="+",
+            default=argparse.SUPPRESS,
+            metavar="NAME",
+            help="a module or file that came with a run, and that you trust it to import",
         )
         for title, settings in titled_settings(sections).items():
             group = self.add_argument_group(title)
@@ -81,7 +90,9 @@ def whole_number(minimum: int) -> Callable[[str], int]:
 
 def layers_from(namespace: argparse.Namespace) -> list[SettingsSource]:
     """The layers that parsed flags ask for: each `--config`, then the flags themselves."""
-    return read_layers({name: value for name, value in vars(namespace).items() if name == "config" or name in SETTINGS})
+    given = {name: value for name, value in vars(namespace).items() if name in ("config", "allow") or name in SETTINGS}
+    consent = Consent.take_from(given)
+    return read_layers(given, consent)
 
 
 def describe_default(declared: Setting) -> str:

@@ -1,23 +1,29 @@
 """What lets a run outlive the defaults that it started with."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from tfrl.config.catalog import ALTERNATIVES, SettingsSource
+from tfrl.config.consent import runs_holding
 from tfrl.config.resolve import merge
 
 BEFORE_THEY_EXISTED: dict[str, Any] = {}
 """For each setting that a released run may lack, the value that describes that run, where the default does not."""
 
-OPERATIONAL = frozenset({"verbose", "eager", "threads", "env_workers", "stall_timeout", "save_minutes", "save_replay"})
+OPERATIONAL = frozenset(
+    {"verbose", "eager", "threads", "env_workers", "stall_timeout", "save_minutes", "save_replay", "allow_pickle"}
+)
 """How the job is operated, as opposed to what it computes. A resumed run may change these."""
 
+_NOT_INHERITED = ("threads", "eager", "env_workers", "logdir", "allow_pickle")
 
-def saved_layer(snapshot: Mapping[str, Any]) -> SettingsSource:
-    """A saved agent's settings, without those that belonged to the machine it trained on."""
+
+def saved_layer(snapshot: Mapping[str, Any], path: Path | None = None) -> SettingsSource:
+    """The settings of the agent at `path`, without those that belonged to the machine or the person who trained it."""
     values = BEFORE_THEY_EXISTED | snapshot["settings"]
-    kept = {name: value for name, value in values.items() if name not in ("threads", "eager", "env_workers")}
-    return SettingsSource.parse(kept, "saved")
+    kept = {name: value for name, value in values.items() if name not in _NOT_INHERITED}
+    return SettingsSource.parse(kept, "saved", runs_holding(path.expanduser()) if path else ())
 
 
 def chosen_names(layers: Sequence[SettingsSource]) -> frozenset[str]:
