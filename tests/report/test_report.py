@@ -132,7 +132,7 @@ def test_names_stay_text(tmp_path, report):
     ("arguments", "content", "complaint"),
     [
         (["nowhere"], "", "there is no run at nowhere"),
-        (["peer"], "r;l;t\n1,5;10;1\n", "lacks the column r"),
+        (["peer"], "reward,l,t\n1,10,1\n", "lacks the column r"),
         (["peer"], "r,l,t\n1,10,1\nnan,10,2\n", "line 3"),
         (["peer"], "r,l,t\n#N/A,10,1\n1,10,2\n", "line 2"),
         (["peer"], "r,l,t\n1,5,10,1\n", "line 2"),

@@ -45,7 +45,8 @@ def main(arguments: Sequence[str]) -> int:
     from tfrl.report.analysis import Analysis, Options
     from tfrl.report.runs import find_runs
 
-    analysis = Analysis(find_runs(flags.runs, assumed), Options(flags.x, flags.window, panels, at, published))
+    runs, faults = find_runs(flags.runs, assumed)
+    analysis = Analysis(runs, Options(flags.x, flags.window, panels, at, published), faults)
     files = figures.draw_figures(analysis)
     texts = tables.csv_files(analysis) | {"table.tex": tables.latex_table(analysis)}
     texts["report.html"] = page.html_page(analysis, flags.title, files)

@@ -16,6 +16,8 @@ from tfrl.report.runs import UNKNOWN_ENV, Run
 
 POINTS = 200
 BUDGET_TOLERANCE = 0.05  # runs end with whole iterations or episodes
+MOST_PAIRED = 15  # methods, of which every pair is compared
+_MOST_SEEDS_NAMED = 10
 
 
 @dataclass(frozen=True)
@@ -42,12 +44,16 @@ class Curve(NamedTuple):
 class Analysis:
     """A run's score is its recent return at its task's budget: that of the shortest finished run, unless given."""
 
-    def __init__(self, runs: Sequence[Run], options: Options) -> None:
+    def __init__(self, runs: Sequence[Run], options: Options, faults: Sequence[str] = ()) -> None:
+        """`faults` say why other runs could not be read."""
         self.options, self._empty = options, [run for run in runs if not len(run.returns)]
         if len(self._empty) == len(runs):
             raise InputError("no episode has ended in any of these runs")
         self.groups: Groups = group([run for run in runs if len(run.returns)], options.panels)
-        self.tasks = sorted({task for task, _ in self.groups})
+        self.methods_of: dict[str, list[str]] = {}  # by task
+        for task, method in self.groups:
+            self.methods_of.setdefault(task, []).append(method)
+        self.tasks = sorted(self.methods_of)
         self.methods = sorted({method for _, method in self.groups})
         self.budgets = {task: options.at or min(self._lengths(task)) for task in self.tasks}
         self.envs = {task: self._runs(task)[0].settings["env"] for task in self.tasks}
@@ -62,16 +68,23 @@ class Analysis:
         every = {key: np.array([self.run_scores[run.path] for run in runs]) for key, runs in self.groups.items()}
         self.scores = {key: scores[np.isfinite(scores)] for key, scores in every.items() if np.isfinite(scores).any()}
         self.means = {key: estimates.mean(scores) for key, scores in self.scores.items()}
+        self.ranking = self._ranking()
+        scaled = {key: scores for task in self.tasks for key, scores in self._scaled(task).items()}
         self.aggregates = {
-            method: estimates.interquartile_mean([self._scaled(task, method) for task in self.tasks])
+            method: estimates.interquartile_mean([scaled[task, method] for task in self.tasks])
             for method in self.methods
             if all((task, method) in self.scores for task in self.tasks)
         }
         self.improvements = dict(self._improvements())
-        self.cautions = [*self._cautions_of_runs(), *self._cautions_of_groups()]
+        self.cautions = [
+            *(f"Left out: {fault}." for fault in faults),
+            *dict.fromkeys(caution for run in runs for caution in run.cautions),
+            *self._cautions_of_runs(),
+            *self._cautions_of_groups(),
+        ]
 
     def _runs(self, task: str) -> list[Run]:
-        return [run for (its_task, _), runs in self.groups.items() if its_task == task for run in runs]
+        return [run for method in self.methods_of[task] for run in self.groups[task, method]]
 
     def _lengths(self, task: str) -> list[float]:
         runs = [run for run in self._runs(task) if run.is_finished] or self._runs(task)
@@ -90,18 +103,34 @@ class Analysis:
             budget = min(budget, run.length[axis])
         return float(run.recent_returns(axis, np.array([budget]), self.options.window)[0])
 
-    def _scaled(self, task: str, method: str) -> np.ndarray:
+    def _scaled(self, task: str) -> dict[tuple[str, str], np.ndarray]:
         """Tasks that pay on different scales each run from 0, at their lowest curve, to 1, at their best run."""
-        if not self.is_scaled:
-            return self.scores[task, method]
-        scores = np.concatenate([each for (its_task, _), each in self.scores.items() if its_task == task])
-        curves = [curve.means for (its_task, _), curve in self.curves.items() if its_task == task]
-        worst = np.nanmin(np.concatenate([scores, *curves]))
-        return (self.scores[task, method] - worst) / (scores.max() - worst or 1)
+        keys = [(task, method) for method in self.methods_of[task]]
+        scores = {key: self.scores[key] for key in keys if key in self.scores}
+        if not self.is_scaled or not scores:
+            return scores
+        every = np.concatenate(list(scores.values()))
+        worst = np.nanmin(np.concatenate([every, *(self.curves[key].means for key in keys)]))
+        return {key: (each - worst) / (every.max() - worst or 1) for key, each in scores.items()}
+
+    def _ranking(self) -> list[str]:
+        """The methods, by how many others they beat or equal over all tasks."""
+        points = dict.fromkeys(self.methods, 0)
+        for task, methods in self.methods_of.items():
+            means = {method: self.means[task, method].value for method in methods if (task, method) in self.means}
+            values = list(means.values())
+            for method, beaten in zip(means, np.searchsorted(np.sort(values), values, side="right"), strict=True):
+                points[method] += beaten
+        return sorted(self.methods, key=lambda method: -points[method])
+
+    def _pairs(self) -> list[tuple[str, str]]:
+        """Every pair of the best methods, and the first with each of the rest. All pairs would be too many."""
+        best, rest = self.ranking[:MOST_PAIRED], self.ranking[MOST_PAIRED:]
+        return [*itertools.combinations(sorted(best), 2), *((best[0], method) for method in rest)]
 
     def _improvements(self) -> Iterator[tuple[tuple[str, str], Estimate]]:
-        """For each pair of methods, over the tasks that both have. The likelier winner comes first."""
-        for pair in itertools.combinations(self.methods, 2):
+        """Over the tasks that both methods have. The likelier winner comes first."""
+        for pair in self._pairs():
             if tasks := [task for task in self.tasks if all((task, method) in self.scores for method in pair)]:
                 first, second = ([self.scores[task, method] for task in tasks] for method in pair)
                 value, low, high = found = estimates.probability_of_improvement(first, second)
@@ -125,7 +154,8 @@ class Analysis:
 
     def _cautions_of_groups(self) -> Iterator[str]:
         seeds = {
-            key: [run.settings["seed"] for run in runs if "seed" in run.settings] for key, runs in self.groups.items()
+            key: [run.settings["seed"] for run in runs if isinstance(run.settings.get("seed"), int)]
+            for key, runs in self.groups.items()
         }
         every_seed, most = {seed for each in seeds.values() for seed in each}, max(map(len, self.groups.values()))
         for method in self.methods:
@@ -134,8 +164,8 @@ class Analysis:
         for (task, method), runs in self.groups.items():
             own = seeds[task, method]
             if len(runs) < most:
-                lacking = f"; it lacks seed {', '.join(map(str, sorted(every_seed - set(own))))}"
-                named = lacking if own and every_seed - set(own) else ""
+                lacking = every_seed - set(own) if len(every_seed) <= len(own) + _MOST_SEEDS_NAMED else set()
+                named = f"; it lacks seed {', '.join(map(str, sorted(lacking)))}" if own and lacking else ""
                 yield f"Missing seeds: {method} on {task} has {len(runs)} of {most} runs{named}."
             for seed, count in collections.Counter(own).items():
                 if count > 1:

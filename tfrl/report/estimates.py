@@ -8,6 +8,7 @@ from scipy import stats
 
 RESAMPLES = 10_000
 _TAIL = 0.025
+_MOST_DRAWS = 10_000_000  # held in memory at once
 
 
 class Estimate(NamedTuple):
@@ -42,19 +43,32 @@ def probability_of_improvement(first: Sequence[np.ndarray], second: Sequence[np.
         pairs = zip(samples[: len(first)], samples[len(first) :], strict=True)
         return np.mean([_wins(own, other) for own, other in pairs], axis=0)
 
-    return _stratified_bootstrap(chance, [*first, *second])
+    ranks = [_joint_ranks(own, other) for own, other in zip(first, second, strict=True)]
+    return _stratified_bootstrap(chance, [pair[side] for side in (0, 1) for pair in ranks])
+
+
+def _joint_ranks(own: np.ndarray, other: np.ndarray) -> list[np.ndarray]:
+    """Whole numbers from 0, in the order of the scores."""
+    return np.split(np.unique(np.concatenate([own, other]), return_inverse=True)[1], [len(own)])
 
 
 def _wins(own: np.ndarray, other: np.ndarray) -> np.ndarray:
-    return np.mean([(np.sign(own - other[..., [run]]).mean(axis=-1) + 1) / 2 for run in range(other.shape[-1])], axis=0)
+    """For each row of two [resamples, runs] of ranks. Counting each rank spares comparing every pair of runs."""
+    levels = 1 + max(own.max(), other.max())
+    offsets = levels * np.arange(len(own))[:, None]
+    counts = np.bincount((other + offsets).ravel(), minlength=levels * len(own)).reshape(-1, levels)
+    beaten = counts.cumsum(axis=1) - counts / 2
+    return beaten.ravel()[own + offsets].mean(axis=1) / other.shape[1]
 
 
 def _stratified_bootstrap(
     statistic: Callable[[Sequence[np.ndarray]], np.ndarray], strata: Sequence[np.ndarray]
 ) -> Estimate:
     """Percentiles over resamples in which each stratum draws from its own runs. The same runs give the same result."""
-    value, random = float(statistic(strata)), np.random.default_rng(0)
+    value, random = statistic([scores[None] for scores in strata]).item(), np.random.default_rng(0)
     if min(map(len, strata)) < 2:
         return Estimate(value, np.nan, np.nan)
-    resampled = statistic([random.choice(np.sort(scores), (RESAMPLES, len(scores))) for scores in strata])
-    return Estimate(value, *np.quantile(resampled, [_TAIL, 1 - _TAIL]).tolist())
+    at_once = max(1, _MOST_DRAWS // sum(map(len, strata)))
+    sizes = np.diff([*range(0, RESAMPLES, at_once), RESAMPLES])
+    resampled = [statistic([random.choice(np.sort(each), (size, len(each))) for each in strata]) for size in sizes]
+    return Estimate(value, *np.quantile(np.concatenate(resampled), [_TAIL, 1 - _TAIL]).tolist())

@@ -35,6 +35,8 @@ _STYLE: Any = {
 _MOST_ENV_COLUMNS = 6
 _AXIS_TITLES = {"steps": "Agent steps", "frames": "Frames", "time": "Seconds of training"}
 _PUBLISHED: dict[str, Any] = {"color": "0.35", "linestyle": ":", "linewidth": 1.2}
+_OTHERS: dict[str, Any] = {"color": "0.8", "linewidth": 0.6, "zorder": 1}
+_MOST_ROWS = 45  # of a chart of intervals
 
 
 def draw_figures(analysis: Analysis) -> dict[str, bytes]:
@@ -58,9 +60,16 @@ def _saved(figure: Figure, kind: str) -> bytes:
     return file.getvalue()
 
 
+def _named(analysis: Analysis) -> list[str]:
+    """The best methods, as many as there are kinds of line."""
+    return sorted(analysis.ranking[: len(_COLOURS) * len(_DASHES)])
+
+
 def _line_style(analysis: Analysis, method: str) -> dict[str, Any]:
-    round_, place = divmod(analysis.methods.index(method), len(_COLOURS))
-    return {"color": _COLOURS[place], "linestyle": _DASHES[round_ % len(_DASHES)]}
+    if method not in (named := _named(analysis)):
+        return _OTHERS
+    round_, place = divmod(named.index(method), len(_COLOURS))
+    return {"color": _COLOURS[place], "linestyle": _DASHES[round_]}
 
 
 def _tasks_by_env(analysis: Analysis) -> dict[str, list[str]]:
@@ -82,7 +91,9 @@ def _arranged(analysis: Analysis) -> tuple[list[str], int]:
 def _curves(analysis: Analysis) -> Figure:
     count, (tasks, columns) = len(analysis.tasks), _arranged(analysis)
     rows, width = -(-count // columns), max(3.4 * columns, 5.5)
-    entries = {_wrapped(method, 60): Line2D([], [], **_line_style(analysis, method)) for method in analysis.methods}
+    entries = {_wrapped(method, 60): Line2D([], [], **_line_style(analysis, method)) for method in _named(analysis)}
+    if others := len(analysis.methods) - len(_named(analysis)):
+        entries[f"{others:,} more"] = Line2D([], [], **_OTHERS)
     entries |= {"published": Line2D([], [], **_PUBLISHED)} if analysis.options.published else {}
     legend_columns = max(1, int(width // (0.7 + 0.075 * min(60, max(map(len, entries))))))
     legend_lines = math.ceil(sum(1 + label.count("\n") for label in entries) / legend_columns)
@@ -100,13 +111,14 @@ def _curves(analysis: Analysis) -> Figure:
 
 
 def _draw_task(axes: Axes, analysis: Analysis, task: str) -> None:
-    curves = {method: curve for (its_task, method), curve in analysis.curves.items() if its_task == task}
+    curves = {method: analysis.curves[task, method] for method in analysis.methods_of[task]}
     for method, curve in curves.items():
         axes.plot(curve.points, curve.means, **_line_style(analysis, method))
     if (published := analysis.published[task]) is not None:
         axes.axhline(published, **_PUBLISHED)
     low, high = axes.get_ylim()
-    for method, (points, means, halves, _) in curves.items():
+    for method in filter(curves.__contains__, _named(analysis)):
+        points, means, halves, _ = curves[method]
         colour = _line_style(analysis, method)["color"]
         axes.fill_between(points, means - halves, means + halves, color=colour, alpha=0.15, linewidth=0)
     # A band from two or three runs can be far wider than the curves, which it must not squash.
@@ -118,10 +130,14 @@ def _draw_task(axes: Axes, analysis: Analysis, task: str) -> None:
 
 def _comparison(analysis: Analysis) -> Figure:
     pairs = {f"{_wrapped(a, 45)}\nover {_wrapped(b, 40)}": each for (a, b), each in analysis.improvements.items()}
-    colours = [_line_style(analysis, method)["color"] for method in analysis.aggregates]
+    shown = sorted([method for method in analysis.ranking if method in analysis.aggregates][:_MOST_ROWS])
+    colours = [_line_style(analysis, method)["color"] for method in shown]
     scale = "scaled return" if analysis.is_scaled else "return"
-    charts = [(f"Interquartile mean of the {scale}", {_wrapped(k, 45): v for k, v in analysis.aggregates.items()})]
-    charts = [chart for chart in [*charts, ("Probability of improvement", dict(list(pairs.items())[:45]))] if chart[1]]
+    means = {_wrapped(method, 45): analysis.aggregates[method] for method in shown}
+    charts = [(f"Interquartile mean of the {scale}", means)]
+    charts = [
+        chart for chart in [*charts, ("Probability of improvement", dict(list(pairs.items())[:_MOST_ROWS]))] if chart[1]
+    ]
     heights = [0.6 + sum(0.15 * (2 + label.count("\n")) for label in rows) for _, rows in charts]
     figure = Figure((7, sum(heights) + 0.2), layout="constrained")
     grid = figure.subplots(len(charts), squeeze=False, height_ratios=[height - 0.5 for height in heights])

@@ -21,19 +21,23 @@ def group(runs: Sequence[Run], panels: Sequence[str]) -> Groups:
     tasks = [_label(run.settings, panels) for run in runs]
     # Many defaults follow from an earlier setting, as PPO's do from `algo`. Those split no group, and are left out.
     telling: list[str] = []
-    for name in dict.fromkeys([*_TELLING, *SETTINGS]):
+    labels = [""] * len(runs)
+    unknown = sorted({name for run in runs for name in run.settings} - SETTINGS.keys())  # of another release
+    for name in dict.fromkeys([*_TELLING, *SETTINGS, *unknown]):
         values = collections.defaultdict(set)
-        for run, task in zip(runs, tasks, strict=True):
+        for run, task, label in zip(runs, tasks, labels, strict=True):
             if name in run.settings:
-                values[task, run.name, _label(run.settings, telling)].add(run.settings[name])
+                values[task, run.name, label].add(run.settings[name])
         if name not in _IRRELEVANT and any(len(each) > 1 for each in values.values()):
             telling.append(name)
+            labels = [_label(run.settings, telling) for run in runs]
 
+    labels_by_name = collections.defaultdict(set)
+    for run, label in zip(runs, labels, strict=True):
+        labels_by_name[run.name].add(label)
     groups: Groups = collections.defaultdict(list)
-    for run, task in zip(runs, tasks, strict=True):
-        peers = (other for other in runs if other.name == run.name)
-        varies = not run.name or len({_label(other.settings, telling) for other in peers}) > 1
-        words = [run.name, _label(run.settings, telling) if varies else ""]
+    for run, task, label in zip(runs, tasks, labels, strict=True):
+        words = [run.name, label if not run.name or len(labels_by_name[run.name]) > 1 else ""]
         groups[task, ", ".join(filter(None, words)) or run.settings.get("algo", "tfrl")].append(run)
     return dict(sorted(groups.items()))
 

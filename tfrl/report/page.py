@@ -5,7 +5,7 @@ import math
 from collections.abc import Mapping, Sequence
 from html import escape
 
-from tfrl.report.analysis import Analysis
+from tfrl.report.analysis import MOST_PAIRED, Analysis
 from tfrl.report.estimates import RESAMPLES
 from tfrl.report.tables import number, score_table, with_interval
 
@@ -55,6 +55,8 @@ def html_page(analysis: Analysis, title: str, figures: Mapping[str, bytes]) -> s
             "<p>That is the chance that, on a random task, a run of the first method beats one of the second. "
             "An interval that includes 0.5 shows no difference.</p>",
         ]
+        if len(analysis.methods) > MOST_PAIRED:
+            parts.append(f"<p>The best {MOST_PAIRED} methods are compared in pairs, and the rest with the best.</p>")
     parts += ["<h2>Runs</h2><details><summary>Every run and its score</summary>", _runs(analysis), "</details>"]
     head = '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
     head += f"<title>{escape(title)}</title><style>{_STYLE}</style>"
