@@ -11,14 +11,16 @@ setup(
     packages=[*find_packages(include=["tfrl*", "mpi_launch*"]), "tfrl.presets"],
     package_dir={"tfrl.presets": "configs"},
     package_data={"tfrl": ["py.typed"], "tfrl.presets": ["*.yaml"]},
+    # tfrl uses private names of the libraries that have an upper bound. Raise one once the tests pass above it.
     install_requires=[
         "cloudpickle>=3",
-        "dm-control>=1.0.54",
+        "dm-control>=1.0.54,<1.1",
         "gymnasium[classic-control,mujoco]>=1.4",
+        "keras>=3.12,<3.17",
         "matplotlib>=3.9",
         "mpi4py>=4.1",
-        "mujoco>=4.2",
-        "numba>=0.68",
+        "mujoco>=4.2,<4.3",
+        "numba>=0.68,<0.69",
         "numpy>=2",
         "opencv-python-headless>=4.12",
         "pillow>=10",
@@ -31,7 +33,8 @@ setup(
         *BUNDLED_MPI,
     ],
     extras_require={
-        "atari": ["ale-py>=0.11"],
+        "atari": ["ale-py>=0.12"],  # older ones cannot save the emulator's state
+        "gpu": ["tensorflow[and-cuda]; sys_platform == 'linux'"],
         "minari": ["minari[hdf5]>=0.5"],
         "robotics": ["gymnasium-robotics>=1.4"],
         "dev": [

@@ -3,7 +3,9 @@
 import collections
 import contextlib
 import itertools
+import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tfrl.config.catalog import SECTIONS, SettingsSource
@@ -20,6 +22,7 @@ settings will need. Start it as you would the run: alone, or under the same laun
 _MOST_ENVS = 32  # on each rank, in the trial
 _MOST_SAMPLES = {"pixels": 512, "state": 4096}
 _TRIAL_SECONDS = 3.0
+_DEVICE_FOLDER = Path("/dev")
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -43,7 +46,7 @@ def main(arguments: Sequence[str]) -> int:
     job = prepare([*layers, _shrunk(plan, world), SettingsSource({"verbose": 0})], world)
     with contextlib.closing(job.envs):
         say("environment", job.envs.description)
-        uses = memory_per_rank(plan.config, plan.layout, observation_bytes(job.envs.observation_space))
+        uses = memory_per_rank(plan.config, plan.layout, observation_bytes(job.envs.observation_space), job.envs)
         parts = ", ".join(f"{use} {size / GB:.2f}" for use, size in uses.items())
         say(
             "memory",
@@ -57,6 +60,10 @@ def main(arguments: Sequence[str]) -> int:
     ):
         first, *others = (rank for rank, _ in group)
         say(f"ranks {first}-{others[-1]}" if others else f"rank {first}", f"{device}, on {host}")
+    idle = world.gather(_has_idle_gpu())
+    if names := dict.fromkeys(place.host for place in itertools.compress(world.places, idle)):
+        remedy = "install tfrl's `gpu` extra, which brings CUDA's libraries, and check the driver"
+        say("GPU", f"TensorFlow cannot use the NVIDIA device on {', '.join(names)}; {remedy}")
     steps = plan.config[RunSettings].num_timesteps
     say(
         "speed",
@@ -67,6 +74,14 @@ def main(arguments: Sequence[str]) -> int:
     hours = steps / rates["training"] / 3600
     say("time", f"about {hours:,.2f} hours ({hours * 60:,.0f} minutes) for {steps:,} steps, going by a short trial")
     return 0
+
+
+def _has_idle_gpu() -> bool:
+    """TensorFlow says why it lists no GPU only in the start-up messages that tfrl hides."""
+    from tfrl.runtime.backend import tf
+
+    is_hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1", "NoDevFiles")  # by the user or by Slurm
+    return any(_DEVICE_FOLDER.glob("nvidia[0-9]*")) and not is_hidden and not tf.config.list_physical_devices("GPU")
 
 
 def _shrunk(plan: "Plan", world: World) -> SettingsSource:
