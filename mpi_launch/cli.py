@@ -1,6 +1,7 @@
 """The command line of `python -m mpi_launch`."""
 
 import argparse
+import dataclasses
 import os
 import re
 import shlex
@@ -13,7 +14,7 @@ from mpi_launch import slurm
 from mpi_launch.launchers import Placement, find_launcher
 from mpi_launch.supervisor import Supervisor
 from tfrl.cli import report_error
-from tfrl.config.catalog import SECTIONS
+from tfrl.config.catalog import SECTIONS, SettingsSource
 from tfrl.config.flags import HelpRequested, Parser, layers_from, whole_number
 from tfrl.config.resolve import merge
 from tfrl.core.errors import InputError, RunError
@@ -72,7 +73,8 @@ def _launch(options: argparse.Namespace, flags: list[str]) -> int:
         raise InputError("--jobs and --status need a --sweep")
     checker = Parser("tfrl run", "The flags of tfrl run.")
     checker.add_settings(SECTIONS)
-    settings = merge(layers_from(checker.read(flags)))  # a typo is better found here than after hours in a queue
+    layers = layers_from(checker.read(flags))  # a typo is better found here than after hours in a queue
+    settings = merge(layers)
     ranks = options.ranks or int(os.environ.get("SLURM_NTASKS", min(len(Place.here().cores), MOST_DEFAULT_RANKS)))
     if options.hostfile and not options.hostfile.is_file():
         raise InputError(f"there is no hostfile {options.hostfile}")
@@ -85,6 +87,7 @@ def _launch(options: argparse.Namespace, flags: list[str]) -> int:
 
     if options.slurm:
         request = _slurm_request(options, run_name(settings), ranks)
+        request = dataclasses.replace(request, memory=_memory_to_request(layers, ranks))
         return _write_script(options, slurm.batch_script(request, _script_command(options, with_logdir())))
 
     launcher = find_launcher(options.launcher)
@@ -96,6 +99,8 @@ def _launch(options: argparse.Namespace, flags: list[str]) -> int:
     if options.dry_run:
         print(shlex.join(command))
         return 0
+    if "SLURM_STEP_ID" in os.environ:  # mpirun starts its ranks through an srun of its own, which needs --overlap too
+        os.environ.setdefault("SLURM_OVERLAP", "1")
     supervisor = Supervisor(command)
     status = supervisor.run(options.restarts)
     if options.requeue and status == STOPPED_BY_SIGNAL and supervisor.signal_number == signal.SIGUSR1:
@@ -109,13 +114,14 @@ def _sweep(options: argparse.Namespace, flags: list[str]) -> int:
     from mpi_launch import sweep  # loads the environments, which a single launch need not pay for
     from mpi_launch.study import read_study
 
-    study = read_study(options.sweep, options.ranks)
+    study = read_study(options.sweep, options.ranks, runs_here=not (options.slurm or options.status))
     left = [cell for cell in study.cells if sweep.state_of(cell) != "done"]
     if options.status or not left or (options.dry_run and not options.slurm):
         print(sweep.describe(study))
         return 0
     if options.slurm:
         request, logdirs = _slurm_request(options, options.sweep.stem, study.ranks), [cell.logdir for cell in left]
+        request = dataclasses.replace(request, memory=study.memory_to_request)
         sweep.write_settings([] if options.dry_run else left)
         script = slurm.array_script(request, _script_command(options, []), logdirs, sweep.SETTINGS_FILE)
         return _write_script(options, script)
@@ -129,6 +135,17 @@ def _slurm_request(options: argparse.Namespace, name: str, ranks: int) -> slurm.
     if options.slurm.exists() and not options.dry_run:
         raise InputError(f"{options.slurm} already exists; submit it again to resume its run, or choose another name")
     return slurm.Request(safe_name(name), ranks, options.cpus_per_rank, options.time, options.notice)
+
+
+def _memory_to_request(layers: Sequence[SettingsSource], ranks: int) -> float:
+    from mpi_launch.memory import memory_to_request, planned_job  # loads the environments
+
+    try:
+        return memory_to_request(planned_job(layers, ranks))
+    except (InputError, RunError) as error:  # the nodes may have files and libraries that this machine lacks
+        cause = f"the run cannot be prepared here ({error})"
+        print(f"mpi_launch: warning: {cause}, so the script asks for only 2 GiB a rank", file=sys.stderr)
+        return 0.0
 
 
 def _passed_on(options: argparse.Namespace) -> list[str]:

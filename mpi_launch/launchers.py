@@ -85,6 +85,8 @@ def _open_mpi_flags(placement: Placement) -> list[str]:
 
 def _srun_flags(placement: Placement) -> list[str]:
     flags = [f"--ntasks={placement.ranks}", "--kill-on-bad-exit=1"]
+    if "SLURM_STEP_ID" in os.environ:  # this step, such as the shell of srun --pty, would keep the CPUs from a new one
+        flags.append("--overlap")
     if "SLURM_CPUS_PER_TASK" in os.environ:  # some versions of srun do not inherit it from sbatch
         flags.append(f"--cpus-per-task={os.environ['SLURM_CPUS_PER_TASK']}")
     if "SLURM_MPI_TYPE" not in os.environ and _uses_mpich_wheel():  # a cluster's own MPI suits the cluster's default

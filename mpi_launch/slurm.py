@@ -1,5 +1,6 @@
 """A Slurm batch script that checkpoints before the time limit and then queues itself again."""
 
+import math
 import os
 import re
 import shlex
@@ -19,6 +20,7 @@ _UNITS = {
     (True, 2): (86400, 3600, 60),
     (True, 3): (86400, 3600, 60, 1),
 }
+_LEAST_MEMORY = 2 * 2**30
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Request:
     cpus_per_rank: int
     time: str
     notice: int  # seconds before the time limit at which to stop
+    memory: float = 0.0  # bytes for each rank
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"(\d+-)?\d+(:\d+){0,2}", self.time, re.ASCII):
@@ -58,7 +61,7 @@ def _preamble(request: Request, *more: str) -> str:
         *more,
         f"--ntasks={request.ranks}",
         f"--cpus-per-task={request.cpus_per_rank}",
-        f"--mem-per-cpu={-(-2048 // request.cpus_per_rank)}M",
+        f"--mem-per-cpu={math.ceil(max(request.memory, _LEAST_MEMORY) / request.cpus_per_rank / 2**20)}M",
         f"--time={request.time}",
         f"--signal=B:USR1@{request.notice}",
         "--requeue",
@@ -67,6 +70,7 @@ def _preamble(request: Request, *more: str) -> str:
     directives = "".join(f"#SBATCH {option}\n" for option in options)
     return f"""#!/bin/bash
 {directives}# Options to sbatch override these and add others: sbatch --partition=long --mem-per-cpu=4G SCRIPT
+# Change memory with --mem-per-cpu only: sbatch refuses --mem beside the line above.
 
 cd {shlex.quote(str(Path.cwd()))} || exit
 """
@@ -75,6 +79,8 @@ cd {shlex.quote(str(Path.cwd()))} || exit
 def requeue() -> None:
     """Puts the Slurm job that this process belongs to back in the queue."""
     job = os.environ.get("SLURM_JOB_ID", "")
+    if "SLURM_ARRAY_JOB_ID" in os.environ:  # one task's job id is the array's, which would requeue them all
+        job = f"{os.environ['SLURM_ARRAY_JOB_ID']}_{os.environ['SLURM_ARRAY_TASK_ID']}"
     try:
         subprocess.run(["scontrol", "requeue", job], check=True)
     except (OSError, subprocess.CalledProcessError) as error:

@@ -5,18 +5,19 @@ import hashlib
 import itertools
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from mpi_launch.memory import estimate, memory_to_request, planned_job
 from tfrl.config.catalog import ALTERNATIVES, SETTINGS, SettingsSource, canonical
 from tfrl.config.files import presets, read_document, read_layers
-from tfrl.config.resolve import Config, merge
+from tfrl.config.resolve import merge
 from tfrl.config.values import convert
 from tfrl.core.errors import InputError, suggest
-from tfrl.job.job import prepare
-from tfrl.job.memory_estimate import memory_per_rank, observation_bytes
+from tfrl.job.job import Job
+from tfrl.job.memory_estimate import require_memory
 from tfrl.job.resuming import refuse_changes
 from tfrl.rundir.checkpoints import Checkpoints
 from tfrl.world import SoloWorld
@@ -41,9 +42,10 @@ class Study:
     ranks: int  # of each run
     cells: list[Cell]
     memory: float  # bytes, of the largest run
+    memory_to_request: float  # from Slurm, for each rank of any run
 
 
-def read_study(path: Path, ranks: int | None = None) -> Study:
+def read_study(path: Path, ranks: int | None = None, *, runs_here: bool = True) -> Study:
     """Makes the environments of every kind of cell, and compares each with its run so far. Nothing is written."""
     with _blaming(str(path)):
         document = {canonical(key): value for key, value in read_document(path, depth=4).items()}
@@ -56,16 +58,18 @@ def read_study(path: Path, ranks: int | None = None) -> Study:
             if isinstance(value, list) and name in SETTINGS and "tuple" not in str(SETTINGS[name].type):
                 raise InputError(f"{name} takes one value; to try several, put it under grid")
         axes, seeds = _axes(document.get("grid") or {}, common), _seeds(document)
-        if (count := len(seeds) * math.prod(map(len, axes))) > MOST_CELLS:
-            raise InputError(f"a study may have {MOST_CELLS:,} runs, and this one has {count:,}")
+        _refuse_too_many(seeds, axes)
 
         cells: dict[Path, Cell] = {}
-        given, used, memory = set(common), {"config"}, 0.0
+        given, used, memory, request = set(common), {"config"}, 0.0, 0.0
         for choices in itertools.product(*axes):
             varied = {name: value for choice in choices for name, value in choice.items()}
             with _blaming(", ".join(f"{name}={value}" for name, value in varied.items())):
-                settings, config, needed = _check(common | varied, path.parent, ranks)
-            given, used, memory = given | varied.keys(), used | settings.keys(), max(memory, needed)
+                settings, job = _check(common | varied, path.parent, ranks)
+                if runs_here:
+                    require_memory(estimate(job), SoloWorld())
+            given, used, config = given | varied.keys(), used | settings.keys(), job.config
+            memory, request = max(memory, ranks * sum(estimate(job).values())), max(request, memory_to_request(job))
             for seed in seeds:
                 name = _folder_name({name: varied[name] for name in varied if name in settings} | {"seed": seed})
                 cell = Cell(logdir / name, settings | {"seed": seed}, config.values()["num_timesteps"])
@@ -75,7 +79,7 @@ def read_study(path: Path, ranks: int | None = None) -> Study:
                     refuse_changes(cell.logdir, checkpoint, config.replace(seed=seed), ranks)
         if ignored := sorted(given - used):
             raise InputError(f"{ignored[0]} would be ignored by every run of this study")
-    return Study(logdir, ranks, sorted(cells.values(), key=lambda cell: cell.settings["seed"]), memory)
+    return Study(logdir, ranks, sorted(cells.values(), key=lambda cell: cell.settings["seed"]), memory, request)
 
 
 @contextlib.contextmanager
@@ -93,13 +97,19 @@ def _parsed(document: Mapping[str, Any], key: str, kind: Any, default: Any) -> A
         raise InputError(f"{key} must be {expected}, not {document[key]!r}") from None
 
 
-def _seeds(document: Mapping[str, Any]) -> list[int]:
+def _seeds(document: Mapping[str, Any]) -> Sequence[int]:
     seeds = _parsed(document, "seeds", tuple[int, ...], [0])
-    if len(seeds) == 1 and not isinstance(document.get("seeds", []), list):  # a count
-        seeds = range(min(seeds[0], MOST_CELLS + 1))
-    if not seeds or len(set(seeds)) < len(seeds):
+    is_count = len(seeds) == 1 and not isinstance(document.get("seeds", []), list)
+    if not seeds or len(set(seeds)) < len(seeds) or (is_count and seeds[0] < 1):
         raise InputError("seeds must be a count such as 5, or a list of different seeds such as [0, 1, 2]")
-    return [SETTINGS["seed"].parse(seed) for seed in seeds]
+    return range(seeds[0]) if is_count else [SETTINGS["seed"].parse(seed) for seed in seeds]
+
+
+def _refuse_too_many(seeds: Sequence[int], axes: Sequence[Sequence[Any]]) -> None:
+    count = (seeds.stop if isinstance(seeds, range) else len(seeds)) * math.prod(map(len, axes))
+    if count > MOST_CELLS:
+        shown = f"{count:,}" if count < 10**18 else f"about 10^{math.log10(count):.0f}"
+        raise InputError(f"a study may have {MOST_CELLS:,} runs, and this one has {shown}")
 
 
 def _axes(grid: Any, common: Mapping[str, Any]) -> list[list[dict[str, Any]]]:
@@ -126,8 +136,8 @@ def _axes(grid: Any, common: Mapping[str, Any]) -> list[list[dict[str, Any]]]:
     return axes
 
 
-def _check(raw: Mapping[str, Any], folder: Path, ranks: int) -> tuple[dict[str, Any], Config, float]:
-    """The given settings that apply to this cell, its configuration and its memory.
+def _check(raw: Mapping[str, Any], folder: Path, ranks: int) -> tuple[dict[str, Any], Job]:
+    """The given settings that apply to this cell, and its job.
 
     One study may span several kinds of run, so what a cell would ignore is dropped instead of refused.
     """
@@ -137,15 +147,11 @@ def _check(raw: Mapping[str, Any], folder: Path, ranks: int) -> tuple[dict[str, 
     # Said again in a later layer, a background that shows no files drops the settings about them.
     values = merge([own, SettingsSource({name: value for name, value in own.values.items() if name == "img_source"})])
 
-    world = SoloWorld()
-    world.size = ranks  # preparing calls no collective
-    job = prepare([*bases, SettingsSource(values, "saved")], world)
-    job.envs.close()
+    job = planned_job([*bases, SettingsSource(values, "saved")], ranks)
     applying = job.config.values().keys() | {name for pair in ALTERNATIVES for name in pair if values.get(name) is None}
     settings = {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}
     settings = {name: value for name, value in settings.items() if name in applying}
-    uses = memory_per_rank(job.config, job.layout, observation_bytes(job.envs.observation_space))
-    return ({"config": files} if files else {}) | settings, job.config, ranks * sum(uses.values())
+    return ({"config": files} if files else {}) | settings, job
 
 
 def _folder_name(varied: Mapping[str, Any]) -> str:

@@ -100,7 +100,7 @@ def test_the_slurm_script_requeues_at_the_time_limit_but_not_when_cancelled(tmp_
     folder.mkdir()
     launcher = fake_launcher(tmp_path, "time.sleep(100)", status)
     fake_program(tmp_path, "scontrol", "print('scontrol', *sys.argv[1:])")
-    flags = ["--comments", AWKWARD, "--exp_name", AWKWARD]
+    flags = ["--env=CartPole-v1", "--comments", AWKWARD, "--exp_name", AWKWARD]
     assert (
         jobs.python(
             "-m", "mpi_launch", "-n", 4, "--launcher", launcher, "--slurm=job.sh", "--", *flags, cwd=folder
@@ -115,7 +115,7 @@ def test_the_slurm_script_requeues_at_the_time_limit_but_not_when_cancelled(tmp_
         process.send_signal(number)
         result = jobs.finish(process)
     assert (result.returncode, result.stdout) == (75, "scontrol requeue 42\n" * requeues)
-    assert calls(tmp_path)[0][:2] + calls(tmp_path)[0][-5:-1] == ["-np", "4", *flags]
+    assert calls(tmp_path)[0][:2] + calls(tmp_path)[0][-6:-1] == ["-np", "4", *flags]
     assert not (folder / "x").exists()
 
 

@@ -53,7 +53,10 @@ def test_a_grid_drops_what_a_cell_would_ignore_and_can_link_settings(study):
         ("lr: [0.1, 0.2]", "under grid"),
         ("max_kl: 0.1", "max_kl would be ignored by every run"),
         ("seeds: [1, 1]", "different seeds"),
-        ("seeds: 1e9", "may have 10,000 runs"),
+        ("seeds: 1e9", "may have 10,000 runs, and this one has 1,000,000,000"),
+        ("seeds: 50000\ngrid: {gamma: [0.9, 0.99]}", "this one has 100,000"),
+        ("seeds: 1e18\ngrid: {lr: [1, 2]}", "this one has about 10^18"),
+        ("seeds: 0", "seeds must be a count"),
         ("ranks: 9", "each of the 9 ranks needs an environment"),
     ],
 )
@@ -93,9 +96,10 @@ def test_a_failed_run_holds_up_no_other(study, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_study_of_twelve_runs_survives_a_kill_and_a_signal_and_gives_its_report(study, tmp_path):
-    study(f"{TOY}num_timesteps: 6400\nsave_freq: 640\nseeds: 3\ngrid: {{algo: [ppo, a2c], lr: [1e-4, 1e-2]}}")
-    runs = tmp_path / "runs/study"
+@pytest.mark.parametrize("seeds", [1, pytest.param(3, marks=pytest.mark.full)])
+def test_a_study_survives_a_kill_and_a_signal_and_gives_its_report(study, tmp_path, seeds):
+    study(f"{TOY}num_timesteps: 6400\nsave_freq: 640\nseeds: {seeds}\ngrid: {{algo: [ppo, a2c], lr: [1e-4, 1e-2]}}")
+    runs, at_once = tmp_path / "runs/study", f"--jobs={min(seeds, 2)}"  # so that each stop leaves runs to do
 
     def finished():
         return [
@@ -105,22 +109,26 @@ def test_a_study_of_twelve_runs_survives_a_kill_and_a_signal_and_gives_its_repor
     def is_under_way():
         return any(12 < len(read_table(path)) < 30 for path in runs.glob("*/progress.csv"))
 
-    with jobs.started(sweep(), cwd=tmp_path) as process:
-        jobs.wait_for(lambda: len(finished()) >= 5 and is_under_way(), process)
+    with jobs.started(sweep(at_once), cwd=tmp_path) as process:
+        jobs.wait_for(lambda: len(finished()) >= 2 * seeds - 1 and is_under_way(), process)
         kill(process.pid)
     written = {run: (run / "summary.json").stat().st_mtime_ns for run in finished()}
     cut = next(path.parent for path in runs.glob("*/progress.csv") if path.parent not in written and read_table(path))
-    with jobs.started(sweep(), cwd=tmp_path) as process:
+    with jobs.started(sweep(at_once), cwd=tmp_path) as process:
         jobs.wait_for(lambda: len(finished()) > len(written), process)
         process.send_signal(signal.SIGTERM)
         assert jobs.finish(process).returncode == 75
     result = jobs.execute(sweep(), cwd=tmp_path)
-    assert (result.returncode, result.stdout.splitlines()[-1]) == (0, "12 runs in runs/study: 12 done")
+    assert (result.returncode, result.stdout.splitlines()[-1]) == (
+        0,
+        f"{4 * seeds} runs in runs/study: {4 * seeds} done",
+    )
     assert written == {run: (run / "summary.json").stat().st_mtime_ns for run in written}
     jobs.train("--config", cut, "--threads=1", "--logdir", tmp_path / "straight")
     assert read_results(cut) == read_results(tmp_path / "straight")
 
-    assert jobs.python("-m", "tfrl", "report", runs, cwd=tmp_path).stderr == ""
+    warnings = jobs.python("-m", "tfrl", "report", runs, cwd=tmp_path).stderr.splitlines()
+    assert ["Few seeds" in line for line in warnings] == [True] * (seeds < 3)
     scores = {row["method"]: float(row["mean"]) for row in read_table(tmp_path / "report/scores.csv")}
     assert len(scores) == 4
     assert scores["ppo, lr=0.01"] > scores["ppo, lr=0.0001"]
