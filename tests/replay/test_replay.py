@@ -8,9 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mpi_launch.memory import planned_job
+from tfrl.config.catalog import SettingsSource
 from tfrl.replay.sampling import Priorities, Replay
 from tfrl.replay.store import Slots, Store
 from tfrl.replay.transforms import HindsightTransform, NStepTransform, SequenceTransform
+from tfrl.training.rounds.replays import make_replay
 
 GAMMA, ENVS = 0.9, range(3, 5)
 seeds = st.integers(0, 2**32)
@@ -184,3 +187,22 @@ def test_a_saved_replay_loads_into_rings_of_any_size(seed, steps, size):
     for name in vars(batches[0]):
         found, expected = (getattr(each, name)[np.argsort(each.actions[:, 3])] for each in batches)
         np.testing.assert_array_equal(found, expected)
+
+
+@given(seeds, st.integers(1, 60), st.integers(8, 40), st.integers(8, 40))
+def test_a_replay_that_grows_equals_one_that_had_its_full_size(seed, steps, first_size, size):
+    reading, first_size = NStepTransform(3, GAMMA), min(first_size, size)
+    whole = Replay(Store(ENVS, size, 1), reading)
+    grown, loaded = (Replay(Store(ENVS, first_size, 1), reading, largest_size=size) for _ in range(2))
+    for replay in (whole, grown):
+        fill(replay, seed, steps)
+    loaded.load_state(whole.state())
+    expected = vars(whole.sample(64, np.random.default_rng(seed)).steps)
+    for replay in (grown, loaded):
+        np.testing.assert_equal(vars(replay.sample(64, np.random.default_rng(seed)).steps), expected)
+        np.testing.assert_equal(replay.state(), whole.state())
+
+
+def test_a_short_run_reserves_only_what_it_can_fill():
+    settings = {"env": "CartPole-v1", "algo": "dqn", "buffer_size": "1e9", "num_timesteps": 5000}
+    assert 5000 < make_replay(planned_job([SettingsSource.parse(settings)], ranks=1)).store.size < 15_000

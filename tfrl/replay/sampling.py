@@ -30,13 +30,27 @@ class Priorities:
 class Replay:
     """A place can be drawn from when the last slot that it reads is written, until the first is overwritten."""
 
-    def __init__(self, store: Store, reading: NStepTransform, priorities: Priorities | None = None) -> None:
-        self.store, self._reading, self._priorities = store, reading, priorities
+    def __init__(
+        self, store: Store, reading: NStepTransform, priorities: Priorities | None = None, largest_size: int = 0
+    ) -> None:
+        """Rings that are smaller than `largest_size` grow, instead of overwriting anything."""
+        self.store, self._reading, self._priorities, self._largest_size = store, reading, priorities, largest_size
         self.steps = np.zeros(len(store.envs), np.int64)  # that each ring has been given
         self._tree, self._largest = SumTree(len(store.ages)), 1.0
         self._before = reading.extent.before + store.frame_stack - 1
 
+    def _make_room(self, written: int) -> None:
+        """For rings that have been given so many slots."""
+        needed = written + self._before + 1
+        if self.store.size < min(needed, self._largest_size):
+            states = self.state()
+            self.store = Store(self.store.envs, min(2 * needed, self._largest_size), self.store.frame_stack)
+            self._tree = SumTree(len(self.store.ages))
+            self._load(states)
+
     def add(self, slots: Slots) -> None:
+        if self.store.size < self._largest_size:
+            self._make_room(int(self.store.written.max()) + 1)
         store, (_, after, stride) = self.store, self._reading.extent
         places, closed = store.add(slots)
         self._tree.assign(store.shifted(places[:, None], np.array([0, self._before])).ravel(), 0.0)
@@ -89,6 +103,10 @@ class Replay:
 
     def load_state(self, states: Sequence[State | None]) -> None:
         """Into an empty replay. A ring without an entry stays empty."""
+        self._make_room(max((state["slots"]["written"] for state in states if state), default=0))
+        self._load(states)
+
+    def _load(self, states: Sequence[State | None]) -> None:
         for ring, state in enumerate(states):
             if state:
                 saved, places = self.store.load_ring_state(ring, state["slots"])

@@ -3,7 +3,7 @@
 from tfrl.config.environment import EnvSettings
 from tfrl.config.off_policy import QSettings, ReplaySettings
 from tfrl.config.policy import PolicySettings
-from tfrl.config.run import RewardSettings
+from tfrl.config.run import RewardSettings, RunSettings
 from tfrl.job.job import Job
 from tfrl.job.validation import target_settings
 from tfrl.replay.sampling import Priorities, Replay
@@ -16,14 +16,21 @@ def make_replay(job: Job) -> Replay:
     config, reading = job.config, _make_reading(job)
     stack = config[EnvSettings].frame_stack if "pixels" in config.tags else 1
     # With the slots that close episodes, a segment fills at most twice its steps.
-    size = 2 * job.layout.steps + reading.extent.before + reading.extent.after + stack + 1
+    size = least = 2 * job.layout.steps + reading.extent.before + reading.extent.after + stack + 1
     priorities = None
     if "replay" in config.tags:
         settings = config[ReplaySettings]
         size = max(size, -(-settings.buffer_size // job.layout.total_envs))
         if settings.prioritized:
             priorities = Priorities(settings.priority_alpha, settings.priority_beta, settings.priority_epsilon)
-    return Replay(Store(job.layout.replays_of(job.world.rank), size, stack), reading, priorities)
+    store = Store(job.layout.replays_of(job.world.rank), min(size, least + 2 * _steps_of_an_env(job)), stack)
+    return Replay(store, reading, priorities, largest_size=size)
+
+
+def _steps_of_an_env(job: Job) -> int:
+    """In the whole run, as far as it is planned. A replay that is asked for more grows."""
+    layout = job.layout
+    return job.config[RunSettings].num_timesteps // layout.total_envs + layout.steps * layout.segments
 
 
 def _make_reading(job: Job) -> NStepTransform:
