@@ -150,6 +150,6 @@ def _numbers(block: Block, names: Sequence[str], point: str) -> np.ndarray:
     numbers = np.array([[_value(cell, point) for cell in cells] for cells in block.cells]).reshape(-1, len(names))
     for row, column in np.argwhere(~np.isfinite(numbers))[:1]:
         cell = block.cells[row][column]
-        found = f", but {names[column]} is {cell[:40]!r}" if cell else ", each under its title"
+        found = f", but {names[column]} is {cell[:40]!r}" if any(block.cells[row]) else ", each under its title"
         raise InputError(f"line {block.lines[row]}: expected finite numbers for {', '.join(names)}{found}")
     return numbers
