@@ -65,7 +65,10 @@ def test_what_a_spreadsheet_saves_reads_as_the_clean_file(
         return f"{number:,.{decimals}f}".translate({ord("."): marks[0], ord(","): marks[1:]})
 
     rows = timed(episodes)
-    table = [["r", "l", "t", "note"], *([shown(r, 2), shown(length, 0), shown(t, 2), "é\n;,"] for r, length, t in rows)]
+    table = [
+        ["r", "l", "t", "note"],
+        *([shown(r, 2), shown(length, 0), shown(t, 2), f"é{end};,"] for r, length, t in rows),
+    ]
     table = [HEADER.split(","), *([row[place] for place in order] for row in table), []]
     text = io.StringIO()
     writer = csv.writer(text, delimiter=separator, quoting=quoting, lineterminator=end)

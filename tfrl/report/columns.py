@@ -117,6 +117,11 @@ def _blocks(lines: Sequence[str], separator: str, names: Sequence[str], needs_ti
 
 def _value(cell: str, point: str) -> float:
     """NaN if it is no number with that decimal mark."""
+    if point == "." and "," not in cell:
+        try:
+            return float(cell)  # as programs write them, which is several times quicker
+        except ValueError:
+            pass
     plain = cell.translate(_PLAIN)
     if not _NUMBERS[point].fullmatch(plain):
         return math.nan

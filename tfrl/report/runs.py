@@ -157,7 +157,7 @@ def _with_later_settings(runs: Sequence[Run]) -> list[Run]:
     def kind(run: Run) -> tuple[Any, ...]:
         return tuple(run.settings.get(name) for name in ("algo", "obs", "curiosity"))
 
-    applying = collections.defaultdict(set)
+    applying: dict[tuple[Any, ...], set[str]] = collections.defaultdict(set)
     for run in runs:
         if "algo" in run.settings:
             applying[kind(run)] |= BEFORE_THEY_EXISTED.keys() & run.settings.keys()
