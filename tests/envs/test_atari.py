@@ -6,6 +6,7 @@ import gymnasium
 import numpy as np
 import pytest
 
+import tfrl.cli
 from tests.envs.support import Counter, assert_resumes_exactly, batch_of, settings_of
 from tfrl.core.errors import InputError
 from tfrl.envs import env_tags, make_env
@@ -124,3 +125,13 @@ def test_box_noise_covers_three_to_twelve_cells_and_wraps_around():
     assert counts == set(range(3, 13))
     assert ever.all()
     assert (box_noise(np.zeros_like(frame), random) > 250).sum() > 20
+
+
+@needs_atari
+@pytest.mark.parametrize("version", ["0.9.1", "0.11.2"])
+def test_an_emulator_that_cannot_be_saved_is_refused_before_training(version, monkeypatch, tmp_path, capsys):
+    monkeypatch.setattr("ale_py.__version__", version)
+    assert tfrl.cli.main(["run", "--config", "debug", "--env", BREAKOUT, "--logdir", str(tmp_path / "run")]) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert f"ale-py {version} cannot save" in line
+    assert not (tmp_path / "run").exists()

@@ -19,6 +19,7 @@ from tfrl.core.data import Demonstrations, State
 from tfrl.core.spaces import require_same_spaces, space_tags
 from tfrl.envs import EnvBatch, env_tags, make_batch
 from tfrl.envs.concat import ConcatBatch, EmptyBatch
+from tfrl.envs.gym.atari import require_saveable_emulator
 from tfrl.envs.gym.goals import GoalReward, goal_reward
 from tfrl.envs.gym.making import is_factory
 from tfrl.job.layout import Layout, default_num_envs, make_layout
@@ -71,6 +72,8 @@ def prepare(layers: Sequence[SettingsSource], world: World, source: Any = None, 
     chosen = frozenset(started.get("chosen", ())) if started else chosen_names(layers)
     plan = make_plan([*_own_layers(started, layers, world), *layers], world, source)
     draft, layout = plan.config, plan.layout
+    if "atari" in draft.tags:
+        require_saveable_emulator()
     require_memory(memory_per_rank(draft, layout, guess_observation_bytes(draft[EnvSettings])), world)
     indices = layout.envs_of(world.rank)
     with contextlib.ExitStack() as on_failure:

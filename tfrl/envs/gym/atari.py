@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import re
 from typing import Any
 
 import gymnasium
@@ -10,6 +11,7 @@ from gymnasium.envs.registration import EnvSpec
 
 from tfrl.config.environment import EnvSettings
 from tfrl.core.data import State
+from tfrl.core.errors import InputError
 from tfrl.envs.gym.ids import make_registered
 from tfrl.envs.gym.pipeline import STICKINESS, Pipeline
 
@@ -22,6 +24,15 @@ _ROOM_ADDRESS = {"montezuma_revenge": 3}  # in the console's memory
 
 # Importing TensorFlow freezes the objects made before it, and ALE complains at length of any emulator left at exit.
 atexit.register(gc.unfreeze)
+
+
+def require_saveable_emulator() -> None:
+    import ale_py
+
+    if [int(number) for number in re.findall(r"\d+", ale_py.__version__)[:2]] < [0, 12]:
+        raise InputError(
+            f"ale-py {ale_py.__version__} cannot save a game for a checkpoint: pip install --upgrade 'ale-py>=0.12'"
+        )
 
 
 class AtariEnv(Pipeline):
