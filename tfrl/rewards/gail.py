@@ -1,6 +1,7 @@
 """Generative adversarial imitation (Ho and Ermon 2016): a reward for steps that pass for the expert's."""
 
 import functools
+import logging
 from collections.abc import Sequence
 
 import numpy as np
@@ -33,7 +34,8 @@ class Discriminator:
         expert: Demonstrations | None,
         world: World,
     ) -> None:
-        self._action_space, self._settings, self._expert, self._world = action_space, settings, expert, world
+        self._action_space = action_space
+        self._settings, self._expert, self._world = settings, expert, world
         self._reader = ObservationReader(observation_space, sizes.torso, standardized=True)
         encode_image = functools.partial(convolve, channels=sizes.conv_channels, feature_size=sizes.feature_size)
         self._encoder = observation_network(self._reader.inputs, encode_image, finish=lambda features: features)
@@ -46,6 +48,7 @@ class Discriminator:
         self._adam = Adam(Objective("discriminator", self.terms, variables, world, xla=not self._reader.has_images))
         self._logits = Compiled(self.logits, any_batch=True)
         self._segments_seen = 0
+        self._may_warn = settings.gail_reward == "positive" and world.rank == 0
 
     def logits(self, observations: Sequence[tf.Tensor], actions: tf.Tensor) -> tf.Tensor:
         features = self._encoder(self._reader(observations))
@@ -62,6 +65,12 @@ class Discriminator:
 
     def update(self, segment: Segment) -> Metrics:
         """Trains on the first of every `g_step` segments, against as many of the expert's steps."""
+        if self._may_warn and segment.terminated.any():
+            self._may_warn = False
+            logging.getLogger("tfrl").warning(
+                "episodes end at different times, and gail_reward positive pays for every step, so it favours long "
+                "episodes whatever the expert does; if the task is to finish, set gail_reward to logit"
+            )
         self._segments_seen += 1
         if (self._segments_seen - 1) % self._settings.g_step:
             return {}
