@@ -7,7 +7,7 @@ from tfrl.config.off_policy import ReplaySettings
 from tfrl.job.job import Job, prepare
 from tfrl.job.memory_estimate import GB, LEARNERS_REPLAY, PlannedWorld, memory_per_rank, observation_bytes
 
-# Slurm kills a job at its limit, and peaks have been up to 30% or 0.5 GB above the estimate.
+# Slurm kills a job at its limit, and the estimate leaves out what the ranks of a host share of their libraries.
 _MARGIN, _SPARE = 1.3, 0.5 * GB
 
 
