@@ -21,10 +21,26 @@ _HOMES = {
 }
 __all__ = list(_HOMES)
 
+# Names that scripts written for stable-baselines look for.
+_INSTEAD = {
+    "PPO2": "PPO",
+    "RecurrentPPO": "PPO with MlpLstmPolicy",
+    "TD3": "SAC or DDPG",
+    "HerReplayBuffer": "the setting her, which is on for goal environments",
+    "EvalCallback": "the settings eval_freq and logdir",
+    "CheckpointCallback": "the settings save_freq and logdir",
+    "Monitor": "the setting logdir",
+    "DummyVecEnv": "an id or a factory with n_envs",
+    "SubprocVecEnv": "an id or a factory with n_envs and env_workers",
+    "VecNormalize": "the settings norm_obs and norm_rew",
+    "VecFrameStack": "the setting frame_stack",
+}
+
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
-        raise AttributeError(f"module 'tfrl' has no attribute {name!r}")
+        advice = f"; use {_INSTEAD[name]} instead" if name in _INSTEAD else ""
+        raise AttributeError(f"module 'tfrl' has no attribute {name!r}{advice}")
     return getattr(importlib.import_module(_HOMES[name]), name)
 
 

@@ -1,7 +1,9 @@
 """The Python API, in the shape of stable-baselines'. It trains with the command line's loop, alone or under mpirun."""
 
 import contextlib
+import copy
 import dataclasses
+import functools
 import secrets
 import signal
 from collections.abc import Mapping
@@ -11,19 +13,22 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from gymnasium import spaces
 
+from tfrl.api.baselines import Instead, PlayingEnv, as_given, call_with, without_new_meanings
 from tfrl.api.callbacks import Callbacks
-from tfrl.config.aliases import from_keywords, policy_settings
+from tfrl.config.aliases import policy_settings
 from tfrl.config.catalog import SETTINGS, SettingsSource
 from tfrl.config.consent import Consent
-from tfrl.config.environment import CUSTOM, EnvSettings
+from tfrl.config.environment import EnvSettings
 from tfrl.config.files import read_layers
+from tfrl.config.literals import as_mapping
 from tfrl.config.released import saved_layer
 from tfrl.config.resolve import merge
 from tfrl.config.run import RunSettings
-from tfrl.core.data import Episode
+from tfrl.core.data import Episode, State
 from tfrl.core.errors import InputError
 from tfrl.core.randomness import stream
 from tfrl.core.spaces import require_same_spaces
+from tfrl.envs import make_batch
 from tfrl.inference.evaluation import Evaluator
 from tfrl.inference.export import export_policy
 from tfrl.inference.predictor import Predictor
@@ -62,6 +67,12 @@ class Agent:
     algo: ClassVar[str]
     kinds: ClassVar[dict[str, type["Agent"]]] = {}  # by `algo`
 
+    save_replay_buffer = load_replay_buffer = Instead("give a logdir, whose checkpoints hold the replay")
+    get_vec_normalize_env = Instead("use the agent alone, which holds its normalisers and takes raw observations")
+    logger = set_logger = Instead("give a logdir or tensorboard_log, or read each iteration's metrics in a callback")
+    set_random_seed = Instead("give seed to the constructor or to load")
+    ep_info_buffer = Instead("read episode_return in a callback, or the logdir's monitor.csv")
+
     def __init_subclass__(cls) -> None:
         if "algo" in vars(cls):
             cls.kinds.setdefault(cls.algo, cls)
@@ -71,7 +82,7 @@ class Agent:
         policy: str = "auto",
         env: Any = None,
         *,
-        policy_kwargs: Mapping[str, Any] | None = None,
+        policy_kwargs: Mapping[str, Any] | str | None = None,
         tensorboard_log: str | Path | None = None,
         eval_env: Any = None,
         **settings: Any,
@@ -87,23 +98,20 @@ class Agent:
         self,
         base: list[SettingsSource],
         env: Any,
-        policy_kwargs: Mapping[str, Any] | None,
+        policy_kwargs: Mapping[str, Any] | str | None,
         tensorboard_log: str | Path | None,
         eval_env: Any,
         keywords: dict[str, Any],
     ) -> None:
         self._world = connect()
-        policy_kwargs = dict(policy_kwargs or {})
+        policy_kwargs = as_mapping("policy_kwargs", policy_kwargs)
         is_custom = not isinstance(policy_kwargs.get("torso", ""), str)
         self._torso = CustomTorso(policy_kwargs.pop("torso")) if is_custom else None
         if keywords.get("seed", 0) is None:
             keywords["seed"] = self._world.broadcast(secrets.randbits(31))
-        learner = (
-            keywords.get("gail_learner", merge(base).get("gail_learner", "trpo")) if self.algo == "gail" else self.algo
-        )
         self._consent = Consent.take_from(keywords)
-        env_id = env if env is None or isinstance(env, str) else CUSTOM
-        self._layers = [*base, *read_layers(from_keywords(keywords, policy_kwargs, learner), self._consent, env_id)]
+        given = read_layers(keywords | {"policy_kwargs": policy_kwargs}, self._consent, call_with(base, as_given(env)))
+        self._layers = without_new_meanings([*base, *given], self._world)
         chosen = merge(self._layers)
         if chosen["algo"] != self.algo:
             raise InputError(f"these settings are for {chosen['algo'].upper()}, not {self.algo.upper()}")
@@ -113,10 +121,12 @@ class Agent:
         self.logdir = Path(chosen["logdir"]).expanduser() if chosen.get("logdir") else None
         self._job: Job | None = None
         self._env: Any = None
+        self._playing_env: PlayingEnv | None = None
         self._steps_asked = 0
 
     def _attach(self, env: Any, learned: Model | None) -> None:
         """Makes the environments, and a model for them that starts from what has been learned."""
+        env = as_given(env)
         layers, source = env_layers(self._layers, env)
         self._consent.check_imports(layers)
         job = prepare(layers, self._world, source, self._eval_env)
@@ -144,6 +154,7 @@ class Agent:
         log_interval: int | None = None,
         tb_log_name: str | None = None,
         reset_num_timesteps: bool = True,
+        progress_bar: bool = False,
     ) -> Self:
         """Trains for `total_timesteps` more steps over all ranks (default: `num_timesteps`), in whole iterations.
 
@@ -161,6 +172,8 @@ class Agent:
                 tb_log_name or self.algo.upper(),
                 reset_num_timesteps,
             )
+            if progress_bar and self._world.rank == 0 and not self.settings["verbose"]:  # which has its own
+                callbacks.add_progress_bar()
             callbacks.start()
             ending = self._train(callbacks, log_interval)
             self._steps_asked = min(self._steps_asked, self.num_timesteps)  # in case it was stopped early
@@ -227,8 +240,23 @@ class Agent:
         """Trains on another environment with the same spaces from now on."""
         self._attach(env, self._model)
 
+    def get_env(self) -> PlayingEnv:
+        """The agent's env to play on, as stable-baselines' `VecEnv`. An id or a factory gives one beside training's."""
+        if self._playing_env is None:
+            layers, source = env_layers(self._layers, self._env)
+            self._consent.check_imports(layers)
+            settings, seed = self._model.config[EnvSettings], self.settings["seed"]
+            make = functools.partial(make_batch, settings, seed=seed, source=source)
+            self._playing_env = PlayingEnv(settings.env if source is None else source, make, self)
+        return self._playing_env
+
+    env = property(get_env)
+
     def close(self) -> None:
         """Closes the environments that the agent made. A later `learn` makes them again."""
+        if self._playing_env is not None:
+            self._playing_env.close()
+            self._playing_env = None
         if self._job is not None:
             self._job.envs.close()
             self._job = None
@@ -278,7 +306,7 @@ class Agent:
         self, episodes: int = 10, env: Any = None, *, deterministic: bool = True, seed: int | None = None
     ) -> list[Episode]:
         """Plays episodes on this rank, with the held-out backgrounds and by default on the agent's own environment."""
-        env = next((each for each in (env, self._eval_env, self._env) if each is not None), None)
+        env = next((each for each in (as_given(env), self._eval_env, self._env) if each is not None), None)
         layers, source = env_layers(self._layers, env)
         self._consent.check_imports(layers)
         seed = self.settings["seed"] if seed is None else seed
@@ -301,6 +329,24 @@ class Agent:
     @property
     def action_space(self) -> spaces.Space:
         return self._model.action_space
+
+    def get_parameters(self) -> State:
+        """A copy of all that is learned, by part: "policy", "reader" with the observations' statistics, and so on."""
+        return copy.deepcopy(self._model.state())
+
+    def set_parameters(
+        self, load_path_or_dict: State | str | Path, exact_match: bool = True, device: str = "auto"
+    ) -> None:
+        """Takes what `get_parameters` gave, or a saved agent's. Without `exact_match`, parts may be left out."""
+        given, before = load_path_or_dict, self.get_parameters()
+        parts = given if isinstance(given, Mapping) else read_agent(Path(given))["model"]
+        if parts.keys() - before.keys() or (exact_match and before.keys() - parts.keys()):
+            raise InputError(f"this agent's parameters are {', '.join(before)}, not {', '.join(map(str, parts))}")
+        try:
+            self._model.load_state(before | copy.deepcopy(parts))
+        except InputError:
+            self._model.load_state(before)
+            raise
 
     # Files
 
@@ -342,12 +388,21 @@ def evaluate_policy(
     env: Any = None,
     n_eval_episodes: int = 10,
     deterministic: bool = True,
-    *,
+    render: bool = False,
+    callback: None = None,
+    reward_threshold: float | None = None,
     return_episode_rewards: bool = False,
+    warn: bool = True,
 ) -> tuple[Any, Any]:
     """The mean and sd of the return, as stable-baselines gives them; or each episode's return and length."""
+    if render:
+        raise InputError("instead of render, pass an env made with render_mode='human', or use `tfrl evaluate --video`")
+    if callback is not None:
+        raise InputError("instead of a callback, pass an env with a wrapper that sees each step")
     episodes = model.evaluate(n_eval_episodes, env, deterministic=deterministic)
     returns = [episode.total_reward for episode in episodes]
+    if reward_threshold is not None and not np.mean(returns) > reward_threshold:
+        raise AssertionError(f"the mean return, {np.mean(returns):.2f}, is not above {reward_threshold:.2f}")
     if return_episode_rewards:
         return returns, [episode.length for episode in episodes]
     return float(np.mean(returns)), float(np.std(returns))

@@ -5,7 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from tqdm import tqdm
 
+from tfrl.api.baselines import Instead
 from tfrl.core.data import Metrics
 from tfrl.core.errors import InputError
 
@@ -18,6 +20,7 @@ class BaseCallback:
 
     model: Any = None
     n_calls = 0
+    logger = Instead("read the iteration's metrics in self.locals, and write your own to a file")
 
     def __init__(self, verbose: int = 0) -> None:
         self.verbose = verbose
@@ -30,6 +33,8 @@ class BaseCallback:
     def _init_callback(self) -> None: ...
 
     def _on_training_start(self) -> None: ...
+
+    def _on_rollout_start(self) -> None: ...
 
     def _on_rollout_end(self) -> None: ...
 
@@ -55,6 +60,17 @@ class _FunctionCallback(BaseCallback):
         return self._function(self.locals, *self._further_arguments)
 
 
+class _ProgressBar(BaseCallback):
+    def _on_training_start(self) -> None:
+        self._bar = tqdm(total=self.model.settings["num_timesteps"], initial=self.num_timesteps, unit="step")
+
+    def _on_step(self) -> None:
+        self._bar.update(min(self.num_timesteps, self._bar.total) - self._bar.n)
+
+    def _on_training_end(self) -> None:
+        self._bar.close()
+
+
 class Callbacks:
     """Whatever was passed as `callback`: None, a function, a `BaseCallback`, or a list of those."""
 
@@ -66,11 +82,15 @@ class Callbacks:
                 raise InputError(f"a callback is a function or a tfrl.BaseCallback, not {each!r}")
             self._callbacks.append(each if isinstance(each, BaseCallback) else _FunctionCallback(each))
 
+    def add_progress_bar(self) -> None:
+        self._callbacks.append(_ProgressBar())
+
     def start(self) -> None:
         for callback in self._callbacks:
             callback.model = self._agent
             callback._init_callback()
             callback._on_training_start()
+        self._start_rollout()
 
     def __call__(self, row: Metrics) -> bool:
         answers = []
@@ -79,7 +99,14 @@ class Callbacks:
             callback.locals = {**row, "self": self._agent}
             callback._on_rollout_end()
             answers.append(callback._on_step())
-        return not any(answer is False or answer is np.False_ for answer in answers)
+        goes_on = not any(answer is False or answer is np.False_ for answer in answers)
+        if goes_on and self._agent.num_timesteps < self._agent.settings["num_timesteps"]:
+            self._start_rollout()
+        return goes_on
+
+    def _start_rollout(self) -> None:
+        for callback in self._callbacks:
+            callback._on_rollout_start()
 
     def end(self) -> None:
         for callback in self._callbacks:

@@ -19,6 +19,7 @@ def agent_parser(command: str, description: str) -> Parser:
     parser = Parser(f"tfrl {command}", description, usage=f"tfrl {command} RUN [options]")
     parser.add_argument("run", metavar="RUN", type=Path, help="a run directory, a checkpoint or a saved agent")
     parser.add_argument("--best", action="store_true", help="a run's best checkpoint instead of its latest")
+    parser.add_argument("--threads", default=argparse.SUPPRESS, metavar="X", help=SETTINGS["threads"].help)
     return parser
 
 
@@ -44,7 +45,8 @@ def load(flags: argparse.Namespace, *, makes_env: bool = False) -> tuple["Model"
         Consent.take_from(dict(vars(flags))).check_imports([*layers, *changes])
     from tfrl.model.loading import load_model  # only now TensorFlow, which takes seconds
 
-    return load_model(snapshot, [saved], connect()), [*layers, *changes]
+    threads = SettingsSource({"threads": changes[-1].values.get("threads")})
+    return load_model(snapshot, [saved, threads], connect()), [*layers, *changes]
 
 
 def load_evaluator(flags: argparse.Namespace) -> "Evaluator":

@@ -1,5 +1,6 @@
 """Every setting by name, and the other names that some of them answer to."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -73,7 +74,7 @@ class SettingsSource:
     """The settings that one source gives. Later layers override earlier ones."""
 
     values: Mapping[str, Any]
-    kind: str = "explicit"  # "preset", "saved", "file", or "explicit" for flags and keyword arguments
+    kind: str = "explicit"  # "preset", "saved", "file", "recounted", or "explicit" for flags and keyword arguments
     runs: tuple[Path, ...] = ()  # the run directories that it came with
 
     @classmethod
@@ -87,7 +88,15 @@ class SettingsSource:
             if name in values:
                 raise InputError(f"{typed_name} is given twice")
             values[name] = SETTINGS[name].parse(value)
+            if kind != "saved" and name != "logdir":  # which is never written down
+                _require_decoded(name, values[name])
         for pair in ALTERNATIVES:
             if all(values.get(name) is not None for name in pair):
                 raise InputError(f"give {' or '.join(pair)}, not both")
         return cls(values, kind, runs)
+
+
+def _require_decoded(name: str, value: Any) -> None:
+    """Python keeps the bytes of an argument that it cannot decode as surrogates, which the logs cannot hold."""
+    if isinstance(value, str) and re.search("[\ud800-\udfff]", value):
+        raise InputError(f"{name} holds bytes that are not UTF-8, in {value!a}; check the terminal's encoding")

@@ -7,6 +7,8 @@ default it has there.
 
 import dataclasses
 import functools
+import itertools
+import logging
 import typing
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field
@@ -14,6 +16,8 @@ from typing import Any, ClassVar, Self
 
 from tfrl.config.values import convert
 from tfrl.core.errors import InputError, suggest
+
+_LONGEST_SHOWN = 200  # characters of a wrong value
 
 
 def holds(condition: str, tags: Set[str]) -> bool:
@@ -45,12 +49,15 @@ class Setting:
         try:
             value = convert(raw, self.type)
         except ValueError as expected:
-            raise InputError(f"{self.name} must be {expected}, not {raw!r}") from None
+            raise InputError(f"{self.name} must be {expected}, not {_shown(raw)}") from None
         if value is None:
             return None
         if self.choices and value not in self.choices:
             choices = ", ".join(self.choices)
-            raise InputError(f"{self.name} must be one of {choices}, not {raw!r}{suggest(value, self.choices)}")
+            hint = suggest(value[:_LONGEST_SHOWN], self.choices)
+            raise InputError(f"{self.name} must be one of {choices}, not {_shown(raw)}{hint}")
+        if self.name.endswith("hidden_sizes") and isinstance(raw[0] if value and isinstance(raw, list) else raw, str):
+            _warn_of_thousands(self.name, value)
         for number in value if isinstance(value, tuple) else [value]:
             if self.minimum is not None and number < self.minimum:
                 raise InputError(f"{self.name} must be at least {self.minimum}, not {number}")
@@ -59,6 +66,20 @@ class Setting:
             if self.maximum is not None and number > self.maximum:
                 raise InputError(f"{self.name} must be at most {self.maximum}, not {number}")
         return value
+
+
+def _shown(raw: Any) -> str:
+    text = repr(raw)
+    return text if len(text) <= _LONGEST_SHOWN else f"{text[:_LONGEST_SHOWN]}..."
+
+
+def _warn_of_thousands(name: str, widths: tuple[int, ...]) -> None:
+    """Unlike 1,024, the text 1,536 is also a proper list."""
+    for first, second in itertools.pairwise(widths):
+        if first < 8 and 100 <= second <= 999:
+            logging.getLogger("tfrl").warning(
+                f"{name} has layers of {first} and {second}; for one layer, write {first}{second} with no separator"
+            )
 
 
 def setting(default: Any, help: str, **rules: Any) -> Any:

@@ -1,18 +1,28 @@
-"""Settings files and presets: YAML or JSON, as editors really save them."""
+"""From flags or keywords, and the presets and files that they name, to layers of settings."""
 
-import codecs
-import json
-from collections.abc import Mapping
+import contextlib
+import dataclasses
+import functools
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from tfrl.config.catalog import SPELLINGS, SettingsSource
+from tfrl.config import zoo
+from tfrl.config.aliases import NESTED, Translation, from_keywords
+from tfrl.config.catalog import SETTINGS, SPELLINGS, SettingsSource, canonical
 from tfrl.config.consent import Consent, runs_holding
+from tfrl.config.documents import MAX_FILE_BYTES, load_document
+from tfrl.config.families import FAMILIES
+from tfrl.config.recounting import recount
+from tfrl.config.resolve import merge
 from tfrl.core.errors import InputError, suggest
 
-MAX_FILE_BYTES = 16 * 2**20  # room for a list of 100,000 background files
+MAX_FILES = 100
+MAX_TOTAL_BYTES = 2 * MAX_FILE_BYTES
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 # A wheel carries the checkout's configs/ folder as tfrl/presets/.
@@ -23,123 +33,150 @@ def presets() -> dict[str, Path]:
     return {path.stem: path for path in sorted(PRESET_FOLDER.glob("*.yaml"))}
 
 
-def read_layers(raw: Mapping[str, Any], consent: Consent | None = None, env: str | None = None) -> list[SettingsSource]:
-    """The layers of each preset or file that `raw["config"]` names, in order, and then the rest of `raw`.
+@dataclass(frozen=True)
+class Call:
+    """What a call from Python has decided, besides its keywords."""
 
-    `raw` may itself come from a file, so only `consent` allows anything. `env` replaces the layers' own.
-    """
-    consent = consent or Consent()
-    *layers, own = _read_layers(raw, consent, "explicit", (), ())
-    layers.append(SettingsSource({**own.values, **consent.settings}))
-    if env is None:
-        consent.check_imports(layers)
-    return layers
+    base: Sequence[SettingsSource]  # the layers that come before them
+    env_id: str | None  # of the env that it was given: "custom" if that has no id
 
 
-def _read_layers(
-    raw: Mapping[str, Any], consent: Consent, kind: str, parents: tuple[Path, ...], runs: tuple[Path, ...]
+@dataclass(frozen=True)
+class _Written:
+    """One source as it was typed. What its names mean depends on the algorithm, which a later source may choose."""
+
+    values: Mapping[str, Any]
+    kind: str
+    paths: tuple[Path, ...] = ()  # of the files that led to it, and then its own
+    runs: tuple[Path, ...] = ()
+
+
+def read_layers(
+    raw: Mapping[str, Any], consent: Consent | None = None, call: Call | None = None
 ) -> list[SettingsSource]:
-    values = consent.disregard_in(raw)
-    names = values.pop("config", None) or []
-    layers = []
-    for name in names if isinstance(names, list | tuple) else [names]:
-        named = _locate(str(name), parents[-1].parent if parents else Path())
-        path = named / "config.yaml" if named.is_dir() else named
-        if path.resolve() in parents:
-            raise InputError(f"config {name} includes itself")
-        try:
-            its_kind = "preset" if path.resolve().parent == PRESET_FOLDER else "file"
-            its_runs = (*runs, *runs_holding(named))
-            layers += _read_layers(read_document(path), consent, its_kind, (*parents, path.resolve()), its_runs)
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from None
-    return [*layers, SettingsSource.parse(values, kind, runs)]
+    """The layers of each preset or file that `raw["config"]` names, in order, and last the rest of `raw`.
+
+    `raw` may itself come from a file, so only `consent` allows anything. A `call` checks its imports for itself,
+    when it makes an env.
+    """
+    consent, base = consent or Consent(), call.base if call else []
+    sources = list(_Includes().of(_Written(raw, "explicit")))
+    given = merge(base) | {canonical(name): value for each in sources for name, value in each.values.items()}
+    if any(source.kind == "zoo" for source in sources):
+        sources = _with_zoo_entries(sources, given, call)
+        given = {**sources[0].values, **given}
+    learner = _learner(given)
+
+    layers: list[tuple[SettingsSource, Mapping[str, int]]] = []
+    for source in sources:
+        # Under TRPO, `batch_size` and `target_kl` mean one thing in a run's config.yaml and another in a script.
+        is_script = (call and source is sources[-1]) or any(canonical(name) not in SETTINGS for name in source.values)
+        with _blaming(source.paths):
+            meant = from_keywords(source.values, learner) if is_script else Translation(dict(source.values))
+            if meant.optional:
+                layers.append((SettingsSource.parse(meant.optional, "preset"), {}))
+            settings = consent.disregard_in(meant.settings) | (consent.settings if source is sources[-1] else {})
+            layers.append((SettingsSource.parse(settings, source.kind, source.runs), meant.counts))
+    if call is None:
+        consent.check_imports([layer for layer, _ in layers])
+    return recount(layers, learner, base)
+
+
+def _with_zoo_entries(sources: Sequence[_Written], given: Mapping[str, Any], call: Call | None) -> list[_Written]:
+    """Replaces each of RL Zoo's files by its entry for the run's env, and puts what that entry assumes first."""
+    env_id = (call and call.env_id) or given.get("env")
+    assumed, replaced = {}, list(sources)
+    for place, source in enumerate(sources):
+        if source.kind == "zoo":
+            stem = source.paths[-1].stem  # as in hyperparams/sac.yml
+            kind = {"algo": stem} if stem in FAMILIES and "algo" not in given else {}
+            with _blaming(source.paths):
+                its_id, entry = zoo.choose_entry(source.values, env_id)
+            assumed = kind | zoo.assumed_by(
+                entry, _learner({**kind, **given}), its_id, merge(call.base if call else [])
+            )
+            # As "explicit", it is refused where it does not apply, although later flags name the env and algorithm.
+            values = entry if env_id else entry | {"env": its_id}
+            replaced[place] = dataclasses.replace(source, values=values, kind="explicit")
+    return [_Written(assumed, "preset"), *replaced]
+
+
+def read_document(path: Path, depth: int = 1) -> dict[str, Any]:
+    """Scalars stay text. Lists and mappings may lie `depth` deep within the file's own mapping."""
+    document = load_document(path)
+    document.require_depth(depth)
+    return document.values
 
 
 def dump(values: Mapping[str, Any]) -> str:
     """Settings as the text of a file that `--config` reads back."""
     spelled = {SPELLINGS.get(name, name): value for name, value in values.items()}
-    return yaml.safe_dump(spelled, sort_keys=False, allow_unicode=True, width=120)
+    return yaml.dump(spelled, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=math.inf)
+
+
+class _Dumper(yaml.SafeDumper):
+    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
+        """Outside quotes, the reader may take a no-break space for a separator."""
+        return super().represent_scalar(tag, value, '"' if "\u00a0" in value else style)
+
+
+class _Includes:
+    """Follows `config` from file to file. A file counts towards the limits each time that it is named."""
+
+    def __init__(self) -> None:
+        self._files = self._size = 0
+        self._load = functools.cache(load_document)
+
+    def of(self, source: _Written) -> Iterator[_Written]:
+        """All that a source includes, and then the rest of it."""
+        values = dict(source.values)
+        names = values.pop("config", None) or []
+        for name in names if isinstance(names, list | tuple) else [names]:
+            yield from self.of(self._read(str(name), source))
+        yield dataclasses.replace(source, values=values)
+
+    def _read(self, name: str, parent: _Written) -> _Written:
+        with _blaming(parent.paths):
+            named = _locate(name, parent.paths[-1].resolve().parent if parent.paths else Path())
+            path = named / "config.yaml" if named.is_dir() else named
+            if path.resolve() in map(Path.resolve, parent.paths):
+                raise InputError(f"config {name} includes itself")
+        paths = (*parent.paths, path)
+        with _blaming(paths):
+            document = self._load(path.resolve() if path.is_file() else path)  # a pipe has no other name
+            self._files, self._size = self._files + 1, self._size + document.size
+            if self._files > MAX_FILES or self._size > MAX_TOTAL_BYTES:
+                limits = f"{MAX_FILES} files and {MAX_TOTAL_BYTES // 2**20} MB"
+                raise InputError(f"config may include at most {limits} in all, counting each repeat")
+            if zoo.is_zoo_file(document.values):
+                kind = "zoo"
+            else:
+                kind = "preset" if path.resolve().parent == PRESET_FOLDER else "file"
+                document.require_depth(1, exempt=(*NESTED, *zoo.STRUCTURED))
+        return _Written(document.values, kind, paths, (*parent.runs, *runs_holding(named)))
+
+
+@contextlib.contextmanager
+def _blaming(paths: Sequence[Path]) -> Iterator[None]:
+    """Puts before an error the file that the user named, and the one at fault."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(": ".join(map(str, [*paths[:1], *paths[1:][-1:], error]))) from None
 
 
 def _locate(name: str, folder: Path) -> Path:
     if name in presets():
         return presets()[name]
-    path = folder / Path(name).expanduser()
-    if not (path / "config.yaml" if path.is_dir() else path).exists():
-        hint = suggest(name, presets()) or f"; the presets are {', '.join(presets())}"
-        raise InputError(f"config {name} is neither a preset nor a file{hint}")
-    return path
+    with contextlib.suppress(OSError, RuntimeError):  # such as a name that is too long, or ~nobody
+        path = folder / Path(name).expanduser()
+        if (path / "config.yaml" if path.is_dir() else path).exists():
+            return path
+    hint = suggest(name, presets()) or f"; the presets are {', '.join(presets())}"
+    raise InputError(f"config {name} is neither a preset nor a file{hint}")
 
 
-def read_document(path: Path, depth: int = 1) -> dict[str, Any]:
-    """Scalars stay text. Lists and mappings may lie `depth` deep within the file's own mapping."""
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"cannot be read: {error.strerror}") from None
-    if len(content) > MAX_FILE_BYTES:
-        raise InputError(f"a settings file may hold at most {MAX_FILE_BYTES // 2**20} MB")
-    text = _decode(content)
-    try:
-        return _parse(text, depth)
-    except InputError:  # YAML refuses tabs, and text pasted from a web page brings no-break spaces
-        return _parse(text.replace("\t", " ").replace("\u00a0", " "), depth)
-
-
-def _parse(text: str, depth: int) -> dict[str, Any]:
-    try:
-        document = json.loads(text, object_pairs_hook=_unique, parse_int=str, parse_float=str)
-    except json.JSONDecodeError:
-        document = _parse_yaml(text, depth)
-    if not isinstance(document, dict):
-        raise InputError("expected one `name: value` on each line")
-    return document
-
-
-def _decode(content: bytes) -> str:
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # Windows PowerShell's default
-        return content.decode("utf-16", errors="replace")
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return content.decode("cp1252", errors="replace")
-
-
-def _parse_yaml(text: str, depth: int) -> Any:
-    """Leaves scalars as text for each setting to read by its own type, since YAML takes `010` for 8."""
-    try:
-        root = yaml.compose(text, Loader=yaml.SafeLoader)
-    except yaml.MarkedYAMLError as error:
-        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-        hint = " (put quotes around a value that starts with *)" if "alias" in str(error) else ""
-        raise InputError(f"{line}not valid YAML or JSON: {error.problem}{hint}") from None
-    except yaml.YAMLError:
-        raise InputError("not a text file") from None
-    if root is None:
-        raise InputError("it holds no settings")
-    if not isinstance(root, yaml.MappingNode):
-        return None
-    return _unique([(str(key.value), _value(key, node, depth)) for key, node in root.value])
-
-
-def _value(key: yaml.Node, node: yaml.Node, depth: int) -> Any:
-    if isinstance(node, yaml.ScalarNode):
-        return None if node.tag.endswith(":null") else node.value
-    if isinstance(node, yaml.SequenceNode) and depth:
-        return [_value(key, item, depth - 1) for item in node.value]
-    if isinstance(node, yaml.MappingNode) and depth > 1:
-        return _unique([(str(name.value), _value(name, item, depth - 1)) for name, item in node.value])
-    raise InputError(
-        f"line {key.start_mark.line + 1}: {key.value} holds nested settings, but settings are one flat list"
-    )
-
-
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    mapping = {}
-    for key, value in pairs:
-        if key in mapping:
-            raise InputError(f"{key} is given twice")
-        mapping[key] = value
-    return mapping
+def _learner(given: Mapping[str, Any]) -> str:
+    """The algorithm in whose sense keywords are meant. A wrong name is refused later, with its file."""
+    name = "gail_learner" if given.get("algo") == "gail" else "algo"
+    return str(given[name] if str(given.get(name)) in FAMILIES else SETTINGS[name].default)

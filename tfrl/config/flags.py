@@ -1,21 +1,37 @@
 """Settings as command-line flags."""
 
 import argparse
+import contextlib
 import inspect
+import itertools
 import re
 import typing
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import Any, NoReturn
 
 from tfrl.config.catalog import SETTINGS, SPELLINGS, SettingsSource
 from tfrl.config.consent import Consent
 from tfrl.config.fields import Section, Setting
 from tfrl.config.files import presets, read_layers
+from tfrl.config.values import convert
 from tfrl.core.errors import InputError, suggest
+
+_ON_OR_OFF: dict[str, Any] = {"nargs": "?", "const": "1", "metavar": "0|1"}
 
 
 class HelpRequested(Exception):
     """Carries the text of `--help`, so that only one rank prints it."""
+
+
+class _Switch(argparse.Action):
+    """Stands in for "store_true", so that a command's own switches take a value as boolean settings do."""
+
+    def __init__(self, option_strings: Sequence[str], dest: str, default: Any = False, help: str | None = None) -> None:
+        super().__init__(option_strings, dest, default=default, help=help, **_ON_OR_OFF)
+
+    def __call__(self, parser: Any, namespace: argparse.Namespace, values: Any, option_string: Any = None) -> None:
+        setattr(namespace, self.dest, Setting(f"--{self.dest}", bool, False, "").parse(values))
 
 
 class Parser(argparse.ArgumentParser):
@@ -25,6 +41,7 @@ class Parser(argparse.ArgumentParser):
 
     def __init__(self, prog: str, description: str, usage: str | None = None) -> None:
         super().__init__(prog=prog, description=description, usage=usage, allow_abbrev=False)
+        self.register("action", "store_true", _Switch)
 
     def error(self, message: str) -> NoReturn:
         raise InputError(message)
@@ -62,13 +79,31 @@ class Parser(argparse.ArgumentParser):
                 )
 
     def read(self, arguments: Sequence[str]) -> argparse.Namespace:
-        namespace, unknown = self.parse_known_args(_normalise(arguments))
+        namespace, unknown = self.parse_known_args(self._with_bare_switches(_normalise(arguments)))
         if unknown and unknown[0].startswith("--"):
             flag = unknown[0].partition("=")[0]
             raise InputError(f"unknown setting {flag}{suggest(flag, self._option_string_actions) or self.unknown_hint}")
         if unknown:
             raise InputError(f"unexpected argument {unknown[0]!r}; settings are given as --name value")
         return namespace
+
+    def _with_bare_switches(self, words: list[str]) -> list[str]:
+        """Keeps a switch from taking the path that follows it, as in `--best runs/a`, for its value."""
+        if all(action.option_strings for action in self._actions):
+            return words
+        for place, (word, following) in enumerate(itertools.pairwise(words)):
+            action = self._option_string_actions.get(word)
+            if action and action.metavar == _ON_OR_OFF["metavar"] and not _is_value_of(action, following):
+                words[place] += "=1"
+        return words
+
+
+def _is_value_of(switch: argparse.Action, word: str) -> bool:
+    try:
+        convert(word, bool | None)
+    except ValueError:
+        return False
+    return not (isinstance(switch, _Switch) and Path(word).exists())  # a run may be called 1
 
 
 def titled_settings(sections: Iterable[type[Section]]) -> dict[str, list[Setting]]:
@@ -81,9 +116,10 @@ def whole_number(minimum: int) -> Callable[[str], int]:
     """An argparse `type` for a count that is not a setting."""
 
     def parse(text: str) -> int:
-        if not text.isdecimal() or int(text) < minimum:
-            raise argparse.ArgumentTypeError(f"must be a whole number of at least {minimum}, not {text!r}")
-        return int(text)
+        with contextlib.suppress(ValueError):
+            if (count := convert(text, int)) >= minimum:
+                return int(count)
+        raise argparse.ArgumentTypeError(f"must be a whole number of at least {minimum}, not {text!r}")
 
     return parse
 
@@ -112,8 +148,8 @@ def _show(value: Any) -> str:
 
 
 def _argument_form(declared: Setting) -> dict[str, Any]:
-    if declared.type is bool:
-        return {"nargs": "?", "const": "1", "metavar": "0|1"}
+    if declared.type in (bool, bool | None):
+        return _ON_OR_OFF
     if any(typing.get_origin(kind) is tuple for kind in (declared.type, *typing.get_args(declared.type))):
         return {"nargs": "+", "metavar": "X"}
     return {"metavar": "|".join(declared.choices) or "X"}

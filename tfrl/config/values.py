@@ -1,6 +1,7 @@
 """Reading values the way people write them: `1e6` for a count, `yes` for true, `64,64` for a list."""
 
 import decimal
+import itertools
 import math
 import numbers
 import os
@@ -29,9 +30,12 @@ def _items(raw: Any, kind: type) -> list[Any]:
     items = list(raw) if isinstance(raw, list | tuple) else [] if raw is None or raw == "" else [raw]
     if kind is str:  # file names may hold commas and spaces
         return items
-    return [
+    parts = [
         part for item in items for part in (re.findall(r"[^\s,()\[\]]+", item) if isinstance(item, str) else [item])
     ]
+    if any(re.fullmatch(r"[1-9]\d{0,2},0\d\d", f"{first},{second}") for first, second in itertools.pairwise(parts)):
+        raise ValueError("numbers without thousands separators, such as 1024 or 1024,512")
+    return parts
 
 
 def _boolean(raw: Any) -> bool:
@@ -52,6 +56,8 @@ def _decimal(raw: Any) -> decimal.Decimal:
 
 
 def _count(raw: Any) -> int:
+    if isinstance(raw, str) and re.fullmatch(r"[1-9]\d{0,2}\.000", raw.strip()):  # much of Europe's 100,000
+        raise ValueError("a whole number with no point, since that may separate decimals or thousands")
     value = _decimal(raw)
     if not value.is_finite() or not -_LARGEST_COUNT <= value <= _LARGEST_COUNT or value != value.to_integral_value():
         raise ValueError("a whole number such as 64, 1e6 or 1_000_000")

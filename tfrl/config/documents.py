@@ -1,0 +1,173 @@
+"""YAML or JSON as editors save it, read into text, lists and mappings of a limited size.
+
+Scalars stay text, for each setting to read by its own type, since YAML takes `010` for 8.
+"""
+
+import json
+import logging
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from tfrl.core.errors import InputError
+
+MAX_FILE_BYTES = 16 * 2**20  # room for a list of 100,000 background files
+MAX_VALUES = 250_000
+MAX_DEPTH = 16
+
+_TOO_LARGE = f"a settings file may hold at most {MAX_FILE_BYTES // 2**20} MB"
+_TOO_MANY = f"a settings file may hold at most {MAX_VALUES:,} values or lines"
+_TOO_DEEP = f"lists and mappings may be nested at most {MAX_DEPTH} deep"
+_UNDECODED = "\ufffd"
+_SAVE_AGAIN = "its encoding is not UTF-8 or UTF-16, so save the file as UTF-8"
+_LABELS = ("comments", "exp_name")  # only people read them, so a lost letter cannot change the run
+
+
+@dataclass(frozen=True)
+class Document:
+    values: dict[str, Any]
+    lines: Mapping[str, int]  # on which each name stands, where that is known
+    size: int  # in characters, with aliases written out
+
+    def require_depth(self, depth: int, exempt: Collection[str] = ()) -> None:
+        """Lists may lie `depth` deep within the file's own mapping, and mappings one less."""
+        for name, value in self.values.items():
+            if name not in exempt and not _fits(value, depth):
+                line = f"line {self.lines[name]}: " if name in self.lines else ""
+                raise InputError(f"{line}{name} holds nested settings, but settings are one flat list")
+
+
+def load_document(path: Path) -> Document:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}") from None
+    if len(content) > MAX_FILE_BYTES:
+        raise InputError(_TOO_LARGE)
+    text = content.decode(json.detect_encoding(content), errors="replace")
+    has_lost_bytes = text.count(_UNDECODED) > content.count(_UNDECODED.encode())
+    try:
+        document = _parse(text)
+    except InputError as error:
+        raise InputError(f"{error}; {_SAVE_AGAIN}" if has_lost_bytes else str(error)) from None
+    for name, value in document.values.items() if has_lost_bytes else ():
+        if _UNDECODED in f"{name}{value}":
+            problem = f"{name} holds bytes that cannot be read: {_SAVE_AGAIN}"
+            if name not in _LABELS:
+                raise InputError(problem)
+            logging.getLogger("tfrl").warning(f"{path}: {problem}")
+    return document
+
+
+def _parse(text: str) -> Document:
+    if max(text.count(","), text.count("\n")) > MAX_VALUES:  # parsing that many would take seconds
+        raise InputError(_TOO_MANY)
+    lines = {}
+    try:
+        root = json.loads(text, object_pairs_hook=_unique, parse_int=str, parse_float=str)
+    except RecursionError:
+        raise InputError(_TOO_DEEP) from None
+    except json.JSONDecodeError:
+        root = _compose(text)
+        if isinstance(root, yaml.MappingNode):
+            lines = {key.value: key.start_mark.line + 1 for key, _ in root.value if isinstance(key.value, str)}
+    expansion = _Expansion()
+    values = expansion.of(root)
+    if not isinstance(values, dict):
+        raise InputError("expected one `name: value` on each line")
+    return Document(values, lines, max(len(text), expansion.characters))
+
+
+class _Loader(yaml.SafeLoader):
+    """Stops at the limits. Tabs, and the no-break spaces of pasted text, separate like spaces but stay in values."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self._spaced = self.buffer.replace("\t", " ").replace("\u00a0", " ")
+        self._depth = self._count = 0
+
+    def peek(self, index: int = 0) -> str:
+        """The scanner decides by what it peeks at, and copies values from the buffer itself."""
+        return self._spaced[self.pointer + index]
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self._depth, self._count = self._depth + 1, self._count + 1
+        if self._depth > MAX_DEPTH + 1 or self._count > MAX_VALUES:
+            raise InputError(_TOO_MANY if self._count > MAX_VALUES else _TOO_DEEP)
+        node = super().compose_node(parent, index)
+        self._depth -= 1
+        return node
+
+
+def _compose(text: str) -> yaml.Node:
+    try:
+        root = yaml.compose(text, Loader=_Loader)
+    except yaml.MarkedYAMLError as error:
+        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
+        hint = " (put quotes around a value that starts with *)" if "alias" in str(error) else ""
+        raise InputError(f"{line}not valid YAML or JSON: {error.problem}{hint}") from None
+    except yaml.YAMLError:
+        raise InputError("not a text file") from None
+    except InputError:
+        raise
+    except (ValueError, OverflowError):  # from the scanner's chr()
+        raise InputError("a backslash in double quotes names no character; use single quotes") from None
+    if root is None:
+        raise InputError("it holds no settings")
+    return root
+
+
+class _Expansion:
+    """Writes a tree out with each alias replaced by what it stands for, and stops when that passes a limit."""
+
+    def __init__(self) -> None:
+        self.count = self.characters = 0
+
+    def of(self, node: Any, depth: int = 0) -> Any:
+        """`node` is one of YAML's, or a value from JSON."""
+        self.count += 1
+        if self.count > MAX_VALUES or self.characters > MAX_FILE_BYTES:
+            raise InputError(f"{_TOO_MANY if self.count > MAX_VALUES else _TOO_LARGE}, with its aliases written out")
+        if depth > MAX_DEPTH:
+            raise InputError(_TOO_DEEP)
+        if isinstance(node, yaml.MappingNode | dict):
+            return self._mapping(node.items() if isinstance(node, dict) else node.value, depth + 1)
+        if isinstance(node, yaml.SequenceNode | list):
+            return [self.of(item, depth + 1) for item in (node if isinstance(node, list) else node.value)]
+        if isinstance(node, yaml.ScalarNode):
+            node = None if node.tag.endswith(":null") else node.value
+        self.characters += len(node) if isinstance(node, str) else 0
+        return node
+
+    def _mapping(self, pairs: Iterable[tuple[Any, Any]], depth: int) -> dict[str, Any]:
+        own, merged = [], []
+        for key, node in pairs:
+            name, value = self.of(getattr(key, "value", key), depth), self.of(node, depth)
+            if not isinstance(name, str):
+                raise InputError(f"line {key.start_mark.line + 1}: a name must be plain text")
+            if name == "<<":
+                merged += value if isinstance(value, list) else [value]
+            else:
+                own.append((name, value))
+        if not all(isinstance(each, dict) for each in merged):
+            raise InputError("<< must be followed by an alias of a mapping, such as *defaults")
+        return {name: value for each in reversed(merged) for name, value in each.items()} | _unique(own)
+
+
+def _fits(value: Any, depth: int) -> bool:
+    if isinstance(value, list):
+        return depth > 0 and all(_fits(item, depth - 1) for item in value)
+    return not isinstance(value, dict) or (depth > 1 and all(_fits(item, depth - 1) for item in value.values()))
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    mapping = {}
+    for key, value in pairs:
+        if key in mapping:
+            raise InputError(f"{key} is given twice")
+        mapping[key] = value
+    return mapping
