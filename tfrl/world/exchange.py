@@ -1,17 +1,16 @@
-"""The messages of `World.exchange`, between MPI ranks."""
+"""The messages of `World.exchange`, between MPI ranks.
+
+Nothing here asks what has arrived so far. Each rank waits for a particular message at a particular point, so the ranks
+work at the same time, yet how stale a gradient or an actor's weights are does not depend on the machine's load.
+"""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from tfrl.world.interface import Roles
 from tfrl.world.watchdog import Watchdog, poll
 
 _WORK, _ALARM = range(2)  # tags
-
-
-class Letter(NamedTuple):
-    sender: int
-    content: Any
 
 
 class Alarm(Exception):
@@ -31,17 +30,15 @@ class Post:
         self._requests.append(self._comm.isend(content, rank, tag))
         self.sent[rank] += 1
 
-    def receive(self, wait: bool) -> Letter | None:
-        status = self._mpi.Status()
+    def receive(self, sender: int) -> Any:
+        """Waits for this rank's next message, or for anyone's alarm."""
+        status, probe = self._mpi.Status(), self._comm.improbe
         with self._watchdog.waiting():
-            message = poll(lambda: self._comm.improbe(status=status), None if wait else 0)
-            if not message:
-                return None
-            content = message.recv()
+            content = poll(lambda: probe(sender, _WORK, status) or probe(tag=_ALARM, status=status)).recv()
         self._received += 1
         if status.tag == _ALARM:
             raise Alarm
-        return Letter(status.source, content)
+        return content
 
     def sound_alarm(self) -> None:
         for rank in range(self._comm.size):
@@ -56,30 +53,21 @@ class Post:
 
 
 def serve(post: Post, roles: Roles, counts: Sequence[int]) -> None:
-    """Rank 0's part. Between pieces of its own work, it takes a round of the messages that have arrived."""
-    expected = sum(counts[1:])
-
-    def answer(most: int, wait: bool) -> None:
-        nonlocal expected
-        for _ in range(min(most, expected)):
-            if not (letter := post.receive(wait)):
-                return
-            roles.consume(letter.content)
-            post.send(letter.sender, roles.answer())
-            expected -= 1
-
-    for number in range(counts[0]):
-        roles.consume(roles.produce(number))
-        answer(len(counts) - 1, wait=False)
-    answer(expected, wait=True)
+    """Rank 0's part."""
+    for number in range(max(counts)):
+        if number < counts[0]:
+            roles.consume(roles.produce(number))
+        for rank in range(1, len(counts)):
+            if number < counts[rank]:
+                roles.consume(post.receive(rank))
+                post.send(rank, roles.answer())
 
 
 def work(post: Post, roles: Roles, count: int, window: int) -> None:
     """Any other rank's part."""
-    unanswered = 0
     for number in range(count):
+        if number >= window:
+            roles.adopt(post.receive(0))
         post.send(0, roles.produce(number))
-        unanswered += 1
-        while unanswered and (letter := post.receive(wait=unanswered >= window or number == count - 1)):
-            roles.adopt(letter.content)
-            unanswered -= 1
+    for _ in range(min(count, window)):
+        roles.adopt(post.receive(0))

@@ -1,4 +1,4 @@
-"""An iteration in which every rank sends its gradients to rank 0, without waiting for the others."""
+"""An iteration in which every rank sends its gradients to rank 0, which applies each rank's in turn."""
 
 from typing import cast
 

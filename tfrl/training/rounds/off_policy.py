@@ -125,7 +125,7 @@ class ActorLearnerRound(OffPolicyRound):
     """Actors send their steps to rank 0, which keeps the whole replay and answers with its weights.
 
     It answers only once it has learned from a segment, and an actor waits while `queue_size` are unanswered. That
-    bounds the queues, and holds the actors to the replay ratio.
+    bounds the queues, holds the actors to the replay ratio, and fixes how old their weights are.
     """
 
     def _learn(self, now: Iteration) -> Metrics:
