@@ -19,6 +19,7 @@ from tfrl.core.errors import InputError
 from tfrl.envs import write_animation
 from tfrl.envs.backgrounds import library
 from tfrl.envs.backgrounds.cache import cache_folder
+from tfrl.envs.backgrounds.files import fingerprint
 from tfrl.envs.backgrounds.pool import fill_pool
 
 
@@ -288,3 +289,12 @@ def test_ranks_that_start_together_build_once_even_after_a_killed_one():
     assert sorted(rank.stdout.read() for rank in ranks) == ["336\n"] * 7 + ["built\n336\n"]
     assert [rank.wait() for rank in ranks] == [0] * 8
     assert not list(cache_folder().glob("*.partial"))
+
+
+@pytest.mark.parametrize("size", [1, 2**20, 2**20 + 1, 5 * 2**20 + 7, 40 * 2**20])
+def test_a_fingerprint_follows_the_content_to_the_last_byte_and_not_the_name(size):
+    for name, last in {"a": b"1", "b": b"1", "c": b"2"}.items():
+        with Path(name).open("wb") as file:
+            file.seek(size - 1)
+            file.write(last)
+    assert fingerprint(Path("a")) == fingerprint(Path("b")) != fingerprint(Path("c"))

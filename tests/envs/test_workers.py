@@ -83,7 +83,7 @@ def test_workers_outlive_signals_pass_on_notices_and_end_when_closed(caplog):
     batch.reset()
     workers = batch.step(np.zeros(2)).observation[:, 0].astype(int).tolist()
     assert len({os.getpid(), *workers}) == 3
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1):
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR2):
         os.kill(workers[0], number)
     assert batch.step(np.zeros(2)).observation[:, 0].tolist() == workers
     assert caplog.messages == ["low on fuel"]
@@ -92,7 +92,7 @@ def test_workers_outlive_signals_pass_on_notices_and_end_when_closed(caplog):
 
 
 SCRIPT = """
-import os, sys, time, gymnasium, numpy as np
+import ctypes, os, sys, gymnasium, numpy as np
 from tfrl.config.environment import EnvSettings
 from tfrl.envs import make_batch
 
@@ -101,7 +101,7 @@ class Stuck(gymnasium.Env):
     def reset(self, *, seed=None, options=None):
         from mpi4py import MPI
         print(os.getpid(), MPI.Is_initialized(), "PMI_RANK" in os.environ, "tensorflow" in sys.modules, flush=True)
-        time.sleep(60)
+        ctypes.PyDLL(None).sleep(60)  # like a simulator that keeps the interpreter's lock
 
 print("the script runs", flush=True)
 gymnasium.register("Stuck-v0", "__main__:Stuck")

@@ -1,5 +1,7 @@
 """However one rank goes wrong, the job ends promptly and says which."""
 
+import os
+import signal
 import textwrap
 import time
 from pathlib import Path
@@ -7,6 +9,10 @@ from pathlib import Path
 import pytest
 
 from tests import jobs
+from tfrl.core.endings import WHERE_ARE_YOU
+from tfrl.core.errors import RunError
+from tfrl.job.progress import Stopwatch
+from tfrl.world import SoloWorld
 
 PROLOGUE = """
 import os, signal, sys, time
@@ -19,6 +25,8 @@ def work(fault):
             exec(fault)
         world.sum([1.0])
 """
+DEADLOCK = """import ctypes; lock, take = ctypes.create_string_buffer(64), ctypes.PyDLL(None).pthread_mutex_lock
+take(lock), take(lock)"""
 
 
 def run(body, ranks=3):
@@ -65,7 +73,7 @@ def test_an_explained_error_on_one_rank_is_raised_on_all_and_the_world_still_wor
 @pytest.mark.parametrize(
     ("fault", "message"),
     [
-        ("time.sleep(100)", "rank 1 stalled at the line above for 1 s"),
+        ("time.sleep(100)", "rank 1 stalled for 1 s (stall_timeout) in <module> (<string>, line 1)"),
         ("os.kill(os.getpid(), signal.SIGSTOP)", "got no answer from a stalled rank for 1 s"),
     ],
 )
@@ -73,6 +81,52 @@ def test_a_stalled_rank_ends_the_job_after_the_time_out(fault, message):
     result = run(f"with world.guard(), world.watch(1): work({fault!r})")
     assert result.returncode != 0
     assert message in result.stderr
+
+
+def test_a_single_process_that_stalls_gets_an_error_that_says_where():
+    def hang():
+        time.sleep(100)
+
+    world, handler = SoloWorld(), signal.getsignal(WHERE_ARE_YOU)
+    message = r"the run stalled for 0.5 s \(stall_timeout\) in hang \(.*test_failures.py"
+    with pytest.raises(RunError, match=message), world.watch(100), world.watch(0.5):
+        hang()
+    assert signal.getsignal(WHERE_ARE_YOU) == handler
+
+
+def test_a_single_process_that_is_only_slow_has_not_stalled():
+    stopwatch = Stopwatch()
+    with SoloWorld().watch(1):
+        while stopwatch.elapsed < 2:
+            with stopwatch.part("env"):
+                time.sleep(0.05)
+    assert stopwatch.shares()["time/env"] > 0.5
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("hang", "status"),
+    [
+        ("while True:\n try: time.sleep(100)\n except Exception: pass", 1),
+        (DEADLOCK, -signal.SIGKILL),
+    ],
+    ids=["swallows errors", "holds the interpreter's lock"],
+)
+def test_a_single_process_that_cannot_be_interrupted_is_ended_by_force(hang, status):
+    result = run(f"with world.watch(0.5): exec({hang!r})", ranks=1)
+    assert result.returncode == status
+    assert 'File "<string>", line 2 in <module>' in result.stderr
+    assert "the run stalled at the line above for 0.5 s" in result.stderr
+
+
+@pytest.mark.slow
+def test_a_suspended_process_has_not_stalled():
+    script = PROLOGUE + "with world.watch(1): os.kill(os.getpid(), signal.SIGSTOP); time.sleep(0.3)"
+    with jobs.started(jobs.command("-c", script)) as process:
+        os.waitid(os.P_PID, process.pid, os.WSTOPPED)
+        time.sleep(8)
+        process.send_signal(signal.SIGCONT)
+        assert jobs.finish(process).returncode == 0
 
 
 def test_ranks_may_finish_at_different_times():
@@ -127,6 +181,23 @@ def test_an_exchange_delivers_everything_in_order_and_bounds_each_queue():
         assert max(ahead) == 3 and len(answers) == len(ahead) and answers == sorted(set(answers))
     """
     result = run(EXCHANGE + checks)
+    assert result.returncode == 0, result.stderr
+
+
+def test_the_order_of_an_exchange_does_not_depend_on_who_is_slow():
+    result = run("""
+        from tfrl.world import Roles
+        for slow in range(3):
+            consumed, answers = [], [0]
+            def produce(number):
+                time.sleep(0.02 * (world.rank == slow))
+                return world.rank, answers[-1]
+            roles = Roles(produce, consumed.append, lambda: len(consumed), answers.append)
+            world.exchange(roles, [2, 4, 4], 2)
+            # Each rank's third message is the first to know an answer: how many had been consumed with its first.
+            expected = [(0, 0), (1, 0), (2, 0)] * 2 + [(1, 2), (2, 3), (1, 5), (2, 6)]
+            assert consumed == ([] if world.rank else expected), consumed
+    """)
     assert result.returncode == 0, result.stderr
 
 

@@ -7,12 +7,14 @@ from pathlib import Path
 
 from tfrl.config.catalog import SECTIONS, SettingsSource
 from tfrl.config.flags import Parser, layers_from
+from tfrl.config.resolve import merge
 from tfrl.config.run import RunSettings
 from tfrl.job.signals import STOPPED_BY_SIGNAL, StopRequest
 from tfrl.world import World, connect
 
 DESCRIPTION = """Train an agent. With no flags: PPO with the controllable Dynamic Bottleneck, on cartpole swing-up from
 pixels with video backgrounds. Defaults are in brackets, followed by the kinds of run that have another."""
+_LEAST_SECONDS_TO_START = 300.0  # a short stall_timeout suits iterations, but not loading TensorFlow on a busy disk
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -22,7 +24,8 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_settings(SECTIONS)
     layers = layers_from(parser.read(arguments))
     world = connect()
-    with StopRequest(speaks=world.rank == 0) as stop:
+    limit = merge(layers).get("stall_timeout", RunSettings.stall_timeout)
+    with StopRequest(speaks=world.rank == 0) as stop, world.watch(limit and max(limit, _LEAST_SECONDS_TO_START)):
         return _train(layers, world, stop)
 
 

@@ -1,29 +1,38 @@
 """The other end of `WorkerBatch`: one batch that answers requests until its parent hangs up."""
 
 import contextlib
+import ctypes
 import logging
 import os
 import pickle
+import signal
+import sys
 import threading
 import time
 import traceback
 from multiprocessing.connection import Connection
 from typing import Any
 
+from tfrl.core.endings import surviving_lost_output
 from tfrl.core.errors import InputError
 from tfrl.envs.batch import EnvBatch
 
+_PR_SET_PDEATHSIG = 1
 
-def serve(descriptor: int) -> None:
+
+def serve(descriptor: int, parent: int, is_from_main_thread: int) -> None:
     """Each reply is (result, failure, notices). The pipe leads to the parent alone, so pickle is safe on it."""
     os.set_inheritable(descriptor, False)
-    threading.Thread(target=_exit_when_orphaned, args=(os.getppid(),), daemon=True).start()
+    threading.Thread(target=_exit_when_orphaned, args=(parent,), daemon=True).start()
+    # Compiled code can hang that thread too. Linux's own remedy goes by the thread that started this process.
+    if sys.platform == "linux" and is_from_main_thread:
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
     notices, server = _Notices(), _Server()
     log = logging.getLogger("tfrl")
     log.addHandler(notices)
     log.setLevel(logging.INFO)
     log.propagate = False
-    with Connection(descriptor) as connection, contextlib.suppress(EOFError, ConnectionError):
+    with Connection(descriptor) as connection, surviving_lost_output(), contextlib.suppress(EOFError, ConnectionError):
         while True:
             method, arguments = connection.recv()
             result, failure = None, None

@@ -11,6 +11,8 @@ import os
 import signal
 import subprocess
 import sys
+import threading
+import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -18,21 +20,24 @@ import cloudpickle
 import numpy as np
 
 from tfrl.core.data import State, Step
+from tfrl.core.endings import OTHER_ENDINGS, REQUESTS, WHERE_ARE_YOU, Stall
 from tfrl.core.errors import InputError, RunError
 from tfrl.envs.batch import EnvBatch
 
 _LAUNCHER_VARIABLES = ("PMI_", "PMIX_", "OMPI_", "HYDRA_", "MPI_LOCAL")
 _PATIENCE = 5  # seconds for a worker to close its environments
+_SECONDS_TO_PRINT = 1  # for a stalled one to say where it is
 
 # Signals are ignored before the slow imports: a scheduler sends them to every process, and the rank needs its workers
 # in order to write a checkpoint.
-_BOOTSTRAP = """
-import signal, sys
-for number in signal.SIGINT, signal.SIGTERM, signal.SIGUSR1:
+_BOOTSTRAP = f"""
+import faulthandler, signal, sys
+for number in {[int(number) for number in REQUESTS + OTHER_ENDINGS]}:
     signal.signal(number, signal.SIG_IGN)
-sys.path[:] = sys.argv[2:]
+faulthandler.register({int(WHERE_ARE_YOU)}, 2)
+sys.path[:] = sys.argv[4:]
 from tfrl.envs.worker_process import serve
-serve(int(sys.argv[1]))
+serve(*map(int, sys.argv[1:4]))
 """
 
 
@@ -83,7 +88,9 @@ class WorkerBatch:
             for place, worker in enumerate(self._workers):
                 worker.send(method, arguments[place] if arguments else ())
             return [worker.receive() for worker in self._workers]
-        except BaseException:
+        except BaseException as error:
+            for worker in self._workers if isinstance(error, Stall) else []:
+                worker.kill()  # several may be stuck, and the watchdog will not wait for each in turn
             self.close()  # unread replies would otherwise answer later calls
             raise
 
@@ -100,9 +107,11 @@ class _Worker:
         self._connection, theirs = multiprocessing.connection.Pipe()
         # Without the launcher's variables, even an environment that imports mpi4py cannot join the job.
         variables = {name: value for name, value in os.environ.items() if not name.startswith(_LAUNCHER_VARIABLES)}
+        is_main_thread = threading.current_thread() is threading.main_thread()
+        arguments = (theirs.fileno(), os.getpid(), int(is_main_thread), *sys.path)
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-c", _BOOTSTRAP, str(theirs.fileno()), *map(str, sys.path)],
+                [sys.executable, "-c", _BOOTSTRAP, *map(str, arguments)],
                 stdin=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
                 env=variables | {"MPI4PY_RC_INITIALIZE": "false"},
@@ -121,6 +130,10 @@ class _Worker:
                 if self._process.poll() is not None:
                     raise EOFError
             result, failure, notices = self._connection.recv()
+        except Stall as stall:
+            self._process.send_signal(WHERE_ARE_YOU)
+            time.sleep(_SECONDS_TO_PRINT)
+            raise Stall(self._name, stall.seconds, "at the line above") from None
         except (EOFError, OSError):
             status = self.finish()
             cause = f"signal {-status}, {signal.strsignal(-status)}" if status < 0 else f"exit status {status}"
@@ -136,6 +149,9 @@ class _Worker:
 
     def hang_up(self) -> None:
         self._connection.close()
+
+    def kill(self) -> None:
+        self._process.kill()
 
     def finish(self) -> int:
         """Waits for the process to end, killing it if need be, and returns its exit status."""

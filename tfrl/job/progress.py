@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from tfrl.core.data import Episode, Metrics, State
+from tfrl.core.endings import heartbeat
 
 RECENT_EPISODES = 100
 
@@ -65,6 +66,7 @@ class Stopwatch:
         self._offset = offset
         self._start = self._since = time.perf_counter()
         self._current: str | None = None
+        self.last_part: str | None = None  # the one under way, or else the one before
         self._parts: dict[str, float] = collections.defaultdict(float)
 
     @property
@@ -80,7 +82,8 @@ class Stopwatch:
         now = time.perf_counter()
         if self._current:
             self._parts[self._current] += now - self._since
-        self._current, self._since = name, now
+        self._current, self._since, self.last_part = name, now, name or self.last_part
+        heartbeat.beat()
 
     @contextlib.contextmanager
     def part(self, name: str) -> Iterator[None]:

@@ -6,14 +6,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from tfrl.config import files
 from tfrl.config.catalog import SPELLINGS
 from tfrl.config.released import OPERATIONAL, saved_layer
-from tfrl.config.resolve import Config, resolve
+from tfrl.config.resolve import Config, merge, resolve
 from tfrl.core.data import State
 from tfrl.core.errors import InputError
+from tfrl.job.input_files import FILE_SETTINGS, compare_files, read_contents
 from tfrl.job.job import Job
 from tfrl.job.layout import default_num_envs
 from tfrl.rundir.directory import RunDir
+from tfrl.rundir.writing import replace_text
 
 
 @dataclass(frozen=True)
@@ -23,27 +26,31 @@ class Run:
     path: Path
     directory: RunDir | None  # only rank 0 touches the files
     checkpoint: State | None  # its "envs" and "replay" are this rank's own
+    contents: State  # on rank 0, digests of the files that the job reads
 
 
 @contextlib.contextmanager
 def open_run(path: Path, job: Job, *, may_shorten: bool = False) -> Iterator[Run]:
-    """Locks the directory and reads its newest whole checkpoint. Nothing is written yet."""
+    """Locks the directory and reads its newest whole checkpoint. Nothing in it is changed yet."""
     world = job.world
     with contextlib.ExitStack() as stack:
-        directory, checkpoint, parts = None, None, []
+        directory, checkpoint, parts, contents = None, None, [], {}
         if world.rank == 0:
             directory = stack.enter_context(contextlib.closing(RunDir(path)))
-            checkpoint = directory.checkpoints.latest()
+            checkpoint, contents = directory.checkpoints.latest(), read_contents(job)
         if checkpoint:
             refuse_changes(path, checkpoint, job.config, world.size, may_shorten)
-            _note_inexact_resume(checkpoint, job)
+            for doubt in compare_files(path, checkpoint, job, contents):
+                logging.getLogger("tfrl").warning(doubt)
+            if checkpoint["ranks"] != world.size:
+                warn_inexact(f"the run had {checkpoint['ranks']} ranks and now has {world.size}")
             parts = _share_out(checkpoint, job)
         checkpoint = world.broadcast(checkpoint)
         if checkpoint:
             own = parts.pop(0) if parts else {}  # which may be large, so it does not pass through MPI
             checkpoint |= world.scatter([{}, *parts]) or own
             del own, parts
-        yield Run(path, directory, checkpoint)
+        yield Run(path, directory, checkpoint, contents)
 
 
 def _share_out(checkpoint: State, job: Job) -> list[State]:
@@ -60,6 +67,7 @@ def refuse_changes(path: Path, checkpoint: State, config: Config, ranks: int, ma
     # Resolving again gives settings that are newer than the checkpoint their defaults.
     then = resolve([saved_layer(checkpoint)], set(checkpoint["env_traits"])).values()
     now, free = config.values(), set(OPERATIONAL)
+    free.update(name for name in FILE_SETTINGS if then.get(name) and now.get(name))  # these go by their content
     if may_shorten or now["num_timesteps"] >= then["num_timesteps"]:
         free.add("num_timesteps")
     by_default = default_num_envs(now["algo"], checkpoint["ranks"]), default_num_envs(now["algo"], ranks)
@@ -73,15 +81,20 @@ def refuse_changes(path: Path, checkpoint: State, config: Config, ranks: int, ma
     if changes:
         raise InputError(
             f"{path} holds a run with other settings: {'; '.join(changes)}. "
-            f"Resume it with --config {path / 'config.yaml'}, or choose another logdir"
+            f"Resume it with --config {_settings_file(path, checkpoint)}, or choose another logdir"
         )
 
 
-def _note_inexact_resume(checkpoint: State, job: Job) -> None:
-    if checkpoint["ranks"] != job.world.size:
-        warn_inexact(f"the run had {checkpoint['ranks']} ranks and now has {job.world.size}")
-    if checkpoint["backgrounds"] != job.backgrounds:
-        warn_inexact("the patterns now match other background files")
+def _settings_file(path: Path, checkpoint: State) -> str:
+    """The file that gives a checkpoint's settings. If config.yaml no longer does, one is written beside it."""
+    own, restored = path / "config.yaml", path / "config.restored.yaml"
+    with contextlib.suppress(InputError):
+        written, saved = merge(files.read_layers({"config": own})), saved_layer(checkpoint).values
+        names = checkpoint["settings"].keys() - OPERATIONAL - {"num_timesteps", *FILE_SETTINGS}
+        if all(name in written and written[name] == saved.get(name) for name in names):
+            return str(own)
+    replace_text(restored, files.dump(checkpoint["settings"]))
+    return f"{restored} (its {own.name} is damaged or was edited)"
 
 
 def warn_inexact(reason: str) -> None:

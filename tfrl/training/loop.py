@@ -1,12 +1,13 @@
 """The training loop.
 
 Every branch here that leads to a collective depends only on values that all ranks share. What only one rank knows (a
-signal, its clock, a callback's answer) goes through `_vote` first.
+signal, its clock, a callback's answer) goes through `_vote` first, and its errors through `_saving_on_failure`.
 """
 
 import contextlib
+import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,6 +31,7 @@ from tfrl.training.rounds.episodic import EpisodicRound
 from tfrl.training.rounds.on_policy import OnPolicyRound
 from tfrl.training.rounds.round import Outcome, Round, prefixed
 from tfrl.training.visuals import Visuals
+from tfrl.world import Rallied
 
 AGREEMENT_PERIOD = 20  # iterations between checks that all ranks hold the same weights
 
@@ -62,7 +64,8 @@ class Trainer:
     def __init__(self, job: Job, model: Model) -> None:
         self._job, self._model, self._world = job, model, job.world
         self._round = make_round(job, model)
-        self._has_started = self._has_compiled = False
+        self._has_started = self._has_compiled = self._failed_outside_training = False
+        self._under_way: Stopwatch | None = None  # that of an iteration which has not been counted yet
 
     @property
     def _settings(self) -> RunSettings:
@@ -80,11 +83,13 @@ class Trainer:
                 return Ending("finished")  # an earlier stage of a script that has come further: leave its files alone
             self._open_logs()
             ending, _ = self._vote(stop, wants_more=True)
-            with contextlib.closing(ProgressBar(self._job, target, log_interval)) as bar:
+            with contextlib.closing(ProgressBar(self._job, target, log_interval)) as bar, self._saving_on_failure(stop):
                 while ending is None:
                     before = progress.timesteps
                     row = self._iterate()
-                    ending, is_time_to_save = self._vote(stop, wants_more=callback is None or callback(row))
+                    with self._leaving_state_alone():
+                        wants_more = callback is None or callback(row)
+                    ending, is_time_to_save = self._vote(stop, wants_more)
                     bar.update(row, is_last=ending is not None)
                     if ending or is_time_to_save or crossed(before, progress.timesteps, self._settings.save_freq):
                         self._checkpoint()
@@ -117,7 +122,7 @@ class Trainer:
             if not self._has_started:
                 self._round.start()
         self._has_started = True
-        self._saved_at = time.monotonic()
+        self._saved_at, self._saved_iteration = time.monotonic(), model.progress.iteration
 
     def _open_logs(self) -> None:
         if self._run and self._directory:
@@ -131,18 +136,58 @@ class Trainer:
     def _iterate(self) -> Metrics:
         progress, settings = self._model.progress, self._settings
         before, stopwatch = progress.timesteps, Stopwatch(progress.wall_time)
+        self._under_way = stopwatch
         outcome = self._round.run(progress.iteration, before / settings.num_timesteps, stopwatch)
-        row = self._advance(outcome, stopwatch)
+        row, self._under_way = self._advance(outcome, stopwatch), None
         if progress.iteration % AGREEMENT_PERIOD == 0:
             self._agreed_digests()
         is_last = progress.timesteps >= settings.num_timesteps
-        if settings.eval_freq and (is_last or crossed(before, progress.timesteps, settings.eval_freq)):
-            row |= self._evaluate()
-        if self._directory:
-            self._directory.log(row, list(outcome.stats.episodes.values()))
-            self._visuals.log(outcome, before, progress.timesteps)
-        progress.wall_time = stopwatch.wall_time
+        try:
+            if settings.eval_freq and (is_last or crossed(before, progress.timesteps, settings.eval_freq)):
+                row |= self._evaluate()
+        finally:  # the iteration has been counted, so a checkpoint after a failed evaluation needs its row
+            if self._directory:
+                self._directory.log(row, list(outcome.stats.episodes.values()))
+                self._visuals.log(outcome, before, progress.timesteps)
+            progress.wall_time = stopwatch.wall_time
         return row
+
+    @contextlib.contextmanager
+    def _leaving_state_alone(self) -> Iterator[None]:
+        """Marks work between iterations whose failure spoils nothing that a checkpoint holds."""
+        self._failed_outside_training = True
+        yield
+        self._failed_outside_training = False
+
+    @contextlib.contextmanager
+    def _saving_on_failure(self, stop: StopRequest) -> Iterator[None]:
+        """Writes a checkpoint if a callback, an evaluation or an environment fails, and then lets the error go on.
+
+        An environment fails between gradient steps, so the model is whole, though the episodes under way are lost.
+        """
+        self._under_way, self._failed_outside_training = None, False
+        try:
+            yield
+        except Rallied:
+            self._save_after_failure()
+            self._world.gather(None)  # where the failing rank's error reaches this one
+            raise RunError("another rank has failed") from None
+        except BaseException as error:
+            is_whole = self._under_way.last_part == "env" if self._under_way else self._failed_outside_training
+            must_quit_at_once = isinstance(error, KeyboardInterrupt) and stop.signal_number == signal.SIGINT
+            if self._run and is_whole and not must_quit_at_once and self._world.rally(error):
+                self._save_after_failure()
+            raise
+        finally:
+            self._has_started &= self._under_way is None
+
+    def _save_after_failure(self) -> None:
+        progress = self._model.progress
+        has_episodes = all(self._world.gather(self._under_way is None))
+        if progress.iteration != self._saved_iteration:  # which is exact, and so the better one
+            self._save(has_episodes)
+        self._summarize("error", self._world.gather(self._model.digest()))
+        say(self._job, f"saved at step {progress.timesteps:,}, before the failure")
 
     def _advance(self, outcome: Outcome, stopwatch: Stopwatch) -> Metrics:
         """Counts an iteration, and returns its row of progress.csv."""
@@ -188,7 +233,8 @@ class Trainer:
     def _evaluate(self) -> Metrics:
         settings = self._settings
         evaluator = Evaluator(self._model, self._model.config[EnvSettings], settings.seed, self._job.eval_source)
-        episodes = evaluator.evaluate(settings.eval_episodes, self._world)
+        with self._leaving_state_alone():
+            episodes = evaluator.evaluate(settings.eval_episodes, self._world)
         score = float(np.mean([episode.total_reward for episode in episodes]))
         self._keep_if_best(score)
         means = average([{"episode_length": each.length, **each.metrics} for each in episodes])
@@ -199,19 +245,23 @@ class Trainer:
             self._directory.checkpoints.save_best(self._model.snapshot())
 
     def _checkpoint(self) -> None:
-        if self._run is None:
-            return
+        if self._run:
+            self._summarize(None)
+            self._save(has_episodes=True)
+
+    def _save(self, has_episodes: bool) -> None:
         model, settings = self._model, self._settings
-        self._summarize(None)
         if not settings.eval_freq:
             self._keep_if_best(model.progress.episode_return)
-        envs = [state for states in self._world.collect(self._round.env_states()) for state in states]
+        episodes = self._world.collect(self._round.env_states() if has_episodes else [])
+        envs = [state for states in episodes for state in states]
         saves_replay = "replay" not in model.config.tags or model.config[ReplaySettings].save_replay
         own = self._round.replay_states() if saves_replay else []
         others = self._world.collect(own if self._world.rank else [])  # rank 0's is written without a copy
-        if self._directory:
+        if self._run and self._directory:
             replay = [state for states in (own, *others) for state in states]
             circumstances = {"ranks": self._world.size, "devices": model.devices, "backgrounds": self._job.backgrounds}
+            circumstances["contents"] = self._run.contents
             is_own_length = settings.num_timesteps != self._job.config[RunSettings].num_timesteps  # as from `learn`
             circumstances["chosen"] = sorted(self._job.chosen.union(["num_timesteps"] if is_own_length else []))
             self._directory.save(
@@ -220,10 +270,10 @@ class Trainer:
                 keep=settings.keep_checkpoints,
                 period=settings.save_freq if settings.save_period else 0,
             )
-        self._saved_at = time.monotonic()
+        self._saved_at, self._saved_iteration = time.monotonic(), model.progress.iteration
 
-    def _summarize(self, stopped: str | None) -> None:
-        progress, digests = self._model.progress, self._agreed_digests()
+    def _summarize(self, stopped: str | None, digests: list[str] | None = None) -> None:
+        progress, digests = self._model.progress, digests or self._agreed_digests()
         if self._directory:
             self._directory.summarize(
                 {

@@ -1,6 +1,7 @@
 """What the rest of tfrl may ask of the ranks, and the world of a single process."""
 
 import contextlib
+import os
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -9,9 +10,15 @@ from typing import Any, NoReturn, Protocol, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tfrl.core.endings import heartbeat
 from tfrl.world.machine import Place
+from tfrl.world.watchdog import Watchdog
 
 Value = TypeVar("Value")
+
+
+class Rallied(Exception):
+    """Raised from a collective in which another rank has called `rally` instead."""
 
 
 @dataclass(frozen=True)
@@ -54,9 +61,16 @@ class World(Protocol):
         """Item r of rank 0's list, on rank r."""
 
     def exchange(self, roles: Roles, counts: Sequence[int], window: int) -> None:
-        """Rank r produces `counts[r]` messages, and rank 0 consumes them all in the order of their arrival.
+        """Rank r produces `counts[r]` messages, and rank 0 consumes one of each rank's in turn.
 
-        A rank waits while `window` of its messages are unanswered. Rank 0 does not answer its own.
+        A rank adopts an answer only when `window` of its messages are unanswered, or after its last. So the result does
+        not depend on any rank's speed. Rank 0 does not answer its own.
+        """
+
+    def rally(self, error: BaseException) -> bool:
+        """After an error on this rank, raises `Rallied` on the others, so that all can make the same calls again.
+
+        Returns False, and does nothing, if the error is one that every rank has already got.
         """
 
     def abort(self, status: int) -> NoReturn:
@@ -69,7 +83,10 @@ class World(Protocol):
         """
 
     def watch(self, seconds: float) -> AbstractContextManager[None]:
-        """Within it, the job ends if no collective completes for this long. 0 waits for ever."""
+        """Within it, a rank that makes no progress for this long gets a `Stall`, or else the job is ended.
+
+        Progress is a completed collective, and for a single process any heartbeat too. 0 waits for ever.
+        """
 
 
 class SoloWorld:
@@ -81,8 +98,10 @@ class SoloWorld:
 
     def __init__(self) -> None:
         self.places: Sequence[Place] = [Place.here()]
+        self._watchdog = Watchdog(None, os._exit)
 
     def sum(self, array: ArrayLike) -> np.ndarray:
+        heartbeat.beat()
         return np.asarray(array)
 
     def mean(self, array: ArrayLike) -> np.ndarray:
@@ -95,6 +114,7 @@ class SoloWorld:
         return value
 
     def gather(self, value: Value) -> list[Value]:
+        heartbeat.beat()
         return [value]
 
     def collect(self, value: Value) -> list[Value]:
@@ -107,6 +127,9 @@ class SoloWorld:
         for number in range(counts[0]):
             roles.consume(roles.produce(number))
 
+    def rally(self, error: BaseException) -> bool:
+        return True
+
     def abort(self, status: int) -> NoReturn:
         raise SystemExit(status)
 
@@ -114,7 +137,7 @@ class SoloWorld:
         return contextlib.nullcontext()
 
     def watch(self, seconds: float) -> AbstractContextManager[None]:
-        return contextlib.nullcontext()
+        return self._watchdog.running(seconds)
 
 
 def share(total: int, part: int, parts: int) -> range:

@@ -1,8 +1,8 @@
 """The world of an MPI job.
 
-Every collective starts with a *roll call*, in which each rank says whether it is working, failing or leaving. That one
-byte is why a rank that raises or exits cannot leave the others waiting, and polling for it lets a waiting rank sleep
-instead of spinning on a core that another rank needs.
+Every collective starts with a *roll call*, in which each rank says whether it is working, rallying, failing or leaving.
+That one byte is why a rank that raises or exits cannot leave the others waiting, and polling for it lets a waiting rank
+sleep instead of spinning on a core that another rank needs.
 """
 
 import atexit
@@ -21,13 +21,13 @@ from numpy.typing import ArrayLike
 from tfrl.core.errors import InputError, RunError
 from tfrl.runtime.buffers import aligned_empty
 from tfrl.world.exchange import Alarm, Post, serve, work
-from tfrl.world.interface import Roles, SoloWorld, Value, World, share
+from tfrl.world.interface import Rallied, Roles, SoloWorld, Value, World, share
 from tfrl.world.launchers import Launcher
 from tfrl.world.library import load_mpi, remove_shared_memory_names
 from tfrl.world.machine import Place
 from tfrl.world.watchdog import Watchdog, poll
 
-WORKING, FAILING, LEAVING = range(3)
+WORKING, RALLYING, FAILING, LEAVING = range(4)
 _PATIENCE_SECONDS = 15.0  # how long a failing rank waits to tell the others, before it aborts them
 
 
@@ -93,18 +93,25 @@ class MpiWorld:
                 serve(post, roles, counts)
             else:
                 work(post, roles, counts[self.rank], window)
-        except (InputError, RunError):
+        except Alarm:
+            pass
+        except (Exception, SystemExit):
             post.sound_alarm()
             post.close(self.gather(post.sent))
             raise
-        except Alarm:
-            pass
         post.close(self.gather(post.sent))
         self.gather(None)  # whose roll call raises the error of a rank that failed
 
+    def rally(self, error: BaseException) -> bool:
+        if error is self._shared_error:
+            return False
+        with self._together(RALLYING):
+            return True
+
     def abort(self, status: int) -> NoReturn:
-        sys.stdout.flush()
-        sys.stderr.flush()
+        for stream in (sys.stdout, sys.stderr):
+            with contextlib.suppress(OSError):
+                stream.flush()
         time.sleep(0.2)  # launchers drop the output that they have not yet forwarded
         self._mpi.COMM_WORLD.Abort(status)
         os._exit(status)
@@ -129,15 +136,17 @@ class MpiWorld:
         return self._watchdog.running(seconds)
 
     @contextlib.contextmanager
-    def _together(self) -> Iterator[None]:
+    def _together(self, answer: int = WORKING) -> Iterator[None]:
         with self._watchdog.waiting():
-            answers = self._roll_call(WORKING)
+            answers = self._roll_call(answer)
             assert answers is not None
             if FAILING in answers:
                 raise self._exchange_errors(None)
             if LEAVING in answers:
                 self._shared_error = RunError(f"rank {answers.index(LEAVING)} exited while the others still needed it")
                 raise self._shared_error
+            if RALLYING in answers and answer != RALLYING:
+                raise Rallied
             yield
 
     def _roll_call(self, answer: int, patience: float | None = None) -> bytearray | None:
@@ -153,7 +162,8 @@ class MpiWorld:
         """The first failing rank's error, which names that rank unless every rank failed alike."""
         errors = self._comm.allgather(None if mine is None else (isinstance(mine, InputError), str(mine)))
         rank, (is_input_error, message) = next((rank, error) for rank, error in enumerate(errors) if error)
-        if errors.count(errors[rank]) < self.size and not (is_input_error and rank == 0):
+        needs_no_name = (is_input_error and rank == 0) or message.startswith(f"rank {rank} ")
+        if errors.count(errors[rank]) < self.size and not needs_no_name:
             message = f"rank {rank}: {message}"
         self._shared_error = InputError(message) if is_input_error else RunError(message)
         return self._shared_error
@@ -165,5 +175,5 @@ class MpiWorld:
             assert answers is not None
             if FAILING in answers:
                 self._exchange_errors(None)
-            elif WORKING not in answers:
+            elif set(answers) == {LEAVING}:
                 return

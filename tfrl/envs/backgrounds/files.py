@@ -9,10 +9,12 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from tfrl.core.endings import heartbeat
 from tfrl.core.errors import InputError
 
 VIDEO_SUFFIXES = (".mp4", ".avi", ".webm", ".mov", ".gif", ".mkv", ".m4v", ".mpg", ".mpeg")
 PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff")
+_BLOCK_BYTES, _MOST_BLOCKS = 2**20, 16
 
 
 def is_video(file: Path) -> bool:
@@ -45,8 +47,24 @@ def group_into_clips(files: Sequence[Path]) -> list[list[Path]]:
 def also_in(files: Sequence[Path], others: Sequence[Path]) -> list[Path]:
     """The files that are among the others, under any name: links and copies count."""
     shared_sizes = {file.stat().st_size for file in files} & {other.stat().st_size for other in others}
-    known = {_fingerprint(other) for other in others if other.stat().st_size in shared_sizes}
-    return [file for file in files if file.stat().st_size in shared_sizes and _fingerprint(file) in known]
+    known = {fingerprint(other) for other in others if other.stat().st_size in shared_sizes}
+    return [file for file in files if file.stat().st_size in shared_sizes and fingerprint(file) in known]
+
+
+def fingerprint(file: Path) -> str:
+    """A digest of the size and content, which checkpoints keep. Of a file over 16 MiB it reads 16, evenly spread."""
+    heartbeat.beat()
+    try:
+        size = file.stat().st_size
+        blocks = min(_MOST_BLOCKS, -(-size // _BLOCK_BYTES))
+        digest = hashlib.sha256(b"%d:" % size)
+        with file.open("rb") as content:
+            for block in range(blocks):
+                content.seek(block and (size - _BLOCK_BYTES) * block // (blocks - 1))
+                digest.update(content.read(_BLOCK_BYTES))
+    except OSError:
+        digest = hashlib.sha256(os.fsencode(file.resolve()))
+    return digest.hexdigest()[:32]
 
 
 def list_briefly(names: Sequence[str | Path]) -> str:
@@ -90,12 +108,3 @@ def _natural_order(file: Path) -> tuple[list[str | int], str]:
     """Puts frame2 before frame10."""
     pieces = re.split(r"([0-9]+)", str(file).casefold())
     return [int(piece) if place % 2 else piece for place, piece in enumerate(pieces)], str(file)
-
-
-def _fingerprint(file: Path) -> bytes:
-    """A digest of the size and the first megabyte, which tells clips apart without reading them whole."""
-    try:
-        with file.open("rb") as content:
-            return hashlib.sha256(b"%d:" % file.stat().st_size + content.read(2**20)).digest()
-    except OSError:
-        return os.fsencode(file.resolve())

@@ -1,5 +1,6 @@
 """Choosing the pool that settings ask for: generated or from files, for training or held out."""
 
+import contextlib
 import functools
 import logging
 from collections.abc import Generator, Sequence
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tfrl.config.environment import EnvSettings
+from tfrl.core.endings import heartbeat
 from tfrl.core.errors import InputError
 from tfrl.envs.backgrounds.cache import cached_pool
 from tfrl.envs.backgrounds.decoding import read_clip
@@ -43,7 +45,7 @@ def load_pool(settings: EnvSettings, size: int, evaluation: bool) -> Pool:
     files = _evaluation_files(settings) if evaluation else _training_files(settings)
     groups = group_into_clips(files) if video else [[file] for file in files]
     versions = [(str(file), file.stat().st_size, file.stat().st_ctime_ns) for file in files]
-    pool = _pool([functools.partial(read_clip, group) for group in groups], shape, origin=[video, versions])
+    pool = _pool([functools.partial(_decoded, group) for group in groups], shape, origin=[video, versions])
     if not pool.lengths:
         raise InputError(f"{name}: nothing in {list_briefly(getattr(settings, name))} could be decoded")
     if pool.unreadable:
@@ -63,6 +65,13 @@ def _pool(clips: Sequence[Clip], shape: dict[str, Any], origin: list[Any]) -> Po
             return fill_pool(clips, **shape)
 
     return cached_pool([shape, origin], build)
+
+
+def _decoded(files: list[Path]) -> Generator[Frame, None, None]:
+    with contextlib.closing(read_clip(files)) as frames:
+        for frame in frames:
+            heartbeat.beat()
+            yield frame
 
 
 def _generated(number: int, held_out: bool) -> Generator[Frame, None, None]:
