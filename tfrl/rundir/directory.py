@@ -63,8 +63,16 @@ class RunDir:
         if any(backgrounds.values()):
             replace_text(self.path / "backgrounds.json", json.dumps(backgrounds, indent=2, ensure_ascii=False) + "\n")
         header = json.dumps({"t_start": time.time(), "env_id": settings["env"]})
-        self._progress = Table(self.path / "progress.csv", _FIRST_COLUMNS, keep_rows=kept["progress"])
-        self._monitor = Table(self.path / "monitor.csv", ("r", "l", "t"), keep_rows=kept["monitor"], comment=header)
+        steps = checkpoint["progress"]["timesteps"] if checkpoint else 0
+        self._progress = Table(self.path / "progress.csv", _FIRST_COLUMNS, keep_rows=kept["progress"], reach=steps)
+        self._monitor = Table(
+            self.path / "monitor.csv",
+            ("r", "l", "t"),
+            keep_rows=kept["monitor"],
+            clock="t",
+            reach=kept.get("monitor_reach"),
+            comment=header,
+        )
         self.events = EventLog(self.path / "tensorboard", kept["events"])
         if not checkpoint:
             self.events.hyperparameters(settings)
@@ -81,7 +89,8 @@ class RunDir:
         for path in (self._progress.path, self._monitor.path, self.events.path):
             with explained(path):
                 sync(path)
-        logs = {"progress": self._progress.rows, "monitor": self._monitor.rows, "events": self.events.sizes()}
+        logs: State = {"progress": self._progress.rows, "monitor": self._monitor.rows, "events": self.events.sizes()}
+        logs["monitor_reach"] = self._monitor.reach
         self.checkpoints.save(step, state | {"logs": logs}, keep=keep, period=period)
 
     def summarize(self, facts: Mapping[str, Any]) -> None:

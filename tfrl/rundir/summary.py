@@ -14,8 +14,10 @@ def read_summary(logdir: Path) -> dict[str, Any]:
         summary = json.loads(path.read_bytes())
     except FileNotFoundError:
         return {}
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot read {path}: {error}") from None
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"cannot read {path}: it is damaged ({error}); resuming the run writes it anew") from None
     if not isinstance(summary, dict):
         raise InputError(f"{path} was not written by tfrl")
     return summary
