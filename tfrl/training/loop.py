@@ -90,7 +90,8 @@ class Trainer:
                     with self._leaving_state_alone():
                         wants_more = callback is None or callback(row)
                     ending, is_time_to_save = self._vote(stop, wants_more)
-                    bar.update(row, is_last=ending is not None)
+                    with self._leaving_state_alone():  # a paused pager can stall it
+                        bar.update(row, is_last=ending is not None)
                     if ending or is_time_to_save or crossed(before, progress.timesteps, self._settings.save_freq):
                         self._checkpoint()
             self._summarize(ending.reason)
