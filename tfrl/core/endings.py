@@ -49,9 +49,9 @@ def surviving_lost_output(on_loss: Callable[[OSError], None] = lambda _: None) -
     """Within it, a closed pipe, a closed terminal or a full log cannot make anyone's `print` fail."""
     with contextlib.ExitStack() as stack:
         if isinstance(sys.stdout, io.TextIOWrapper):
-            stack.enter_context(contextlib.redirect_stdout(_Outlet(sys.stdout, on_loss)))  # type: ignore[type-var]
+            stack.enter_context(contextlib.redirect_stdout(_Outlet(sys.stdout, on_loss)))
         if isinstance(sys.stderr, io.TextIOWrapper):
-            stack.enter_context(contextlib.redirect_stderr(_Outlet(sys.stderr, on_loss)))  # type: ignore[type-var]
+            stack.enter_context(contextlib.redirect_stderr(_Outlet(sys.stderr, on_loss)))
         yield
 
 
