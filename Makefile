@@ -1,9 +1,10 @@
-# make train [ARGS="--algo trpo"] [RANKS=4] [MPI=system]     make test     make test-slow     make lint
-# make bench [ARGS="ppo-state --rounds 5"]
+# make train [ARGS="--algo trpo"] [RANKS=4] [MPI=system]     make test     make test-slow     make test-full
+# make lint     make bench [ARGS="ppo-state --rounds 5"]
 
 VENV ?= .venv
 BIN := $(VENV)/bin
 PEERS ?= .venv-peers
+RELEASE := ee4a0a7
 SUPPORTED := import sys; sys.exit(sys.version_info[:2] not in [(3, 11), (3, 12)])
 PYTHON ?= $(shell for name in python3 python3.12 python3.11; do \
 	$$name -c '$(SUPPORTED)' 2>/dev/null && echo $$name && break; done)
@@ -15,9 +16,9 @@ RANKS ?= $(shell cores=$$(env -u OMP_NUM_THREADS nproc); echo $$((cores < 8 ? co
 MPI ?= wheel
 MPIRUN ?= $(if $(filter system,$(MPI)),mpirun,$(BIN)/mpirun)
 INSTALL := TFRL_MPI=$(MPI) $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
-PARALLEL ?= --numprocesses=auto --maxprocesses=4 --dist=loadfile --no-loadscope-reorder
+PARALLEL ?= --numprocesses=auto --maxprocesses=4 --dist=worksteal
 
-.PHONY: train install test test-slow lint bench
+.PHONY: train install test test-slow test-full lint bench
 
 train: install
 	$(MPIRUN) -np $(RANKS) $(BIN)/python -m tfrl.run $(ARGS)
@@ -25,10 +26,14 @@ train: install
 install: $(VENV)/.installed-$(MPI)
 
 test: $(VENV)/.installed-dev
-	$(BIN)/python -m pytest $(PARALLEL) -m "not slow" $(ARGS)
+	$(BIN)/python -m pytest $(PARALLEL) -m "not slow and not full" $(ARGS)
 
+# Each of these also runs what the one before it does.
 test-slow: $(VENV)/.installed-dev
-	$(BIN)/python -m pytest $(PARALLEL) -m slow $(ARGS)
+	$(BIN)/python -m pytest $(PARALLEL) -m "not full" $(ARGS)
+
+test-full: $(VENV)/.installed-dev
+	$(BIN)/python -m pytest $(PARALLEL) $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
@@ -37,11 +42,13 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/lint-imports
 
 bench: install $(PEERS)/.installed
-	$(BIN)/python benchmarks/speed.py --peer_python $(PEERS)/bin/python $(ARGS)
+	$(BIN)/python benchmarks/speed.py --peer_python $(PEERS)/bin/python --release $(PEERS)/release $(ARGS)
 
 $(PEERS)/.installed: benchmarks/contestants/requirements.txt constraints.txt | $(BIN)/pip
 	$(BIN)/python -m venv $(PEERS)
 	$(PEERS)/bin/python -m pip install --quiet --constraint constraints.txt --requirement $<
+	$(PEERS)/bin/python -m pip install --quiet --no-deps sample-factory==2.1.1
+	git archive --prefix=release/ $(RELEASE) tfrl configs | tar --extract --directory $(PEERS)
 	@touch $@
 
 $(BIN)/pip:

@@ -35,7 +35,7 @@ class Race:
     rate: str = "per_second"
 
 
-def races(cores: int) -> list[Race]:
+def races(cores: int, release: Path) -> list[Race]:
     def tfrl(flags: str, ranks: int = 1) -> list[Contestant]:
         return [Contestant(f"tfrl_train.py {flags}", ranks)]
 
@@ -59,16 +59,32 @@ def races(cores: int) -> list[Race]:
         sb3("ppo-pixels --laps 1 --channels_last", **EGL),
     ]
     on_tfrl = [sb3(f"ppo-pixels --laps 2 --tfrl_envs {layout}") for layout in ("--channels_last", "")]
-    job = "--warmup_steps 1024 --laps 8"
+    small = tfrl("--config bench-ppo-small --laps 12", min(cores, 8))
+    sb3_small = [Contestant(f"sb3_small.py --laps 3 {layout}") for layout in ("--channels_last", "")]
+    factory = [Contestant(f"sample_factory_small.py --laps 4 {mode}") for mode in ("", "--asynchronous")]
+    state, job = tfrl("--config bench-ppo-state --laps 30"), "--laps 7"
+    released = [Contestant("tfrl_released.py --laps 5", 2, {"PYTHONPATH": str(release)})]
     return [
         *map(step_race, TASKS),
         Race("envpool", [bare_steps], envpool, cores, 75),
-        Race("ppo-pixels", pixels, on_gl, cores, 10),
+        Race("release-default", tfrl(job, 2), released, 2, 3),
+        Race("release-small", tfrl("--config bench-ppo-small --laps 12", 2), released, 2, 6),
+        Race("ppo-small-sb3", small, sb3_small, cores, 3),
+        Race("ppo-small-sample-factory", small, factory, cores, 3),
+        Race("ppo-pixels", pixels, on_gl, cores, 12),
         Race("ppo-pixels-same-envs", pixels, on_tfrl, cores, None),
-        Race("ppo-state", tfrl("--config bench-ppo-state --laps 20"), [sb3("ppo-state --laps 3")], 1, 8),
+        Race("ppo-state", state, [sb3("ppo-state --laps 3")], 1, 10),
+        Race("sbx-ppo-state", state, [Contestant("sbx_train.py ppo-state --laps 10")], 1, 1),
+        Race(
+            "sbx-sac-state",
+            tfrl("--config bench-sac-state --laps 4"),
+            [Contestant("sbx_train.py sac-state --laps 4")],
+            1,
+            1,
+        ),
         Race("trpo-state", tfrl("--config bench-trpo-state --laps 40"), [sb3("trpo-state --laps 20")], 1, 3),
         Race("dqn-state", tfrl("--config bench-dqn-state --laps 15"), [sb3("dqn-state --laps 6")], 1, 2),
-        Race("ranks-2-against-1", tfrl(job, 2), tfrl(f"{job} --threads 1"), 2, 1.8),
+        Race("ranks-2-against-1", tfrl(job, 2), tfrl(f"{job} --threads 1"), 2, 1.85),
         Race("ranks-8-against-2", tfrl(job, 8), tfrl(job, 2), 2, 0.7),
     ]
 
@@ -106,8 +122,9 @@ def main() -> int:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--cores", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--peer_python", type=Path, default=Path(".venv-peers/bin/python"))
+    parser.add_argument("--release", type=Path, default=Path(".venv-peers/release"), help="a copy of commit ee4a0a7")
     options = parser.parse_args()
-    every = races(options.cores)
+    every = races(options.cores, options.release.resolve())
     if unknown := [name for name in options.names if not any(race.name.startswith(name) for race in every)]:
         parser.error(f"no race is called {unknown[0]}; choose from {', '.join(race.name for race in every)}")
     if not options.peer_python.exists():

@@ -8,3 +8,6 @@ cdb_share: true
 lr: 7e-4
 int_coeff: 0.3
 num_timesteps: 489_472  # with the warm-up, under 500,000
+num_envs: 8
+stagger: false
+encoder: nature

@@ -8,3 +8,6 @@ cdb_share: true
 ext_coeff: 0
 int_coeff: 1
 num_timesteps: 102_400
+num_envs: 8
+stagger: false
+encoder: nature

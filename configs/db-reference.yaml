@@ -16,7 +16,9 @@ envs_per_process: 128
 nsteps_per_seg: 128
 nsegs_per_env: 1
 nlumps: 1
+stagger: false
 
+encoder: nature
 conv_channels: [32, 64, 64]
 feature_size: 512
 hidden_sizes: [512, 512]

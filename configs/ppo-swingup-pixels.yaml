@@ -5,3 +5,6 @@ img_source: none
 curiosity: none
 gamma: 0.9
 num_timesteps: 289_792  # with the warm-up, under 300,000
+num_envs: 8
+stagger: false
+encoder: nature

@@ -8,15 +8,6 @@ from tfrl.runtime.backend import claim_devices
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
 
-LONGEST_FILES = ["test_resume", "test_docs", "test_controllable", "test_contract", "test_install", "test_bonuses"]
-LONGEST_FILES += ["test_cli", "test_two_ranks", "test_sweep", "test_off_policy"]
-
-
-def pytest_collection_modifyitems(items):
-    """Workers take whole files in this order. A long one that came last would leave the other workers idle."""
-    places = {name: place for place, name in enumerate(LONGEST_FILES)}
-    items.sort(key=lambda item: places.get(item.path.stem, len(places)))
-
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):

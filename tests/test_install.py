@@ -24,7 +24,7 @@ def repository(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.full)])
 def test_the_job_runs_from_an_installed_copy(tmp_path, repository, source):
     requirement, site = f"git+file://{repository}", tmp_path / "site"
     if source == "wheel":  # by way of a source distribution, so that one is checked too

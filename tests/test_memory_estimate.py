@@ -46,8 +46,9 @@ def uses(**settings):
         {"algo": "r2d2", "action_bins": 7},
         {"observations": SMALL_IMAGE, "algo": "sac", "value_hidden_sizes": [100]},
         {"algo": "ddpg"},
+        {"observations": IMAGE, "encoder": "patches", "encoder_size": 40, "curiosity": "rnd"},
     ],
-    ids=["icm", "db", "rnd", "disagreement", "cdb", "gail", "r2d2", "sac", "ddpg"],
+    ids=["icm", "db", "rnd", "disagreement", "cdb", "gail", "r2d2", "sac", "ddpg", "patches"],
 )
 def test_the_weights_counted_are_those_that_are_built(monkeypatch, settings):
     from tfrl.model.model import Model

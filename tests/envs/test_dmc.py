@@ -13,11 +13,13 @@ from tests.envs.support import (
     settings_of,
     skip_if_undrawable,
 )
+from tests.matrices import one_a_domain, tiered
 from tfrl.core.errors import InputError, RunError
 from tfrl.core.randomness import stream
 from tfrl.envs.dmc.ids import FIXED_MODELS
-from tfrl.envs.dmc.rewards import reward_function
+from tfrl.envs.dmc.rewards import find_formula
 from tfrl.envs.dmc.simulation import load_simulations
+from tfrl.envs.dmc.stepping import Stepper
 from tfrl.render import load_suite
 
 EVERY_TASK = [pytest.param(task, marks=() if task in USUAL_TASKS else pytest.mark.slow) for task in ALL_TASKS]
@@ -27,6 +29,7 @@ OWN_REWARDS = [
         for name in ("balance", "swingup", "balance_sparse", "swingup_sparse", "two_poles", "three_poles")
     ),
     *("cheetah-run", "walker-stand", "walker-walk", "walker-run", "reacher-easy", "reacher-hard", "ball_in_cup-catch"),
+    "pendulum-swingup",
 ]
 
 
@@ -59,8 +62,9 @@ def test_rewards_and_states_equal_dm_controls(task):
 def test_quick_rewards_equal_dm_controls_far_from_random_play(task):
     env = load_suite().load(*task.split("-"), task_kwargs={"random": 0})
     env.reset()
-    quick = reward_function(*task.split("-"), env.task, env.physics)
-    random, data, seen = np.random.default_rng(0), env.physics.data, set()
+    formula = find_formula(*task.split("-"))
+    views, states, expected = formula.inputs(env.physics.model.ptr, env.physics.data.ptr), [], []
+    random, data = np.random.default_rng(0), env.physics.data
     for _ in range(1000):
         data.qpos[:] = random.normal(0, random.choice([0.05, 0.3, 2]), data.qpos.shape)
         data.qvel[:] = random.normal(0, 8, data.qvel.shape)
@@ -70,9 +74,10 @@ def test_quick_rewards_equal_dm_controls_far_from_random_play(task):
         if task.startswith("ball"):
             data.qpos[3] += 0.35  # up to the cup
         env.physics.forward()
-        assert quick() == env.task.get_reward(env.physics)
-        seen.add(quick())
-    assert len(seen) > 1
+        states.append([view.copy() for view in views])
+        expected.append(env.task.get_reward(env.physics))
+    assert formula.reward(*map(np.array, zip(*states, strict=True))).tolist() == expected
+    assert len(set(expected)) > 1
 
 
 @pytest.mark.parametrize("task", EVERY_TASK)
@@ -96,8 +101,7 @@ def test_pixels_resume_exactly(values, before):
     assert_resumes_exactly(before, after=7, max_episode_steps=6, **SMALL, **values)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("task", ALL_TASKS)
+@pytest.mark.parametrize("task", tiered(ALL_TASKS, slow=one_a_domain(ALL_TASKS)))
 def test_every_tasks_stock_pixels_resume_exactly(task):
     skip_if_undrawable(task)
     assert_resumes_exactly(3, 3, env=f"dmc/{task}", img_source="none", image_size=32, max_episode_steps=2)
@@ -109,7 +113,7 @@ def test_shared_models_are_never_changed(task):
     (simulation,) = load_simulations(*task.split("-"), 1, 0, own_models=False)
     before = simulation.physics.model.to_bytes()
     simulation.reset(1)
-    simulation.advance(np.zeros(simulation.physics.model.nu), 3)
+    Stepper([simulation], None).advance(np.array([0]), np.zeros((1, simulation.physics.model.nu)), np.array([3]))
     assert simulation.physics.model.to_bytes() == before
 
 

@@ -10,15 +10,14 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
 import tfrl
 from tests.envs.support import ALL_TASKS, SMALL, skip_if_undrawable
+from tests.matrices import one_a_domain, tiered
 from tfrl.envs import write_animation
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(infinity|not having a spec|different from the unwrapped).*")
 
 
 @pytest.mark.parametrize("obs", ["pixels", "state"])
-@pytest.mark.parametrize(
-    "task", [pytest.param(task, marks=() if task == "reacher-easy" else pytest.mark.slow) for task in ALL_TASKS]
-)
+@pytest.mark.parametrize("task", tiered(ALL_TASKS, quick=["reacher-easy"], slow=one_a_domain(ALL_TASKS)))
 def test_gymnasiums_checker_passes(task, obs):
     values = {}
     if obs == "pixels":

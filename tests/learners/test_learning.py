@@ -1,10 +1,12 @@
 """Every learner must learn, through every kind of head and torso."""
 
 import functools
+import itertools
 
 import pytest
 
 import tfrl
+from tests.matrices import tiered
 from tests.toys import ACTION_SPACES, OBSERVATION_SPACES, Matching, write_expert
 
 LEARNERS = {
@@ -18,12 +20,8 @@ QUICK = [
     ("TRPO", "vector", "box"),
     ("TRPO", "image", "discrete"),
 ]
-MATRIX = [
-    pytest.param(kind, seen, done, marks=[] if (kind, seen, done) in QUICK else [pytest.mark.slow])
-    for kind in LEARNERS
-    for seen in OBSERVATION_SPACES
-    for done in ACTION_SPACES
-]
+SLOW = [("PPO", "image", "discrete"), ("TRPO", "dict", "multi_binary"), ("TRPO", "discrete", "multi_discrete")]
+MATRIX = tiered(list(itertools.product(LEARNERS, OBSERVATION_SPACES, ACTION_SPACES)), QUICK, SLOW)
 
 
 def make(kind, observations, actions, learner=None, **settings):

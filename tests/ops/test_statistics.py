@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from scipy.spatial import distance
 
-from tfrl.ops.neighbours import nearest_distances
+from tfrl.ops.neighbours import Neighbours
 from tfrl.ops.reservoir import Reservoir
 from tfrl.ops.statistics import area_under_curve, held_out_r2
 from tfrl.world import SoloWorld
@@ -32,7 +32,7 @@ def test_held_out_r2_finds_the_explained_share_and_does_not_reward_memorising():
 def test_nearest_distances_equal_scipys(seed, count, size):
     queries, points = np.split(np.random.default_rng(seed).normal(100, 1, (5 + size, 4)).astype(np.float32), [5])
     expected = np.sort(distance.cdist(queries, points), axis=1)[:, :count]
-    np.testing.assert_allclose(np.sort(nearest_distances(queries, points, count), axis=1), expected, atol=1e-4)
+    np.testing.assert_allclose(np.sort(Neighbours(points).distances(queries, count), axis=1), expected, atol=1e-4)
 
 
 @given(SEEDS, st.integers(1, 30), st.lists(st.integers(0, 40), max_size=5))

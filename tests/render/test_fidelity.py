@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks.render_fidelity import USUAL_TASKS, gl_foreground, load_task, measure, primitive_tasks, random_states
+from tests.matrices import tiered
 from tests.render.scenes import build, draw, mujoco, renderer_for
 
 pytestmark = pytest.mark.usefixtures("gl")
@@ -86,8 +87,7 @@ def test_pictures_may_exceed_the_models_frame_buffer():
     assert physics.model.vis.global_.offwidth == 16
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("env", primitive_tasks(), indirect=True)
+@pytest.mark.parametrize("env", tiered(primitive_tasks(), slow=TASK_PER_DOMAIN), indirect=True)
 def test_every_task_looks_like_gl(env):
     result = measure(env, states=8)
     assert result.error <= MAX_ERROR and result.iou >= MIN_IOU

@@ -8,16 +8,20 @@ import pytest
 
 import tfrl
 from benchmarks.jobs import read_results
+from tests.matrices import tiered
 from tests.parts import first_batch, small, transitions
 from tests.toys import Matching, Pushing
 
 BONUSES = ("db", "cdb", "icm", "rnd", "disagreement")
 SPACES = [("image", "box"), ("dict", "discrete")]
 QUICK = [("rnd", "TRPO", SPACES[0])]
-MATRIX = [
-    pytest.param(*case, marks=[] if case in QUICK else [pytest.mark.slow], id="-".join([*case[:2], *case[2]]))
-    for case in itertools.product(BONUSES, ("PPO", "TRPO"), SPACES)
+CASES = list(itertools.product(BONUSES, ("PPO", "TRPO"), SPACES))
+SLOW = [
+    (bonus, learner, SPACES[(place + (learner == "PPO")) % 2])
+    for place, bonus in enumerate(BONUSES, 1)
+    for learner in ("PPO", "TRPO")
 ]
+MATRIX = tiered(CASES, QUICK, SLOW, name=lambda case: "-".join([*case[:2], *case[2]]))
 
 
 @pytest.mark.parametrize(("curiosity", "learner", "spaces"), MATRIX)

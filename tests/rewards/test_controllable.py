@@ -176,7 +176,7 @@ def test_what_it_cannot_do_is_refused(tmp_path):
         small("PPO", lambda: Matching("image"), curiosity="cdb", cdb_share=True).pretrain(expert)
 
 
-@pytest.mark.slow
+@pytest.mark.full
 def test_it_explores_cartpole_under_noise():
     findings = tfrl.PPO(config="cdb-swingup-noise", warmup_steps=64).learn(60_000).probe()
     assert findings["background_correlation"] > 0.8

@@ -1,5 +1,6 @@
 """A run that was stopped and resumed must equal one that never stopped."""
 
+import itertools
 import shutil
 import signal
 
@@ -7,6 +8,7 @@ import pytest
 
 from benchmarks.jobs import kill, read_results, read_table
 from tests import jobs
+from tests.matrices import tiered
 from tests.parts import small
 from tests.toys import Matching, write_expert
 from tfrl.core.errors import InputError, RunError
@@ -14,18 +16,26 @@ from tfrl.rundir.checkpoints import Checkpoints
 from tfrl.rundir.summary import read_summary
 
 STEPS = 128 * 40
-METHODS = {
-    "db": ["--aug", "--max_episode_steps", 21, "--image_size", 40, "--eval_freq", 2048, "--eval_episodes", 2],
+METHODS = {  # db's policy is large enough for the ranks to share out its Adam step
+    "db": [
+        "--aug",
+        "--max_episode_steps",
+        21,
+        "--image_size",
+        40,
+        "--eval_freq",
+        2048,
+        "--eval_episodes",
+        2,
+        "--hidden_sizes",
+        "192",
+        "192",
+    ],
     "cdb": ["--curiosity", "cdb", "--cdb_share", "--max_episode_steps", 21, "--image_size", 40, "--cdb_memory", 500],
     "trpo": ["--algo", "trpo", "--env", "Pendulum-v1", "--max_episode_steps", 21, "--use_sde"],
     "gail": ["--algo", "gail", "--env", "tests.toys:Matching-v0"],
 }
-QUICK = [("db", 2)]
-CASES = [
-    pytest.param(method, ranks, marks=[] if (method, ranks) in QUICK else [pytest.mark.slow])
-    for method in METHODS
-    for ranks in (1, 2)
-]
+CASES = tiered(list(itertools.product(METHODS, (1, 2))), quick=[("db", 2)], slow=[("cdb", 2), ("trpo", 1), ("gail", 1)])
 
 
 def interrupt(flags, logdir, ranks, after_rows, how):

@@ -21,6 +21,9 @@ def agents(expert, ranks):
     per_rank = {"timesteps_per_batch": 48 // ranks, "vf_batch_size": 16 // ranks}
     return {
         "ppo_db": lambda: small("PPO", images, num_envs=3, nepochs=2, nminibatches=3, aug=True, target_kl=1.0),
+        "ppo_shared_out": lambda: small(
+            "PPO", images, num_envs=3, nepochs=2, encoder="patches", hidden_sizes=[191, 191], db_hidden_size=96
+        ),
         "ppo_empty_shares": lambda: small("PPO", images, num_envs=3, nsteps_per_seg=2, nminibatches=3),
         **{
             f"ppo_{name}": lambda name=name: small("PPO", images, num_envs=3, nminibatches=3, curiosity=name)
@@ -58,6 +61,10 @@ def main(folder, names):
         agent.learn(1, callback=rows.append)
         results[f"{name}/after"] = weights(agent._model)
         results[f"{name}/kept"] = kept(agent._model)
+        if name == "ppo_shared_out":
+            adams = agent._model.learner._adam, agent._model.bonus._adam
+            assert all(bool(adam._shard) == (world.size > 1) for adam in adams)
+            results[f"{name}/kept"] = np.concatenate([100 * adam.state()["mean"] for adam in adams])
         assert len(set(world.gather(agent._model.digest()))) == 1
         results |= {f"{name}/{key}": value for key, value in rows[0].items() if not re.search("time|second|self", key)}
 

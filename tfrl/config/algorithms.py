@@ -16,7 +16,14 @@ class GradientSettings(Section):
         3e-4,
         "the optimiser's step size",
         above=0,
-        when={"a2c|a3c": 7e-4, "actors atari": 6.25e-5, "dmc pixels": 5e-4, "pixels": 2.5e-4, "off_policy": 1e-3},
+        when={
+            "a2c|a3c": 7e-4,
+            "actors atari": 6.25e-5,
+            "ppo dmc patches": 2e-3,
+            "dmc pixels": 5e-4,
+            "pixels": 2.5e-4,
+            "off_policy": 1e-3,
+        },
     )
     lr_schedule: str = setting(
         "constant", "linear decays lr to 0 at num_timesteps", choices=SCHEDULES, when={"dmc pixels rollout": "linear"}
@@ -49,7 +56,7 @@ class PPOSettings(ActorCriticSettings):
     cliprange: float = setting(0.2, "how far a probability ratio may leave 1", above=0, when={"atari": 0.1})
     cliprange_schedule: str = setting("constant", "linear decays cliprange to 0 at num_timesteps", choices=SCHEDULES)
     cliprange_vf: float | None = setting(None, "how far a value may leave its old estimate", only="ppo", above=0)
-    nepochs: int = setting(10, "passes over each batch", minimum=1, when={"pixels": 4})
+    nepochs: int = setting(10, "passes over each batch", minimum=1, when={"ppo dmc patches": 3, "pixels": 4})
     nminibatches: int = setting(8, "gradient steps per pass", minimum=1, when={"instance": 32})
     target_kl: float | None = setting(None, "end an update once the approximate KL passes 1.5 times this", above=0)
 

@@ -13,8 +13,22 @@ class PolicySettings(Section):
     title = "Networks"
 
     torso: str = setting("auto", "auto convolves uint8 images and flattens the rest", choices=("auto", "mlp", "cnn"))
+    encoder: str = setting(
+        "nature",
+        "the convolutions of Mnih et al., or a much cheaper network on 4×4 patches",
+        only="images",
+        choices=("nature", "patches"),
+        when={"acktr": "nature", "dmc rollout": "patches"},
+    )
+    encoder_size: int = setting(48, "larger images are shrunk to this side for the encoder", only="patches", minimum=8)
+    precision: str = setting(
+        "float32",
+        "of the encoder's products; auto times both, where the processor has bfloat16",
+        only="images",
+        choices=("float32", "bfloat16", "auto"),
+    )
     conv_channels: tuple[int, ...] = setting(
-        (32, 64, 64), "channels of the three convolutions", only="images", minimum=1, when={"dmc": (16, 32, 32)}
+        (32, 64, 64), "channels of the encoder's three layers", only="images", minimum=1, when={"dmc": (16, 32, 32)}
     )
     feature_size: int = setting(
         512, "width of the layer after the convolutions", only="images|curious", minimum=1, when={"dmc|state": 128}
@@ -58,7 +72,7 @@ class PolicySettings(Section):
         0,
         "random steps, over all ranks, that measure the observations first",
         minimum=0,
-        when={"off_policy dmc images": 2000, "rollout images": 10_000},
+        when={"off_policy dmc images": 2000, "patches rollout": 2048, "rollout images": 10_000},
     )
     action_std: str = setting(
         "free",

@@ -8,15 +8,13 @@ from tfrl.config.catalog import ALTERNATIVES, SettingsSource
 from tfrl.config.consent import runs_holding
 from tfrl.config.resolve import merge
 
-BEFORE_THEY_EXISTED: dict[str, Any] = {}
+BEFORE_THEY_EXISTED: dict[str, Any] = {"encoder": "nature", "stagger": False}
 """For each setting that a released run may lack, the value that describes that run, where the default does not."""
 
-OPERATIONAL = frozenset(
-    {"verbose", "eager", "threads", "env_workers", "stall_timeout", "save_minutes", "save_replay", "allow_pickle"}
-)
-"""How the job is operated, as opposed to what it computes. A resumed run may change these."""
+_NOT_INHERITED = ("threads", "eager", "env_workers", "precision", "logdir", "allow_pickle")
 
-_NOT_INHERITED = ("threads", "eager", "env_workers", "logdir", "allow_pickle")
+OPERATIONAL = frozenset({*_NOT_INHERITED, "verbose", "stall_timeout", "save_minutes", "save_replay"})
+"""How the job is operated, as opposed to what it computes. A resumed run may change these."""
 
 
 def saved_layer(snapshot: Mapping[str, Any], path: Path | None = None) -> SettingsSource:

@@ -15,7 +15,7 @@ AnySection = TypeVar("AnySection", bound=Section)
 
 # The settings that decide which others apply.
 _DECIDING = {"algo", "gail_learner", "curiosity", "env", "env_kind", "obs", "torso", "use_sde", "returns", "lstm_size"}
-_DECIDING |= {"prioritized", "her", "exploration"}
+_DECIDING |= {"prioritized", "her", "exploration", "encoder"}
 _ABOUT_FILES = {"resource_files", "eval_resource_files", "color_video"}
 
 
@@ -128,6 +128,8 @@ def _add_method_tags(values: Mapping[str, Any], env_tags: Set[str]) -> set[str]:
         tags.add("default_env")
     if "rollout" in tags and chosen("curiosity") != "none":
         tags |= {"curious", chosen("curiosity")}
+    if "images" in tags and chosen("encoder") == "patches":
+        tags.add("patches")
     if {"cdb", "images"} <= tags and chosen("cdb_share"):
         tags.add("sketches")
     if {"continuous", "policy_gradient"} <= tags:

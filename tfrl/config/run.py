@@ -13,7 +13,10 @@ class RunSettings(Section):
     algo: str = setting("ppo", "the learning algorithm", choices=tuple(FAMILIES))
     seed: int = setting(0, "every random stream derives from it", minimum=0)
     num_timesteps: int = setting(
-        1_000_000, "agent steps over all ranks, rounded up to whole iterations", minimum=1, when={"dmc pixels": 204_800}
+        1_000_000,
+        "agent steps over all ranks, rounded up to whole iterations",
+        minimum=1,
+        when={"ppo dmc pixels": 307_200, "dmc pixels": 204_800},
     )
     logdir: str = setting("", "the run directory; an existing one is resumed (default: a new folder under runs/)")
     exp_name: str = setting("", "a name for the run, which starts the default folder's name")
@@ -37,13 +40,13 @@ class RolloutSettings(Section):
 
     num_envs: int | None = setting(
         None,
-        "environments on all ranks together (default: 8; A2C 16; DQN, DDPG and SAC 1; at least one a rank)",
+        "environments on all ranks, at least one each (default: 8; PPO on DMC pixels 64; A2C 16; DQN, DDPG, SAC 1)",
         minimum=1,
     )
     envs_per_process: int | None = setting(None, "environments on each rank, instead of num_envs", minimum=1)
     nsteps_per_seg: int = setting(
         256,
-        "steps in a segment; all but PPO learn after each one",
+        "steps in a segment; all but PPO learn after each one (PPO on DMC pixels: 2,048 ÷ envs, from 32 to 128)",
         only="ppo|option_ppo|a2c|a3c|off_policy",
         minimum=1,
         when={
@@ -73,6 +76,12 @@ class RolloutSettings(Section):
         only="asynchronous",
         minimum=1,
         when={"actors": 2},
+    )
+    stagger: bool = setting(
+        False,
+        "cut each environment's first episode short, so that a segment sees every phase",
+        only="dmc bootstrapped",
+        when={"pixels": True},
     )
     nlumps: int = setting(1, "groups in which a rank's environments are stepped in turn", minimum=1)
 

@@ -54,6 +54,7 @@ class Step:
     episode_metrics: dict[int, Metrics] = field(default_factory=dict)  # what else an ended episode has to report
     physics_state: PhysicsState | None = None  # only control-suite tasks know
     lost_lives: list[int] = field(default_factory=list)  # the Atari games in which this step cost a life
+    abandoned: list[int] = field(default_factory=list)  # episodes cut short to stagger them, which count in no score
 
     @property
     def ended(self) -> np.ndarray:
@@ -71,6 +72,7 @@ class Step:
         for start, step in zip(starts, steps, strict=True):
             joined.last_observations.update({start + env: last for env, last in step.last_observations.items()})
             joined.lost_lives.extend(start + env for env in step.lost_lives)
+            joined.abandoned.extend(start + env for env in step.abandoned)
             joined.episode_metrics.update({start + env: metrics for env, metrics in step.episode_metrics.items()})
         return joined
 

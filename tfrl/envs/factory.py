@@ -27,11 +27,13 @@ def make_batch(
     evaluation: bool = False,
     source: Source | None = None,
     pictures: bool = False,
+    staggered: bool = False,
 ) -> EnvBatch:
     """The environments with these global indices. Each behaves the same in whichever batch or process it lives.
 
     `evaluation` gives other episodes, and the held-out backgrounds. `source` is used in place of `settings.env`.
     `pictures` prepares for calls of `picture`, which Gymnasium's environments must know of when they are made.
+    `staggered` spreads the control suite's episodes, which all have one length, over their phases.
     """
     if len(indices) == 0:
         raise InputError("a batch needs at least one environment")
@@ -45,13 +47,19 @@ def make_batch(
         announce_copies(source)
     if settings.env_workers:
         spec = None if source is not None or is_dmc(settings.env) else portable_spec(settings.env)
-        options = {"seed": seed, "evaluation": evaluation, "source": source, "pictures": pictures}
+        options = {
+            "seed": seed,
+            "evaluation": evaluation,
+            "source": source,
+            "pictures": pictures,
+            "staggered": staggered,
+        }
         build = functools.partial(_make_in_worker, dataclasses.replace(settings, env_workers=0), spec, options)
         return WorkerBatch(build, indices, settings.env_workers)
     if source is None and is_dmc(settings.env):
         from tfrl.envs.dmc.batch import DmcBatch  # loads MuJoCo and numba, which other environments need not pay for
 
-        return DmcBatch(settings, indices, seed, evaluation)
+        return DmcBatch(settings, indices, seed, evaluation, staggered)
     if source is None:
         return GymBatch(settings, [from_id(settings, pictures) for _ in indices], seeds)
     # Evaluation gets copies of an instance, because it would cut into the episode that training has under way.

@@ -1,7 +1,7 @@
 """From layers of settings to a job that is ready to train: its configuration and this rank's environments."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,7 @@ from tfrl.envs.concat import ConcatBatch, EmptyBatch
 from tfrl.envs.gym.atari import require_saveable_emulator
 from tfrl.envs.gym.goals import GoalReward, goal_reward
 from tfrl.envs.gym.making import is_factory
-from tfrl.job.layout import Layout, default_num_envs, make_layout
+from tfrl.job.layout import Layout, default_batch, make_layout
 from tfrl.job.memory_estimate import guess_observation_bytes, memory_per_rank, observation_bytes, require_memory
 from tfrl.job.validation import validate_batches, validate_spaces, warn_of_idle_convolutions
 from tfrl.rewards.demonstrations import ExpertDataset, read_demonstrations
@@ -59,7 +59,7 @@ def make_plan(layers: Sequence[SettingsSource], world: World, source: Any = None
     tags = set(env_tags(merge(layers), source))
     if source is not None and not is_factory(source):
         tags.add("instance")
-    layers = [_default_env_count(merge(layers).get("algo", "ppo"), tags, source, world), *layers]
+    layers = [_default_batch(merge(layers), tags, source, world), *layers]
     config = resolve(layers, tags, undecided={"images", "continuous", "goals"})
     layout = make_layout(config, world.size)
     validate_batches(config, layout)
@@ -112,7 +112,7 @@ def env_layers(layers: Sequence[SettingsSource], env: Any) -> tuple[list[Setting
 def _started_run(layers: Sequence[SettingsSource]) -> State | None:
     """The settings in the logdir's newest checkpoint, if it has one."""
     logdir = merge(layers).get("logdir")
-    return Checkpoints(Path(logdir).expanduser()).latest_entries(["settings", "chosen", "ranks"]) if logdir else None
+    return Checkpoints(Path(logdir).expanduser()).latest_entries(["settings", "chosen"]) if logdir else None
 
 
 def _own_layers(started: State | None, layers: Sequence[SettingsSource], world: World) -> list[SettingsSource]:
@@ -121,27 +121,27 @@ def _own_layers(started: State | None, layers: Sequence[SettingsSource], world: 
     if not started or any(given.get(name, started["settings"][name]) != started["settings"][name] for name in _KIND):
         return []
     values = own_defaults(started)
-    if (values.get("num_envs") or 0) < world.size or values.get("num_envs") == started["ranks"] > 8:
+    if (values.get("num_envs") or 0) < world.size:
         values.pop("num_envs", None)  # its default is at least one for each rank
     return [SettingsSource(values, "saved")]
 
 
-def _default_env_count(algo: str, tags: set[str], source: Any, world: World) -> SettingsSource:
+def _default_batch(given: Mapping[str, Any], tags: set[str], source: Any, world: World) -> SettingsSource:
     if "instance" in tags:
         return SettingsSource(
             {"envs_per_process": source.num_envs if isinstance(source, gymnasium.vector.VectorEnv) else 1}, "preset"
         )
-    return SettingsSource({"num_envs": default_num_envs(algo, world.size)}, "preset")
+    return SettingsSource(default_batch(given, tags, world.size), "preset")
 
 
 def _make_envs(config: Config, indices: range, source: Any) -> EnvBatch:
     if not indices:
         model = range(source.num_envs if isinstance(source, gymnasium.vector.VectorEnv) else 1)
         return EmptyBatch(make_batch(config[EnvSettings], model, config[RunSettings].seed, source=source))
-    count = config[RolloutSettings].nlumps
+    count, options = config[RolloutSettings].nlumps, {"source": source, "staggered": config[RolloutSettings].stagger}
     parts = (share(len(indices), part, count) for part in range(count))
     batches = [
-        make_batch(config[EnvSettings], indices[part.start : part.stop], config[RunSettings].seed, source=source)
+        make_batch(config[EnvSettings], indices[part.start : part.stop], config[RunSettings].seed, **options)
         for part in parts
     ]
     return batches[0] if count == 1 else ConcatBatch(batches)

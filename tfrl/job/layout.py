@@ -1,6 +1,8 @@
 """How a job's environments, steps and replay are laid out over its ranks."""
 
+from collections.abc import Mapping, Set
 from dataclasses import dataclass
+from typing import Any
 
 from tfrl.config.algorithms import ACKTRSettings, PPOSettings, TRPOSettings
 from tfrl.config.families import FAMILIES
@@ -37,6 +39,15 @@ class Layout:
 def default_num_envs(algo: str, ranks: int) -> int:
     usual = {"a2c": 16, "dqn": 1, "ddpg": 1, "sac": 1}.get(algo, 8)
     return max(usual, _acting_ranks(FAMILIES[algo], ranks))
+
+
+def default_batch(given: Mapping[str, Any], env_tags: Set[str], ranks: int) -> dict[str, int]:
+    """The defaults that depend on the ranks. The main job has 2,048 steps in many short segments, to share out well."""
+    algo = given.get("algo", "ppo")
+    if algo != "ppo" or not {"dmc", "pixels"} <= env_tags:
+        return {"num_envs": default_num_envs(algo, ranks)}
+    envs = (given.get("envs_per_process") or 0) * ranks or given.get("num_envs") or max(64, ranks)
+    return {"num_envs": envs, "nsteps_per_seg": min(max(2048 // envs, 32), 128)}
 
 
 def make_layout(config: Config, ranks: int) -> Layout:

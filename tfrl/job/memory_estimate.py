@@ -31,7 +31,7 @@ LEARNERS_REPLAY = "learner's replay"  # rank 0 holds it all, and the estimate gi
 _LIBRARIES = 0.75 * GB  # one rank's own part of TensorFlow, MuJoCo, numba and the compiled graphs
 _WORKER = 0.1 * GB  # a process that steps environments
 _SIMULATOR = 0.5e6
-_MODEL = 12e6  # of a control task, where each environment needs its own
+_MODEL = 1e6  # of a control task, without its textures, where each environment needs its own
 _LARGEST_POOL = 2**30  # of background frames
 _LAYER = 0.5e6  # its objects and its part of the graphs
 _LSTM_STEP = 1e6  # of an unrolled graph
@@ -96,8 +96,8 @@ def _carry_bytes(config: Config, widths: Widths) -> int:
 
 def _rollout(config: Config, layout: Layout, observation_bytes: int, widths: Widths) -> float:
     step = observation_bytes / widths.stack + 16 * (widths.actions + widths.choices) + _STEP
-    if "rollout" in config.tags:  # vectors are copied as the networks read them, in chunks and then whole
-        step += _carry_bytes(config, widths) + (0 if widths.images else 2 * observation_bytes)
+    if "rollout" in config.tags:  # vectors and shrunk images are copied as they are read, in parts and then whole
+        step += _carry_bytes(config, widths) + 2 * (widths.shrunk if widths.images else observation_bytes)
     return layout.most_local_envs * (layout.steps + 2) * layout.segments * step
 
 

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -45,6 +45,7 @@ class Widths:
     actions: int
     choices: int  # of Q-learning
     stack: int
+    patched_size: int = 0  # if the images are read as patches
 
     @classmethod
     def of(cls, config: Config, envs: HasSpaces) -> Self:
@@ -52,23 +53,33 @@ class Widths:
         images = [(*part.shape, 1)[:3] for part in parts if is_image(part, torso)]
         vectors = sum(int(spaces.flatdim(part)) for part in parts if not is_image(part, torso))
         choices = _choices(envs.action_space, config[QSettings].action_bins) if "q" in config.tags else 0
-        return cls(images, vectors, int(spaces.flatdim(envs.action_space)), choices, _stack(config))
+        return cls(
+            images, vectors, int(spaces.flatdim(envs.action_space)), choices, _stack(config), _patched_size(config)
+        )
 
     @classmethod
     def guessed(cls, config: Config, observation_bytes: int) -> Self:
         """Before any environment exists."""
         side = config[EnvSettings].image_size
         if "pixels" in config.tags and side and config[PolicySettings].torso != "mlp":
-            return cls([(side, side, max(1, observation_bytes // side**2))], 0, 1, 2, _stack(config))
+            return cls(
+                [(side, side, max(1, observation_bytes // side**2))], 0, 1, 2, _stack(config), _patched_size(config)
+            )
         return cls([], observation_bytes // 4, 1, 2, _stack(config))
 
     @property
     def observation(self) -> int:
         return self.vectors + sum(map(math.prod, self.images))
 
+    @property
+    def shrunk(self) -> int:
+        """The bytes that a rollout keeps of each observation for a patch encoder."""
+        size = self.patched_size
+        return sum(min(height, size) * min(width, size) * depth for height, width, depth in self.images)
+
     def newest_frame(self) -> "Widths":
         images = [(height, width, -(-depth // self.stack)) for height, width, depth in self.images]
-        return Widths(images, self.vectors, self.actions, self.choices, 1)
+        return replace(self, images=images, stack=1)
 
     def sketched(self) -> "Widths":
         vectors = self.vectors + len(self.images) * _SKETCH_CELLS * self.stack
@@ -77,6 +88,10 @@ class Widths:
 
 def _stack(config: Config) -> int:
     return config[EnvSettings].frame_stack if "pixels" in config.tags else 1
+
+
+def _patched_size(config: Config) -> int:
+    return config[PolicySettings].encoder_size if "patches" in config.tags else 0
 
 
 def _choices(space: spaces.Space, bins: int) -> int:
@@ -137,7 +152,7 @@ def reward_sizes(config: Config, widths: Widths) -> tuple[Size, Size]:
     """The trained and the untrained networks of the bonus and of GAIL."""
     trained, untrained = _bonus_sizes(config, widths) if "curious" in config.tags else (Size(), Size())
     if "gail" in config.tags:
-        encoder, features = _encoder(config[PolicySettings], widths)
+        encoder, features = _encoder(config[PolicySettings], replace(widths, patched_size=0))
         hidden = config[GAILSettings].hidden_size_adversary
         trained += encoder + _dense(features + widths.actions, hidden, hidden, 1)
     return trained, untrained
@@ -188,6 +203,9 @@ def _encoder(sizes: PolicySettings, widths: Widths) -> tuple[Size, int]:
         is_small = min(height, width) < 36
         kernels = ((3, 2), (3, 2), (3, 1)) if is_small else ((8, 4), (4, 2), (3, 1))
         sides, inputs = [height, width], depth
+        if widths.patched_size:
+            is_small, kernels = False, ((4, 4), (2, 2), (2, 2))
+            sides = [16 * -(-min(side, widths.patched_size) // 16) for side in sides]
         for channels, (kernel, stride) in zip(sizes.conv_channels, kernels, strict=True):
             sides = [(side - (1 if is_small else kernel)) // stride + 1 for side in sides]
             total, inputs = total + _layer(kernel**2 * inputs, channels, math.prod(sides)), channels

@@ -33,6 +33,8 @@ def validate_batches(config: Config, layout: Layout) -> None:
 
 def validate_spaces(config: Config, actions: spaces.Space) -> None:
     tags = config.tags
+    if {"acktr", "patches"} <= tags:
+        raise InputError("acktr has Kronecker factors only for encoder nature")
     for algo, other in {"option_ppo": "ppo", "ddpg": "dqn", "sac": "dqn"}.items():
         if algo in tags and "continuous" not in tags:
             raise InputError(f"{algo} needs continuous actions, not {actions}; use {other}")

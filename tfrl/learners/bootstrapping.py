@@ -10,7 +10,6 @@ from tfrl.core.data import Metrics, State, Transitions
 from tfrl.nets.observations import Reader
 from tfrl.nets.policy import Policy
 from tfrl.nets.weights import Networks
-from tfrl.ops.augmentation import shift_images
 from tfrl.ops.schedules import crossed, scheduled
 from tfrl.optim.adam import Adam
 from tfrl.optim.objective import Objective, Terms
@@ -154,10 +153,9 @@ def transition_inputs(
     """Observations, actions, returns, discounts and next observations. Each image moves by up to `shift` pixels."""
 
     def read(observations: np.ndarray) -> tuple[np.ndarray, ...]:
-        arrays = list(reader.arrays(observations))
-        for place, source in enumerate(reader.inputs):
-            if source.is_image and shift and random:
-                arrays[place] = shift_images(arrays[place], random.integers(-shift, shift + 1, (len(observations), 2)))
-        return tuple(arrays)
+        if not (shift and random and reader.has_images):
+            return reader.arrays(observations)
+        shifts = random.integers(-shift, shift + 1, (len(observations), 2))
+        return reader.take(observations, np.arange(len(observations)), shifts)
 
     return read(steps.observations), steps.actions, steps.returns, steps.discounts, read(steps.next_observations)

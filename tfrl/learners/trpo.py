@@ -78,7 +78,7 @@ class TRPO:
         # Counting along each environment's own steps picks the same samples however the ranks share them.
         places = np.asarray(segment.key.envs) * segment.steps + np.arange(segment.steps)[:, None]
         rows = np.flatnonzero(places % FISHER_STRIDE == 0)
-        observations = self._policy.reader.arrays(segment.observations[rows])
+        observations = self._policy.reader.take(segment.observations, rows)
         count = int(self._world.sum(len(rows)))
         return lambda vector: (
             self._world.sum(self._fisher_sum.summed(observations, Unbatched(vector.astype(np.float32)))) / count

@@ -29,6 +29,7 @@ from tfrl.rewards.controllable import ControllableBottleneck
 from tfrl.rewards.gail import Discriminator
 from tfrl.rewards.mixing import TASK, RewardMixer
 from tfrl.runtime.backend import claim_devices
+from tfrl.runtime.precision import choose_precision
 from tfrl.world import World
 from tfrl.world.machine import local_rank, thread_share
 
@@ -52,9 +53,14 @@ class Model:
         run, sizes, rewards = config[RunSettings], config[PolicySettings], config[RewardSettings]
         threads = run.threads or thread_share(world.places, world.rank)
         self.devices = claim_devices(threads, local_rank(world.places, world.rank))
+        if choose_precision(sizes.precision) != "float32":
+            self.devices += ", bfloat16"
 
         self.frame_stack = config[EnvSettings].frame_stack if "pixels" in config.tags else 1
-        self.reader = ObservationReader(observation_space, sizes.torso, sizes.norm_obs, sizes.whiten, self.frame_stack)
+        patched_size = sizes.encoder_size if "patches" in config.tags and torso is None else 0
+        self.reader = ObservationReader(
+            observation_space, sizes.torso, sizes.norm_obs, sizes.whiten, self.frame_stack, patched_size
+        )
         self.reward_models: dict[str, RewardModel] = {}
         weights = {TASK: rewards.ext_coeff}
         if "curious" in config.tags:

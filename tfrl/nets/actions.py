@@ -3,7 +3,7 @@
 from gymnasium import spaces
 
 from tfrl.core.spaces import category_sizes
-from tfrl.nets.observations import as_vectors
+from tfrl.nets.inputs import as_vectors
 from tfrl.runtime.backend import tf
 
 

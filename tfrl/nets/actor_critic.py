@@ -131,7 +131,7 @@ class ActorCritic(Policy):
     def read(self, segment: Segment) -> Read:
         """Images are fetched for each minibatch. Anything else is small, and is prepared once for all epochs."""
         if self.reader.has_images:
-            return lambda rows: self.reader.arrays(segment.observations[rows])
+            return lambda rows: self.reader.take(segment.observations, rows)
         chunks = (slice(start, min(start + _CHUNK, segment.size)) for start in range(0, segment.size, _CHUNK))
         parts = zip(*(self.reader.arrays(segment.observations[rows]) for rows in chunks), strict=True)
         arrays = [np.concatenate(part) for part in parts]

@@ -4,15 +4,15 @@ import functools
 from collections.abc import Sequence
 
 from tfrl.config.policy import PolicySettings
-from tfrl.nets.observations import Source
-from tfrl.nets.torsos import convolve, dense, mlp, observation_network
+from tfrl.nets.inputs import Source
+from tfrl.nets.torsos import dense, encode_image, mlp, observation_network
 from tfrl.runtime.backend import keras, tf
 
 RESIDUAL_BLOCKS = 2
 
 
 def make_encoder(sources: Sequence[Source], settings: PolicySettings) -> keras.Model:
-    """Observations to [B, feature_size]: by the policy's shape of convolutions, or for vectors by a small MLP."""
+    """Observations to [B, feature_size]: by the policy's shape of encoder, or for vectors by a small MLP."""
     size = settings.feature_size
 
     def finish(features: tf.Tensor) -> tf.Tensor:
@@ -20,8 +20,7 @@ def make_encoder(sources: Sequence[Source], settings: PolicySettings) -> keras.M
             return features
         return dense(size, gain=1.0)(mlp(features, [size], "leaky_relu"))
 
-    encode_image = functools.partial(convolve, channels=settings.conv_channels, feature_size=size)
-    return observation_network(sources, encode_image, finish)
+    return observation_network(sources, functools.partial(encode_image, settings=settings), finish)
 
 
 def make_forward_model(feature_size: int, action_size: int, width: int) -> keras.Model:

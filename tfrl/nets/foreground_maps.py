@@ -5,8 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tfrl.core.data import Table
 from tfrl.core.errors import InputError
-from tfrl.nets.observations import Arrays, ImageInput, ObservationReader, SourceShape
+from tfrl.nets.inputs import ImageInput, SourceShape
+from tfrl.nets.observations import Arrays, ObservationReader
 from tfrl.ops.palettes import channel_weights, pooled_brightness
 from tfrl.runtime.backend import tf
 
@@ -23,7 +25,7 @@ class ForegroundInput:
     is_image = True
 
     def __init__(self, image: ImageInput) -> None:
-        height, width, channels = image.frame.shape
+        height, width, channels = *image.raw_shape[:2], image.raw_shape[2] // image.stack
         if image.space.dtype != np.uint8 or channels > 4:
             raise InputError(
                 f"curiosity cdb tells things apart by colour, so it needs frames of uint8 with at most 4 channels, "
@@ -41,7 +43,11 @@ class ForegroundInput:
         return images.reshape(-1, height, width, self.shape[-1], channels)
 
     def draw(self, images: np.ndarray) -> np.ndarray:
-        lines = pooled_brightness(self.stacks(images), self.bits, self.openness, self._pool_columns)
+        return self.draw_frames(self.stacks(images))
+
+    def draw_frames(self, stacks: np.ndarray) -> np.ndarray:
+        """From [B, H, W, frames, C], for any number of frames."""
+        lines = pooled_brightness(stacks, self.bits, self.openness, self._pool_columns)
         return np.ascontiguousarray((self._pool_rows @ lines).transpose(0, 2, 3, 1))
 
     def draw_in_graph(self, images: tf.Tensor) -> tf.Tensor:
@@ -61,7 +67,7 @@ class ForegroundReader:
         self.has_images, self._reader = reader.has_images, reader
 
     def arrays(self, observations: np.ndarray) -> Arrays:
-        pairs = zip(self.inputs, self._reader.arrays(observations), strict=True)
+        pairs = zip(self.inputs, self._reader.parts(observations), strict=True)
         return tuple(each.draw(part) if isinstance(each, ForegroundInput) else part for each, part in pairs)
 
     def arrays_in_graph(self, parts: Sequence[tf.Tensor]) -> Sequence[tf.Tensor]:
@@ -84,6 +90,9 @@ class MotionReader:
     def __init__(self, sketches: ForegroundReader) -> None:
         self._sketches, self.arrays, self.arrays_in_graph = sketches, sketches.arrays, sketches.arrays_in_graph
         self.inputs = [SourceShape((math.prod(each.shape),), is_image=False) for each in sketches.inputs]
+
+    def take(self, table: Table, rows: np.ndarray, shifts: np.ndarray | None = None) -> Arrays:
+        return self.arrays(table[rows])
 
     def __call__(self, arrays: Sequence[tf.Tensor]) -> list[tf.Tensor]:
         pairs = zip(self._sketches.inputs, self._sketches(arrays), strict=True)

@@ -2,152 +2,34 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from gymnasium import spaces
 
-from tfrl.core.data import State
-from tfrl.core.spaces import category_sizes, is_image, leaves, select
-from tfrl.ops.moments import Moments, whitening_matrix
+from tfrl.core.data import State, Table
+from tfrl.core.spaces import is_image, leaves, select
+from tfrl.nets.inputs import ImageInput, Source, VectorInput
+from tfrl.ops.moments import Moments
 from tfrl.runtime.backend import tf
 from tfrl.world import World
 
 Arrays = tuple[np.ndarray, ...]
 """A batch of observations as one array for each simple space within the observation space."""
 
-CLIP = 10.0  # a vector's entry that has hardly varied so far would otherwise arrive as thousands of sds
-LARGEST_WHITENING_GAIN = 10.0
-
-
-def vector_size(space: spaces.Space) -> int:
-    return int(spaces.flatdim(space))
-
-
-def as_vectors(space: spaces.Space, values: tf.Tensor) -> tf.Tensor:
-    """A batch of a simple space's values as [B, D] floats: one-hot where they are categories."""
-    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
-        sizes = category_sizes(space)
-        choices = tf.reshape(tf.cast(values, tf.int64), [-1, len(sizes)]) - np.ravel(space.start).astype(np.int64)
-        return tf.concat([tf.one_hot(choices[:, column], size) for column, size in enumerate(sizes)], axis=-1)
-    return tf.reshape(tf.cast(values, tf.float32), [-1, vector_size(space)])
-
-
-class Source(Protocol):
-    """What a network must know of one of its inputs."""
-
-    @property
-    def shape(self) -> tuple[int, ...]: ...
-
-    @property
-    def is_image(self) -> bool: ...
-
 
 @dataclass(frozen=True)
-class SourceShape:
-    """A `Source` that is only described."""
+class ShrunkTable:
+    """Observations, with what a reader has made of them already. A policy and its bonus share that work."""
 
-    shape: tuple[int, ...]
-    is_image: bool
+    observations: Table
+    shrunk: Arrays
 
+    def __len__(self) -> int:
+        return len(self.observations)
 
-class VectorInput:
-    """Gives each entry of a Box its own mean and sd. Categories become one-hot."""
-
-    is_image = False
-
-    def __init__(self, space: spaces.Space, standardized: bool) -> None:
-        self.space = space
-        self.shape: tuple[int, ...] = (vector_size(space),)
-        self.frame = SourceShape(self.shape, is_image=False)
-        self.standardized = standardized and isinstance(space, spaces.Box)
-        self.moments = {"values": Moments.empty(self.shape)} if self.standardized else {}
-        self._mean = tf.Variable(tf.zeros(self.shape), trainable=False)
-        self._scale = tf.Variable(tf.fill(self.shape, _unit_scale(space)), trainable=False)
-
-    def __call__(self, values: tf.Tensor) -> tf.Tensor:
-        vectors = (as_vectors(self.space, values) - self._mean) * self._scale
-        return tf.clip_by_value(vectors, -CLIP, CLIP) if self.standardized else vectors
-
-    def newest(self, values: tf.Tensor) -> tf.Tensor:
-        """Vectors are never stacked."""
-        return self(values)
-
-    def samples(self, values: np.ndarray) -> dict[str, np.ndarray]:
-        """What `moments` are the moments of."""
-        return {"values": values.reshape(-1, *self.shape)}
-
-    def refresh(self) -> None:
-        self._mean.assign(self.moments["values"].mean.astype(np.float32))
-        self._scale.assign((1 / self.moments["values"].std).astype(np.float32))
-
-
-class ImageInput:
-    """Subtracts each pixel's mean, and divides by one sd, so that pixels which rarely change are not amplified.
-
-    Whitening decorrelates the channels instead of dividing. Stacked colour frames are nearly copies of each other, and
-    what tells them apart, colour and motion, is what a first convolution is otherwise slow to find.
-    """
-
-    is_image = True
-
-    def __init__(self, space: spaces.Box, standardized: bool, whitened: bool, stack: int) -> None:
-        self.space = space
-        self.shape: tuple[int, ...] = (*space.shape, 1)[:3]
-        self.standardized, self._whitened = standardized, standardized and whitened
-        depth = self.shape[-1]
-        self.stack = stack if depth % stack == 0 else 1
-        self.frame = SourceShape((*self.shape[:2], depth // self.stack), is_image=True)
-        self.moments = {"values": Moments.empty(self.shape)} if standardized else {}
-        if self._whitened:
-            self.moments["products"] = Moments.empty((depth, depth))
-        self._mean = tf.Variable(tf.zeros(self.shape), trainable=False)
-        self._scale, self._frame_scale = (
-            tf.Variable((tf.eye(size) if self._whitened else 1.0) * _unit_scale(space), trainable=False)
-            for size in (depth, self.frame.shape[-1])
-        )
-
-    def __call__(self, values: tf.Tensor) -> tf.Tensor:
-        return self._scaled(tf.cast(tf.reshape(values, [-1, *self.shape]), tf.float32) - self._mean, self._scale)
-
-    def newest(self, values: tf.Tensor) -> tf.Tensor:
-        """The last frame of each stack, standardised without regard to the others."""
-        depth = self.frame.shape[-1]
-        frames = tf.cast(tf.reshape(values, [-1, *self.shape])[..., -depth:], tf.float32)
-        return self._scaled(frames - self._mean[..., -depth:], self._frame_scale)
-
-    def _scaled(self, centred: tf.Tensor, scale: tf.Variable) -> tf.Tensor:
-        if not self._whitened:
-            return centred * scale
-        return tf.reshape(tf.matmul(tf.reshape(centred, [-1, centred.shape[-1]]), scale), [-1, *centred.shape[1:]])
-
-    def samples(self, values: np.ndarray) -> dict[str, np.ndarray]:
-        images = values.reshape(-1, *self.shape)
-        return {"values": images, "products": _channel_products(images)} if self._whitened else {"values": images}
-
-    def refresh(self) -> None:
-        pixels = self.moments["values"]
-        one_grey_level = 1.0 if self.space.dtype == np.uint8 else 1 / 255  # the least sd, in case nothing moved
-        if self._whitened:
-            covariance = self.moments["products"].mean - _channel_products(pixels.mean[None])[0]
-            floor = max(pixels.variance.mean() / LARGEST_WHITENING_GAIN**2, one_grey_level**2)
-            newest = slice(-self.frame.shape[-1], None)
-            scale, frame_scale = (whitening_matrix(each, floor) for each in (covariance, covariance[newest, newest]))
-        else:
-            scale = frame_scale = 1 / np.maximum(pixels.std.mean(), one_grey_level)
-        self._mean.assign(pixels.mean.astype(np.float32))
-        self._scale.assign(scale.astype(np.float32))
-        self._frame_scale.assign(frame_scale.astype(np.float32))
-
-
-def _channel_products(images: np.ndarray) -> np.ndarray:
-    """The mean over each image's pixels of x·xᵀ, [B, C, C]."""
-    pixels = images.reshape(len(images), -1, images.shape[-1]).astype(np.float64)
-    return pixels.swapaxes(1, 2) @ pixels / pixels.shape[1]
-
-
-def _unit_scale(space: spaces.Space) -> float:
-    return 1 / 255 if isinstance(space, spaces.Box) and space.dtype == np.uint8 else 1.0
+    def __getitem__(self, rows: Any, /) -> np.ndarray:
+        return self.observations[rows]
 
 
 class Reader(Protocol):
@@ -160,6 +42,9 @@ class Reader(Protocol):
 
     def arrays(self, observations: np.ndarray) -> Arrays: ...
 
+    def take(self, table: Table, rows: np.ndarray, shifts: np.ndarray | None = None) -> Arrays:
+        """The same for some rows of a table, with each image moved by its own (down, right) of [B, 2]."""
+
     def arrays_in_graph(self, parts: Sequence[tf.Tensor]) -> Sequence[tf.Tensor]:
         """The same from the parts of raw observations, for a graph that has to run without tfrl."""
 
@@ -170,26 +55,54 @@ class ObservationReader:
     """The first stage of every network that sees observations, shared so that they all see the same thing."""
 
     def __init__(
-        self, space: spaces.Space, torso: str, standardized: bool, whitened: bool = False, stack: int = 1
+        self,
+        space: spaces.Space,
+        torso: str,
+        standardized: bool,
+        whitened: bool = False,
+        stack: int = 1,
+        patched_size: int = 0,
     ) -> None:
+        """With a `patched_size`, uint8 images are shrunk to it and cut into patches."""
         self._parts = [(path, np.uint8 if leaf.dtype == np.uint8 else np.float32) for path, leaf in leaves(space)]
-        self.inputs = [
-            ImageInput(leaf, standardized, whitened, stack)
-            if is_image(leaf, torso)
-            else VectorInput(leaf, standardized)
-            for _, leaf in leaves(space)
-        ]
+        self.inputs: list[ImageInput | VectorInput] = []
+        self.has_patches = False
+        for _, leaf in leaves(space):
+            if not is_image(leaf, torso):
+                self.inputs.append(VectorInput(leaf, standardized))
+            elif patched_size and leaf.dtype == np.uint8:
+                from tfrl.nets.patch_input import PatchInput  # loads numba, which other inputs need not pay for
+
+                self.inputs.append(PatchInput(leaf, standardized, whitened, stack, patched_size))
+                self.has_patches = True
+            else:
+                self.inputs.append(ImageInput(leaf, standardized, whitened, stack))
         self.has_images = any(each.is_image for each in self.inputs)
 
     @property
     def is_measured(self) -> bool:
         return all(each.moments["values"].count > 0 for each in self.inputs if each.standardized)
 
-    def arrays(self, observations: np.ndarray) -> Arrays:
+    def parts(self, observations: np.ndarray) -> Arrays:
+        """The observations as they are, with an array for each input."""
         return tuple([np.ascontiguousarray(select(observations, path), dtype) for path, dtype in self._parts])
 
+    def shrunk(self, observations: np.ndarray) -> Arrays:
+        return tuple([each.shrunk(part) for each, part in zip(self.inputs, self.parts(observations), strict=True)])
+
+    def cut(self, shrunk: Arrays, rows: np.ndarray | None = None, shifts: np.ndarray | None = None) -> Arrays:
+        return tuple([each.take(part, rows, shifts) for each, part in zip(self.inputs, shrunk, strict=True)])
+
+    def arrays(self, observations: np.ndarray) -> Arrays:
+        return self.cut(self.shrunk(observations)) if self.has_patches else self.parts(observations)
+
+    def take(self, table: Table, rows: np.ndarray, shifts: np.ndarray | None = None) -> Arrays:
+        if isinstance(table, ShrunkTable):
+            return self.cut(table.shrunk, rows, shifts)
+        return self.cut(self.shrunk(table[rows]), None, shifts)
+
     def arrays_in_graph(self, parts: Sequence[tf.Tensor]) -> Sequence[tf.Tensor]:
-        return parts
+        return [each.in_graph(part) for each, part in zip(self.inputs, parts, strict=True)]
 
     def __call__(self, arrays: Sequence[tf.Tensor]) -> list[tf.Tensor]:
         return [each(array) for each, array in zip(self.inputs, arrays, strict=True)]
@@ -202,7 +115,7 @@ class ObservationReader:
             if each.standardized and (images or not each.is_image)
         }
         for batch in batches if found else ():
-            arrays = self.arrays(batch)
+            arrays = self.shrunk(batch)
             for index, sums in found.items():
                 for name, samples in self.inputs[index].samples(arrays[index]).items():
                     sums[name] += Moments.of(samples)

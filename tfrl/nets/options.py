@@ -10,7 +10,8 @@ from tfrl.config.algorithms import OptionSettings
 from tfrl.config.policy import PolicySettings
 from tfrl.nets.actor_critic import ActorCritic
 from tfrl.nets.heads import SMALL_GAIN
-from tfrl.nets.observations import Reader, vector_size
+from tfrl.nets.inputs import vector_size
+from tfrl.nets.observations import Reader
 from tfrl.nets.policy import Tensors
 from tfrl.nets.torsos import Transform, dense
 from tfrl.runtime.backend import tf, tfd

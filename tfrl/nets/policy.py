@@ -6,8 +6,9 @@ import numpy as np
 
 from tfrl.config.policy import PolicySettings
 from tfrl.core.data import State
+from tfrl.nets.inputs import Source
 from tfrl.nets.observations import Reader
-from tfrl.nets.torsos import Transform, convolve, mlp, observation_network
+from tfrl.nets.torsos import Transform, encode_image, mlp, observation_network
 from tfrl.nets.weights import Networks
 from tfrl.runtime.backend import keras, tf
 from tfrl.runtime.graphs import Compiled
@@ -37,8 +38,8 @@ class Policy:
     def make_torso(self, hidden_sizes: Sequence[int]) -> keras.Model:
         settings, custom = self.settings, self._custom_torso
 
-        def encode_image(images: tf.Tensor) -> tf.Tensor:
-            features = custom(images) if custom else convolve(images, settings.conv_channels, settings.feature_size)
+        def encode(images: tf.Tensor, source: Source) -> tf.Tensor:
+            features = custom(images) if custom else encode_image(images, source, settings)
             return keras.layers.LayerNormalization()(features) if settings.layernorm else features
 
         def finish(features: tf.Tensor) -> tf.Tensor:
@@ -46,7 +47,7 @@ class Policy:
                 features = custom(features)
             return mlp(features, hidden_sizes, settings.activation)
 
-        return observation_network(self.reader.inputs, encode_image, finish)
+        return observation_network(self.reader.inputs, encode, finish)
 
     def noise(self, generator: np.random.Generator, count: int) -> np.ndarray:
         """What `choose` needs for `count` exploring actions."""

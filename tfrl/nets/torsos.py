@@ -3,8 +3,11 @@
 import math
 from collections.abc import Callable, Sequence
 
-from tfrl.nets.observations import Source
+from tfrl.config.policy import PolicySettings
+from tfrl.nets.inputs import Source
+from tfrl.nets.patch_encoder import PatchEncoder
 from tfrl.runtime.backend import keras, tf
+from tfrl.runtime.precision import choose_precision
 
 Transform = Callable[[tf.Tensor], tf.Tensor]
 
@@ -22,7 +25,15 @@ def mlp(features: tf.Tensor, sizes: Sequence[int], activation: str) -> tf.Tensor
     return features
 
 
-def convolve(images: tf.Tensor, channels: Sequence[int], feature_size: int) -> tf.Tensor:
+def encode_image(images: tf.Tensor, source: Source, settings: PolicySettings) -> tf.Tensor:
+    """[B, feature_size], by the encoder that reads this source."""
+    channels, size, precision = settings.conv_channels, settings.feature_size, choose_precision(settings.precision)
+    if len(source.shape) == 2:
+        return PatchEncoder(channels, size, getattr(source, "fold", None), precision)(images)
+    return convolve(images, channels, size, precision)
+
+
+def convolve(images: tf.Tensor, channels: Sequence[int], feature_size: int, precision: str) -> tf.Tensor:
     """Three leaky-ReLU convolutions and a linear layer. Images too small for the usual kernels get 3×3 ones."""
     is_small = min(images.shape[1:3]) < _SMALLEST_NATURE_IMAGE
     for width, (size, stride) in zip(channels, _NATURE_KERNELS, strict=True):
@@ -33,13 +44,16 @@ def convolve(images: tf.Tensor, channels: Sequence[int], feature_size: int) -> t
             padding="same" if is_small else "valid",
             activation="leaky_relu",
             kernel_initializer=keras.initializers.Orthogonal(math.sqrt(2)),
+            dtype="mixed_bfloat16" if precision == "bfloat16" else precision,
         )(images)
     return dense(feature_size, gain=1.0)(keras.layers.Flatten()(images))
 
 
-def observation_network(sources: Sequence[Source], encode_image: Transform, finish: Transform) -> keras.Model:
+def observation_network(
+    sources: Sequence[Source], encode: Callable[[tf.Tensor, Source], tf.Tensor], finish: Transform
+) -> keras.Model:
     """A model of the reader's outputs: each image is encoded, all is joined into one vector, and that is finished."""
     inputs = [keras.Input(source.shape) for source in sources]
-    parts = [encode_image(part) if source.is_image else part for part, source in zip(inputs, sources, strict=True)]
+    parts = [encode(part, source) if source.is_image else part for part, source in zip(inputs, sources, strict=True)]
     joined = keras.layers.Concatenate()(parts) if len(parts) > 1 else keras.layers.Identity()(parts[0])
     return keras.Model(inputs, finish(joined))

@@ -6,19 +6,20 @@ from collections.abc import Iterator, Mapping
 
 from tfrl.core.data import State
 from tfrl.core.randomness import stream
-from tfrl.runtime.backend import keras
+from tfrl.runtime.backend import keras, standard_layers
 
 
 @contextlib.contextmanager
 def seeded_weights(seed: int, purpose: str) -> Iterator[None]:
-    """Seeds every Keras initialiser made within the block, a user's own too.
+    """Seeds every Keras initialiser made within the block, a user's own too, and makes its layers float32.
 
     Keras takes their seeds from Python's `random`, whose state is put back afterwards.
     """
     before = random.getstate()
     random.seed(int(stream(seed, f"{purpose} weights").integers(2**63)))
     try:
-        yield
+        with standard_layers():
+            yield
     finally:
         random.setstate(before)
 

@@ -3,10 +3,18 @@
 import numpy as np
 
 
-def nearest_distances(queries: np.ndarray, points: np.ndarray, count: int) -> np.ndarray:
-    """The Euclidean distances from each of [B, D] queries to its `count` nearest of [M, D] points, in no order."""
-    centre, count = points.mean(axis=0), min(count, len(points))
-    queries, points = queries - centre, points - centre  # or the sum below would lose small distances to rounding
-    squares = np.square(points).sum(axis=1) - 2 * queries @ points.T
-    nearest = np.partition(squares, count - 1, axis=1)[:, :count]
-    return np.sqrt(np.maximum(nearest + np.square(queries).sum(axis=1, keepdims=True), 0))
+class Neighbours:
+    """Among [M, D] points."""
+
+    def __init__(self, points: np.ndarray) -> None:
+        self._centre = points.mean(axis=0)  # or the sum in `distances` would lose small ones to rounding
+        self._doubled = -2 * (points - self._centre)
+        self._squares = np.square(points - self._centre).sum(axis=1)
+
+    def distances(self, queries: np.ndarray, count: int) -> np.ndarray:
+        """The Euclidean distances from each of [B, D] queries to its `count` nearest points, in no order."""
+        queries, count = queries - self._centre, min(count, len(self._squares))
+        squares = queries @ self._doubled.T
+        squares += self._squares
+        squares.partition(count - 1, axis=1)
+        return np.sqrt(np.maximum(squares[:, :count] + np.square(queries).sum(axis=1, keepdims=True), 0))

@@ -38,6 +38,10 @@ class FrameTable:
     def __getitem__(self, rows: slice | np.ndarray) -> np.ndarray:
         return gather_stacks(self._frames, self._places[rows])
 
+    def unstacked(self) -> tuple[np.ndarray, np.ndarray]:
+        """The frames in use, and the places of each row's."""
+        return self._frames[: self._places.max() + 1], self._places
+
     def head(self, rows: int) -> "FrameTable":
         """The first rows, without a copy."""
         return FrameTable(self._frames, self._places[:rows])
@@ -60,11 +64,11 @@ def gather_stacks(frames: np.ndarray, places: np.ndarray) -> np.ndarray:
 
 def _pixels(stacks: np.ndarray, channels: int) -> np.ndarray:
     """[B, H·W, depth] records, which share the stacks' memory."""
-    return stacks.reshape(len(stacks), -1, stacks.shape[-1]).view(_pixel_type(channels))
+    return stacks.reshape(len(stacks), -1, stacks.shape[-1]).view(pixel_type(channels))
 
 
 @functools.cache
-def _pixel_type(channels: int) -> np.dtype:
+def pixel_type(channels: int) -> np.dtype:
     return np.dtype([("channels", np.uint8, (channels,))])
 
 

@@ -37,14 +37,14 @@ class Objective:
         self.name = name
         self.parameters = FlatVariables(variables)
         self.term_names: list[str] = []  # known once the terms have been traced
-        self._terms, self._world, self._xla = terms, world, xla
+        self._terms, self.world, self._xla = terms, world, xla
         self._term_sums = Compiled(lambda *inputs: _pack(self.terms(*inputs)), xla=xla)
         self._sums = Compiled(self.local_sums, xla=xla, any_batch=any_batch)
 
     @property
     def can_fuse(self) -> bool:
         """Whether several steps may run in one graph."""
-        return self._xla and self._world.size == 1 and not tf.config.functions_run_eagerly()
+        return self._xla and self.world.size == 1 and not tf.config.functions_run_eagerly()
 
     def terms(self, *inputs: Any) -> Terms:
         terms = self._terms(*inputs)
@@ -63,7 +63,7 @@ class Objective:
 
     def sums(self, *inputs: Any) -> np.ndarray:
         """The total of all ranks' vectors."""
-        return self._world.sum(self._sums.summed(*inputs))
+        return self.world.sum(self._sums.summed(*inputs))
 
     def means(self, sums: np.ndarray) -> Metrics:
         return dict(zip(self.term_names, (sums[-1 - len(self.term_names) : -1] / sums[-1]).tolist(), strict=True))
@@ -83,7 +83,7 @@ class Objective:
 
     def evaluate(self, *inputs: Any) -> Metrics:
         """The mean of each term."""
-        return self.means(self._world.sum(self._term_sums.summed(*inputs)))
+        return self.means(self.world.sum(self._term_sums.summed(*inputs)))
 
     def gradient(self, *inputs: Any) -> tuple[np.ndarray, Metrics]:
         """The gradient of the mean loss, and the mean of each term."""

@@ -1,13 +1,15 @@
 """What every first-order optimiser does around its own rule: all-reduce, check, clip, and step through minibatches."""
 
+import contextlib
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from tfrl.core.data import Metrics, State, average
 from tfrl.optim.objective import Objective
+from tfrl.optim.shard import SMALLEST_SHARED, Shard
 from tfrl.runtime.backend import tf
 from tfrl.runtime.graphs import Compiled, map_rows
 
@@ -16,7 +18,7 @@ Inputs = Callable[[np.ndarray], tuple[Any, ...]]
 
 
 class Optimizer:
-    """Every rank applies the same gradient to the same weights, so the weights never need to be sent.
+    """All ranks get the same gradient. Within `shared_out` each steps a share of the weights; otherwise all of them.
 
     `limit` names a term, and the mean above which `descend` stops.
     """
@@ -32,6 +34,13 @@ class Optimizer:
         self._slots = [tf.Variable(tf.zeros(objective.parameters.size)) for _ in self.slot_names]
         self._move = Compiled(self._move_by_sums, xla=True)
         self._fused = Compiled(self._descend_in_graph, xla=True)
+        world, size = objective.world, objective.parameters.size
+        self._shard = (
+            Shard(self.rule, len(self._slots), objective.parameters, world)
+            if world.size > 1 and size >= SMALLEST_SHARED
+            else None
+        )
+        self._is_shared_out = False
 
     def rule(self, gradient: tf.Tensor, *slots: tf.Tensor) -> tuple[tf.Tensor, ...]:
         """The direction to step against, and then the slots' new values."""
@@ -50,7 +59,8 @@ class Optimizer:
         metrics, norm = self.objective.checked(sums)
         self.steps += 1
         scale = min(1.0, self._max_norm / max(norm, 1e-30)) / sums[-1]
-        self._move(sums, np.float32(scale), np.float32(self.corrected(step_size, self.steps)))
+        move = self._shard.move if self._shard and self._is_shared_out else self._move
+        move(sums, np.float32(scale), np.float32(self.corrected(step_size, self.steps)))
         return metrics | {"gradient_norm": norm}
 
     def descend(self, inputs: Inputs, minibatches: Sequence[np.ndarray], step_size: float) -> Metrics:
@@ -58,12 +68,27 @@ class Optimizer:
         if self.objective.can_fuse:
             return self._descend_fused(inputs, minibatches, step_size)
         steps: list[Metrics] = []
-        for rows in minibatches:
-            sums = self.objective.sums(*inputs(rows))
-            if steps and self._limit and self.objective.means(sums)[self._limit[0]] > self._limit[1]:
-                break  # the sums are all-reduced, so every rank stops here
-            steps.append(self.apply(sums, step_size))
+        with self.shared_out():
+            for rows in minibatches:
+                sums = self.objective.sums(*inputs(rows))
+                if steps and self._limit and self.objective.means(sums)[self._limit[0]] > self._limit[1]:
+                    break  # the sums are all-reduced, so every rank stops here
+                steps.append(self.apply(sums, step_size))
         return average(steps) | {"gradient_steps": len(steps)}
+
+    @contextlib.contextmanager
+    def shared_out(self) -> Iterator[None]:
+        """For a run of steps. At its end every rank has whole slots again, so that `state` needs no collective."""
+        if self._shard is None:
+            yield
+            return
+        self._shard.take(self._slots)
+        self._is_shared_out = True
+        try:
+            yield
+        finally:
+            self._is_shared_out = False
+        self._shard.give_back(self._slots)
 
     def position(self) -> tuple[int, np.ndarray]:
         """The steps taken and the weights: what a rank that takes no steps of its own needs to `adopt`."""

@@ -4,21 +4,19 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import cv2
 import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
-from tfrl.render.caster.frame import draw_mask, draw_picture, draw_sky
-from tfrl.render.caster.records import DIRECT, NOTHING, TILE_SIDE, Scratch, Staged
-from tfrl.render.caster.staging import set_stage
+from tfrl.render.caster.frame import draw_masks, draw_pictures
+from tfrl.render.caster.records import NOTHING, TILE_SIDE, Scenes, Scratch, Sky, Staged
 from tfrl.render.interface import Indices, Pictures, check_backgrounds
 from tfrl.render.mipmaps import pack_textures
 from tfrl.render.scene import SceneRenderer
 
 
 class FastRenderer(SceneRenderer):
-    """Draws a batch one environment after another, on the calling thread."""
+    """Draws a batch in one call of a kernel, on the calling thread."""
 
     name = "fast"
 
@@ -26,63 +24,52 @@ class FastRenderer(SceneRenderer):
         super().__init__(physics, height, width, camera_id, scenery)
         model = self._physics[0].model.ptr
         skies = np.flatnonzero(model.tex_type == int(mujoco.mjtTexture.mjTEXTURE_SKYBOX))
-        self._sky = int(skies[0]) if len(skies) and scenery == "all" else None
-        wanted = set(model.mat_texid[:, int(mujoco.mjtTextureRole.mjTEXROLE_RGB)].tolist()) - {NOTHING}
-        if self._sky is not None:
-            wanted.add(self._sky)
+        sky = int(skies[0]) if len(skies) and scenery == "all" else NOTHING
+        wanted = {sky, *model.mat_texid[:, int(mujoco.mjtTextureRole.mjTEXROLE_RGB)].tolist()} - {NOTHING}
+        self._structs = [(each.model.ptr, each.data.ptr) for each in self._physics]
+        self._most_lights = model.nlight + 1  # with the headlight
         self._staged = Staged.allocate(len(self._scene.geoms), *pack_textures(model, sorted(wanted)))
         stage = self._staged.stage
-        stage["height"], stage["width"], stage["has_sky"] = height, width, self._sky is not None
+        stage["height"], stage["width"], stage["has_sky"] = height, width, sky != NOTHING
         stage["shadow_clip"] = model.stat.extent * model.vis.map.shadowclip if model.vis.quality.shadowsize else 0
         stage["shadow_scale"] = model.vis.map.shadowscale
 
-        # Kernels paint whole tiles, one word a pixel. `_visible` is the part of that canvas that is the picture.
+        # Kernels paint whole tiles, one word a pixel.
         rows, columns = math.ceil(height / TILE_SIDE), math.ceil(width / TILE_SIDE)
         self._scratch = Scratch.allocate(rows, columns)
         self._canvas = np.zeros((rows * TILE_SIDE, columns * TILE_SIDE), np.uint32)
-        self._visible = self._canvas[..., None].view(np.uint8)[:height, :width]
-        self._sky_canvas = np.zeros_like(self._canvas)
-        self._sky_key = b""
+        self._sky = Sky(sky, np.zeros_like(self._canvas), np.zeros(1, np.uint64))
 
     def render(self, indices: Indices, backgrounds: Pictures | None = None) -> Pictures:
         """Returns pictures [len(indices), H, W, 3]: foreground + (1 − coverage) · background."""
+        count, height, width = len(indices), self._height, self._width
+        behind = np.empty((0, height, width), np.uint8)
         if backgrounds is not None:
-            check_backgrounds(backgrounds, len(indices), self._height, self._width)
-        pictures = np.empty((len(indices), self._height, self._width, 3), np.uint8)
-        for slot, index in enumerate(indices):
-            self._stage(index)
-            if self._shows_background and backgrounds is not None:
-                conversion = cv2.COLOR_RGB2RGBA if backgrounds.shape[-1] == 3 else cv2.COLOR_GRAY2RGBA
-                cv2.cvtColor(backgrounds[slot], conversion, self._visible)
-            else:
-                self._canvas[:] = self._look_at_sky()
-            draw_picture(self._staged, self._scratch, self._canvas)
-            cv2.cvtColor(self._visible, cv2.COLOR_RGBA2RGB, pictures[slot])
-        return pictures
+            check_backgrounds(backgrounds, count, height, width)
+            if self._shows_background:
+                behind = np.require(backgrounds, requirements="CW").reshape(count, height, width * backgrounds.shape[3])
+        pictures = np.empty((count, height, 3 * width), np.uint8)
+        draw_pictures(
+            self._read_scenes(indices), behind, self._staged, self._scratch, self._sky, self._canvas, pictures
+        )
+        return pictures.reshape(count, height, width, 3)
 
     def mask(self, indices: Indices) -> NDArray[np.bool_]:
         """Returns [len(indices), H, W]: whether the ray through a pixel's centre hits a shape."""
-        masks = np.empty((len(indices), self._height, self._width), bool)
-        for slot, index in enumerate(indices):
-            self._stage(index)
-            draw_mask(self._staged, self._scratch, self._canvas)
-            masks[slot] = self._canvas[: self._height, : self._width]
-        return masks
+        canvases = np.empty((len(indices), *self._canvas.shape), bool)
+        draw_masks(self._read_scenes(indices), self._staged, self._scratch, canvases)
+        return canvases[:, : self._height, : self._width].copy()
 
     def close(self) -> None:
         """Does nothing: the ray caster holds only memory."""
 
-    def _stage(self, index: int) -> None:
-        physics, scene = self._physics[index], self._scene
-        geoms = scene.geoms[: scene.update(physics.model.ptr, physics.data.ptr)]
-        set_stage(geoms, scene.lights[: scene.native.nlight], scene.eyes, scene.replaced, self._staged)
-
-    def _look_at_sky(self) -> NDArray[np.uint32]:
-        """Returns the sky, or black if there is none. It is drawn again only when the camera has turned or zoomed."""
-        if self._sky is not None:
-            stage = self._staged.stage
-            key = self._staged.views["axes"][DIRECT].tobytes() + stage["corner"].tobytes() + stage["pixel"].tobytes()
-            if key != self._sky_key:
-                draw_sky(self._staged, self._sky, self._scratch, self._sky_canvas)
-                self._sky_key = key
-        return self._sky_canvas
+    def _read_scenes(self, indices: Indices) -> Scenes:
+        scene, counts = self._scene, np.empty((len(indices), 2), np.int64)
+        lists = scene.geoms, scene.lights[: self._most_lights], scene.eyes
+        copies = [np.empty((len(indices), len(records)), records.dtype) for records in lists]
+        pairs = [(copy.view(np.uint8), records.view(np.uint8)) for copy, records in zip(copies, lists, strict=True)]
+        for slot, index in enumerate(indices):
+            counts[slot] = scene.update(*self._structs[index]), scene.native.nlight
+            for copy, memory in pairs:  # as bytes, since NumPy copies records field by field
+                copy[slot] = memory
+        return Scenes(copies[0], copies[1], copies[2], counts, scene.replaced)

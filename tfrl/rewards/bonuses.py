@@ -26,7 +26,9 @@ from tfrl.world import World
 
 
 def make_bonus(config: Config, reader: ObservationReader, action_space: spaces.Space, world: World) -> Bonus:
-    context = Context(reader, action_space, config[PolicySettings], config[CuriositySettings], world)
+    context = Context(
+        reader, action_space, config[PolicySettings], config[CuriositySettings], world, xla=not reader.has_images
+    )
     makers: dict[str, Callable[[], Bonus]] = {
         "db": lambda: DynamicBottleneck(context, config[BottleneckSettings]),
         "cdb": lambda: ControllableBottleneck(context, config[BottleneckSettings], config[ControllableSettings]),

@@ -19,10 +19,11 @@ from tfrl.config.curiosity import BottleneckSettings
 from tfrl.core.data import Metrics, Segment, State, average, flat
 from tfrl.nets.bottleneck import Bilinear, make_posterior, make_predictor, make_projection
 from tfrl.nets.curiosity import make_encoder
-from tfrl.nets.observations import Arrays, as_vectors, vector_size
+from tfrl.nets.inputs import as_vectors, vector_size
+from tfrl.nets.observations import Arrays
 from tfrl.nets.weights import Networks
 from tfrl.ops import losses
-from tfrl.ops.augmentation import MAX_SHIFT, shift_images
+from tfrl.ops.augmentation import MAX_SHIFT
 from tfrl.ops.moments import Moments
 from tfrl.optim.flat import FlatVariables
 from tfrl.optim.objective import Terms
@@ -76,10 +77,11 @@ class DynamicBottleneck:
 
     def train(self, segment: Segment) -> Metrics:
         steps = []
-        for epoch in self._context.epochs:
-            steps += self._train_epoch(segment, epoch)
-            following = self._following.read()
-            self._following.write(following + self._settings.momentum_tau * (self._followed.read() - following))
+        with self._adam.shared_out():
+            for epoch in self._context.epochs:
+                steps += self._train_epoch(segment, epoch)
+                following = self._following.read()
+                self._following.write(following + self._settings.momentum_tau * (self._followed.read() - following))
         return average(steps)
 
     def terms(
@@ -118,38 +120,40 @@ class DynamicBottleneck:
             key.per_env("db shifts", lambda random: random.integers(-MAX_SHIFT, MAX_SHIFT + 1, shift_shape), epoch)
         )
 
-        steps = []
-        for rows in self._context.minibatches(segment, "db", epoch):
-            observations = self._augmented(segment.observations[rows], shifts[rows, 0])
-            next_observations = self._augmented(segment.observations[flat(segment.next_rows)[rows]], shifts[rows, 1])
-            targets, variance = self._targets(next_observations)
-            keys, positives = self._gather_keys(targets)
-            actions = flat(segment.executed)[rows]
-            metrics = self._adam.step(
-                observations, actions, noise[rows], targets, Unbatched(keys), positives, step_size=step_size
+        minibatches = self._context.minibatches(segment, "db", epoch)
+
+        def read(table_rows: np.ndarray, rows: np.ndarray, side: int) -> Arrays:
+            return self._reader.take(
+                segment.observations, table_rows, shifts[rows, side] if self._settings.aug else None
             )
-            steps.append(metrics | {"nce_chance": math.log(len(keys)), "feature_variance": variance})
+
+        # The momentum networks stand still within an epoch, so all its targets cross the ranks together.
+        features = [self._encode_targets.joined(read(flat(segment.next_rows)[rows], rows, 1)) for rows in minibatches]
+        targets, variances = self._targets(features)
+        keys_by_rank = self._world.gather([self._project_targets(each) for each in targets])
+
+        steps = []
+        for number, rows in enumerate(minibatches):
+            keys, positives = self._join_keys([its[number] for its in keys_by_rank])
+            inputs = read(rows, rows, 0), flat(segment.executed)[rows], noise[rows], targets[number]
+            metrics = self._adam.step(*inputs, Unbatched(keys), positives, step_size=step_size)
+            steps.append(metrics | {"nce_chance": math.log(len(keys)), "feature_variance": variances[number]})
         return steps
 
-    def _augmented(self, observations: np.ndarray, shifts: np.ndarray) -> Arrays:
-        return tuple(
-            shift_images(array, shifts) if self._settings.aug and source.is_image else array
-            for array, source in zip(self._reader.arrays(observations), self._reader.inputs, strict=True)
-        )
-
-    def _targets(self, next_observations: Arrays) -> tuple[np.ndarray, float]:
-        """The features to predict, and their mean variance over the whole minibatch before any standardising."""
-        features = self._encode_targets.joined(next_observations)
-        moments = Moments.of(features).pooled(self._world)
+    def _targets(self, features: Sequence[np.ndarray]) -> tuple[list[np.ndarray], list[float]]:
+        """For each minibatch, the features to predict, and their mean variance over all ranks before standardising."""
+        by_rank = self._world.gather([Moments.of(each) for each in features])
+        pooled = [sum(others, first) for first, *others in zip(*by_rank, strict=True)]
         if self._settings.standardize_targets:
-            features = ((features - moments.mean) / moments.std).astype(np.float32)
-        return features, float(moments.variance.mean())
+            pairs = zip(features, pooled, strict=True)
+            features = [((each - moments.mean) / moments.std).astype(np.float32) for each, moments in pairs]
+        return list(features), [float(moments.variance.mean()) for moments in pooled]
 
-    def _gather_keys(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _join_keys(self, by_rank: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """No gradient flows into the keys, so gathering them is enough for negatives to span the ranks."""
-        by_rank = self._world.gather(self._project_targets(targets))
-        first = sum(len(keys) for keys in by_rank[: self._world.rank])
-        return np.concatenate(by_rank), np.arange(first, first + len(targets), dtype=np.int32)
+        rank = self._world.rank
+        first = sum(len(keys) for keys in by_rank[:rank])
+        return np.concatenate(by_rank), np.arange(first, first + len(by_rank[rank]), dtype=np.int32)
 
     def _warn_of_collapse(self, kl: float) -> None:
         self._collapsed_updates = self._collapsed_updates + 1 if kl < COLLAPSED_KL else 0

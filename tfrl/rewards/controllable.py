@@ -15,24 +15,29 @@ import dataclasses
 import logging
 import math
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 from gymnasium import spaces
 
 from tfrl.config.curiosity import BottleneckSettings, ControllableSettings
-from tfrl.core.data import Metrics, Segment, State, flat
+from tfrl.core.data import Metrics, Segment, State, Table, flat
 from tfrl.nets.foreground_maps import ForegroundInput, ForegroundReader
-from tfrl.nets.observations import ObservationReader, as_vectors, vector_size
-from tfrl.ops.neighbours import nearest_distances
+from tfrl.nets.inputs import as_vectors, vector_size
+from tfrl.nets.observations import ObservationReader, ShrunkTable
+from tfrl.ops.neighbours import Neighbours
 from tfrl.ops.reservoir import Reservoir
+from tfrl.ops.stacks import FrameTable
 from tfrl.rewards import in_chunks
 from tfrl.rewards.bottleneck import DynamicBottleneck
 from tfrl.rewards.curiosity import Context
 from tfrl.rewards.gate import ColorGate
 from tfrl.runtime.backend import tf
 from tfrl.runtime.graphs import Compiled
+from tfrl.world import SoloWorld, World, share
 
 PATIENCE = 20_000  # steps after which a gate that is still shut deserves a warning
+_BLOCK = 256  # of the memory's rows; whichever rank encodes a block gets the same bits
 _LARGEST_HALF = float(np.finfo(np.float16).max)
 
 
@@ -61,17 +66,17 @@ class ControllableBottleneck:
         if not len(self._memory):
             return np.zeros(len(actions), np.float32)
         directions = self._directions(self.features(next_observations))
-        return nearest_distances(directions, self._landmarks, self._settings.cdb_neighbours).mean(axis=1)
+        return self._landmarks.distances(directions, self._settings.cdb_neighbours).mean(axis=1)
 
     def update(self, segment: Segment) -> Metrics:
         context, key = self._context, segment.key
         self._train_gates(segment)
-        sketches = in_chunks(lambda rows: self._sketch(segment.observations[rows]), len(segment.observations))
+        sketches = self._sketch_table(segment.observations)
         metrics = self.bottleneck.train(dataclasses.replace(segment, observations=sketches))
 
         reached = np.clip(sketches[flat(segment.next_rows)], -_LARGEST_HALF, _LARGEST_HALF).astype(np.float16)
         tickets = flat(key.per_env("cdb memory", lambda random: random.random(segment.steps)))
-        self._remember(self._memory.offered(reached, tickets, self._settings.cdb_memory, context.world))
+        self._remember(self._memory.offered(reached, tickets, self._settings.cdb_memory, context.world), context.world)
         if self.gates:
             metrics["gate_score"] = max(gate.strongest for gate in self.gates.values())
             metrics["gate_colors"] = sum(int(np.count_nonzero(gate.openness)) for gate in self.gates.values())
@@ -80,7 +85,7 @@ class ControllableBottleneck:
 
     def _train_gates(self, segment: Segment) -> None:
         steps, envs = segment.rewards.shape
-        read, end = self._context.reader.arrays, (steps + 1) * envs
+        read, end = self._context.reader.parts, (steps + 1) * envs
         for place, gate in self.gates.items():
             images = (read(segment.observations[env:end:envs])[place] for env in range(envs))
             actions = self._action_vectors(flat(segment.executed)).reshape(steps, envs, -1)
@@ -89,6 +94,15 @@ class ControllableBottleneck:
     def _sketch(self, observations: np.ndarray) -> np.ndarray:
         return self._flatten(self.reader.arrays(observations))
 
+    def _sketch_table(self, table: Table) -> np.ndarray:
+        """Where the table stores each frame once, each is also drawn once."""
+        stored = table.observations if isinstance(table, ShrunkTable) else table
+        if isinstance(stored, FrameTable) and self.gates:
+            frames, places = stored.unstacked()
+            drawn = cast(ForegroundInput, self.reader.inputs[0]).draw_frames(frames[..., None, :])[..., 0]
+            return drawn[places].transpose(0, 2, 3, 1).reshape(len(places), -1)
+        return in_chunks(lambda rows: self._sketch(table[rows]), len(table))
+
     def _flat_sketches(self, observations: Sequence[tf.Tensor]) -> tf.Tensor:
         parts = self.reader(observations)
         return tf.concat([tf.reshape(part, [-1, math.prod(part.shape[1:])]) for part in parts], axis=-1)
@@ -96,13 +110,15 @@ class ControllableBottleneck:
     def _momentum_features(self, sketches: tf.Tensor) -> tf.Tensor:
         return self.bottleneck.momentum_encoder([tf.cast(sketches, tf.float32)])
 
-    def _remember(self, memory: Reservoir) -> None:
+    def _remember(self, memory: Reservoir, world: World) -> None:
         """The memory holds sketches, not features, so that none goes stale as the encoder learns."""
         self._memory = memory
         if len(memory):
-            features = self._encode(memory.rows)
+            blocks = [memory.rows[start : start + _BLOCK] for start in range(0, len(memory), _BLOCK)]
+            own = [self._encode(blocks[number]) for number in share(len(blocks), world.rank, world.size)]
+            features = np.concatenate([block for its in world.gather(own) for block in its])
             self._floor = self._settings.cdb_floor * np.square(features).sum(axis=1).mean() + 1e-6
-            self._landmarks = self._directions(features)
+            self._landmarks = Neighbours(self._directions(features))
 
     def _directions(self, features: np.ndarray) -> np.ndarray:
         return features / np.sqrt(np.square(features).sum(axis=1, keepdims=True) + self._floor)
@@ -127,5 +143,5 @@ class ControllableBottleneck:
         for gate, saved in zip(self.gates.values(), state["gates"], strict=True):
             gate.load_state(saved)
         self.bottleneck.load_state(state["bottleneck"])
-        self._remember(Reservoir(**state["memory"]))
+        self._remember(Reservoir(**state["memory"]), SoloWorld())
         self._steps = state["steps"]

@@ -1,14 +1,15 @@
 """What all bonuses are built from, so that they differ only in their method."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
 from tfrl.config.curiosity import CuriositySettings
 from tfrl.config.policy import PolicySettings
-from tfrl.core.data import Segment, State, flat
+from tfrl.core.data import Metrics, Segment, State, average, flat
 from tfrl.nets.observations import Arrays, ObservationReader
 from tfrl.nets.weights import Networks
 from tfrl.ops.minibatches import minibatches
@@ -26,6 +27,7 @@ class Context:
     sizes: PolicySettings
     training: CuriositySettings
     world: World
+    xla: bool  # which pays for small networks and minibatches, but takes seconds to compile
 
     @property
     def step_size(self) -> float:
@@ -47,11 +49,16 @@ class Context:
 
     def transitions(self, segment: Segment, rows: np.ndarray) -> tuple[Arrays, np.ndarray, Arrays]:
         """The observations, executed actions and true next observations of some steps."""
-        before, after = segment.observations[rows], segment.observations[flat(segment.next_rows)[rows]]
-        return self.reader.arrays(before), flat(segment.executed)[rows], self.reader.arrays(after)
+        before, after = (self.reader.take(segment.observations, each) for each in (rows, flat(segment.next_rows)[rows]))
+        return before, flat(segment.executed)[rows], after
 
     def adam(self, name: str, terms: Callable[..., Terms], variables: Sequence[keras.Variable]) -> Adam:
-        return Adam(Objective(name, terms, variables, self.world, xla=not self.reader.has_images))
+        return Adam(Objective(name, terms, variables, self.world, xla=self.xla))
+
+    def descend(self, adam: Adam, minibatches: Iterable[Sequence[Any]]) -> Metrics:
+        """A step for each minibatch's arguments. Returns the mean metrics."""
+        with adam.shared_out():
+            return average([adam.step(*arguments, step_size=self.step_size) for arguments in minibatches])
 
     def of_observations(self, function: Callable[[Sequence[tf.Tensor]], tf.Tensor]) -> Callable[..., np.ndarray]:
         """A function of the reader's arrays, compiled into one of raw observations."""

@@ -11,9 +11,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from tfrl.config.curiosity import DisagreementSettings
-from tfrl.core.data import Metrics, Segment, average, flat
+from tfrl.core.data import Metrics, Segment, flat
 from tfrl.nets.curiosity import make_encoder, make_forward_model
-from tfrl.nets.observations import as_vectors, vector_size
+from tfrl.nets.inputs import as_vectors, vector_size
 from tfrl.nets.weights import Networks
 from tfrl.optim.objective import Terms
 from tfrl.rewards import in_chunks
@@ -45,7 +45,7 @@ class Disagreement(Trained):
         masks = flat(segment.key.per_env("bootstrap", lambda random: random.random(shape) < KEPT_SHARE))
         columns = (features, flat(segment.executed), features[flat(segment.next_rows)], masks.astype(np.float32))
         batches = ([column[rows] for column in columns] for rows in context.all_minibatches(segment, "disagreement"))
-        return average([self._adam.step(*batch, step_size=context.step_size) for batch in batches])
+        return context.descend(self._adam, batches)
 
     def terms(self, features: tf.Tensor, actions: tf.Tensor, next_features: tf.Tensor, masks: tf.Tensor) -> Terms:
         errors = tf.reduce_mean(tf.square(self._predictions(features, actions) - next_features[:, None]), axis=-1)

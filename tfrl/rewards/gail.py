@@ -10,8 +10,9 @@ from gymnasium import spaces
 from tfrl.config.algorithms import GAILSettings
 from tfrl.config.policy import PolicySettings
 from tfrl.core.data import Demonstrations, Metrics, Segment, State, average, flat
-from tfrl.nets.observations import ObservationReader, as_vectors, vector_size
-from tfrl.nets.torsos import convolve, dense, mlp, observation_network
+from tfrl.nets.inputs import as_vectors, vector_size
+from tfrl.nets.observations import ObservationReader
+from tfrl.nets.torsos import dense, encode_image, mlp, observation_network
 from tfrl.nets.weights import Networks
 from tfrl.ops import losses
 from tfrl.ops.minibatches import minibatches
@@ -37,12 +38,12 @@ class Discriminator:
         self._action_space = action_space
         self._settings, self._expert, self._world = settings, expert, world
         self._reader = ObservationReader(observation_space, sizes.torso, standardized=True)
-        encode_image = functools.partial(convolve, channels=sizes.conv_channels, feature_size=sizes.feature_size)
-        self._encoder = observation_network(self._reader.inputs, encode_image, finish=lambda features: features)
+        encode = functools.partial(encode_image, settings=sizes)
+        self._encoder = observation_network(self._reader.inputs, encode, finish=lambda features: features)
         joined = keras.Input((self._encoder.output_shape[-1] + vector_size(action_space),))
         hidden = mlp(joined, [settings.hidden_size_adversary] * 2, "tanh")
-        self._make_batch = keras.Model(joined, dense(1, gain=0.1)(hidden))
-        self._networks = Networks(encoder=self._encoder, judge=self._make_batch)
+        self._classifier = keras.Model(joined, dense(1, gain=0.1)(hidden))
+        self._networks = Networks(encoder=self._encoder, judge=self._classifier)
 
         variables = self._networks.variables
         self._adam = Adam(Objective("discriminator", self.terms, variables, world, xla=not self._reader.has_images))
@@ -52,7 +53,7 @@ class Discriminator:
 
     def logits(self, observations: Sequence[tf.Tensor], actions: tf.Tensor) -> tf.Tensor:
         features = self._encoder(self._reader(observations))
-        return self._make_batch(tf.concat([features, as_vectors(self._action_space, actions)], axis=-1))[:, 0]
+        return self._classifier(tf.concat([features, as_vectors(self._action_space, actions)], axis=-1))[:, 0]
 
     def reward(self, observations: np.ndarray, actions: np.ndarray, next_observations: np.ndarray) -> np.ndarray:
         logits = self._logits(self._reader.arrays(observations), actions)

@@ -58,7 +58,11 @@ class ColorGate:
             found["bend"][seen] += bends.sum(axis=0)
             found["bend²"][seen] += np.square(bends).sum(axis=0)
             found["bend·push"][seen] += np.tensordot(bends, pushes, axes=(0, 0))
-        self._sums = {name: total + world.sum(found[name]) for name, total in self._sums.items()}
+        pooled = world.sum(np.concatenate([part.ravel() for part in found.values()]))
+        parts = np.split(pooled, np.cumsum([part.size for part in found.values()])[:-1])
+        self._sums = {
+            name: self._sums[name] + part.reshape(found[name].shape) for name, part in zip(found, parts, strict=True)
+        }
         self._refresh()
 
     def _refresh(self) -> None:

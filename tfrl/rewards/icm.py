@@ -10,10 +10,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from tfrl.config.curiosity import ICMSettings
-from tfrl.core.data import Metrics, Segment, average
+from tfrl.core.data import Metrics, Segment
 from tfrl.nets.actions import action_loss
 from tfrl.nets.curiosity import make_encoder, make_forward_model, make_mlp
-from tfrl.nets.observations import as_vectors, vector_size
+from tfrl.nets.inputs import as_vectors, vector_size
 from tfrl.nets.weights import Networks
 from tfrl.optim.objective import Terms
 from tfrl.rewards.curiosity import Context, Trained
@@ -40,7 +40,7 @@ class ICM(Trained):
     def update(self, segment: Segment) -> Metrics:
         context = self._context
         batches = (context.transitions(segment, rows) for rows in context.all_minibatches(segment, "icm"))
-        return average([self._adam.step(*batch, step_size=context.step_size) for batch in batches])
+        return context.descend(self._adam, batches)
 
     def terms(
         self, observations: Sequence[tf.Tensor], actions: tf.Tensor, next_observations: Sequence[tf.Tensor]

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tfrl.core.data import Metrics, Segment, average, flat
+from tfrl.core.data import Metrics, Segment, flat
 from tfrl.nets.curiosity import make_encoder, make_mlp
 from tfrl.nets.weights import Networks
 from tfrl.optim.objective import Terms
@@ -36,11 +36,10 @@ class RND(Trained):
         return self._bonus(next_observations)
 
     def update(self, segment: Segment) -> Metrics:
-        context, steps = self._context, []
-        for rows in context.all_minibatches(segment, "rnd"):
-            next_observations = context.reader.arrays(segment.observations[flat(segment.next_rows)[rows]])
-            steps.append(self._adam.step(next_observations, step_size=context.step_size))
-        return average(steps)
+        context, reached = self._context, flat(segment.next_rows)
+        minibatches = context.all_minibatches(segment, "rnd")
+        batches = ([context.reader.take(segment.observations, reached[rows])] for rows in minibatches)
+        return context.descend(self._adam, batches)
 
     def terms(self, observations: Sequence[tf.Tensor]) -> Terms:
         inputs = self._newest(observations)

@@ -43,7 +43,7 @@ class Collector:
         actions, executed, rewards, terminated, truncated = map(np.array, zip(*records, strict=True))
         (observations, next_rows), by_row = log.finish(), np.concatenate(carries + last_carries)
         with stopwatch.part("act"):
-            log_probs, values = self._actor.score(observations, by_row, actions)
+            observations, log_probs, values = self._actor.score(observations, by_row, actions)
         require_finite_actions(log_probs)
         segment = Segment(
             observations, values, next_rows, actions, executed, log_probs, rewards, terminated, truncated, key, by_row

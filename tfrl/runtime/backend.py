@@ -13,11 +13,16 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from tfrl.core.errors import InputError
 from tfrl.runtime.allocator import keep_freed_memory, no_garbage_collection
+from tfrl.runtime.deferred import deferring
 
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # halves the cost of convolutions, but is off by default on AMD
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-os.environ.setdefault("KERAS_BACKEND", "tensorflow")
+os.environ["KERAS_BACKEND"] = "tensorflow"
+
+# For its audio files and galleries, Keras would spend a quarter of the start-up on these.
+_SELDOM_NEEDED = ("scipy.signal", "scipy.ndimage", "scipy.linalg", "matplotlib.pyplot", "matplotlib.patches")
 
 
 @contextlib.contextmanager
@@ -39,17 +44,18 @@ def _banners_hidden() -> Iterator[None]:
             os.close(original)
 
 
-with _banners_hidden(), no_garbage_collection():
+with _banners_hidden(), no_garbage_collection(), deferring(*_SELDOM_NEEDED):
     import keras
     import tensorflow as tf
-    from tensorflow.python.eager import context, execute
     from tensorflow_probability.python import distributions as tfd
 
     gc.freeze()  # the million objects just made live for ever, and every collection would scan them all
 
 tf.get_logger().setLevel(logging.ERROR)
+if keras.config.backend() != "tensorflow":
+    raise InputError(f"Keras is already loaded with {keras.config.backend()}; set KERAS_BACKEND=tensorflow")
 
-__all__ = ["claim_devices", "eagerly", "graph_runner", "keras", "tf", "tfd"]
+__all__ = ["claim_devices", "eagerly", "graph_runner", "keras", "standard_layers", "tf", "tfd"]
 
 
 def claim_devices(threads: int, local_rank: int) -> str:
@@ -73,6 +79,24 @@ def claim_devices(threads: int, local_rank: int) -> str:
 
 
 @contextlib.contextmanager
+def standard_layers() -> Iterator[None]:
+    """Layers made within the block are float32 with channels last, whatever the user's keras.json or policy says."""
+    config = keras.config
+    before = config.floatx(), config.image_data_format(), config.dtype_policy()
+
+    def choose(floats: str, layout: str, policy: Any) -> None:
+        config.set_floatx(floats)
+        config.set_image_data_format(layout)
+        config.set_dtype_policy(policy)
+
+    choose("float32", "channels_last", "float32")
+    try:
+        yield
+    finally:
+        choose(*before)
+
+
+@contextlib.contextmanager
 def eagerly(enabled: bool) -> Iterator[None]:
     """Runs `Compiled` functions as plain Python within the block, so that a debugger can stop inside them."""
     before = tf.config.functions_run_eagerly()
@@ -87,11 +111,22 @@ def graph_runner(graph: Any, xla: bool) -> Callable[[list[tf.Tensor]], Sequence[
     """Runs a concrete function on its flat inputs, in a quarter of the time that calling it would take.
 
     An ordinary call matches its arguments to the signature, and hands each operation to another thread. These two
-    routes do neither, but they rest on parts of TensorFlow that are not public.
+    routes do neither, but they rest on parts of TensorFlow that are not public. Where those are gone, the
+    ordinary call is made.
     """
+    try:
+        return _direct_runner(graph, xla)
+    except (AttributeError, ImportError):
+        return lambda inputs: tf.nest.flatten(graph(*inputs))
+
+
+def _direct_runner(graph: Any, xla: bool) -> Callable[[list[tf.Tensor]], Sequence[tf.Tensor]]:
+    from tensorflow.python.eager.context import context
+    from tensorflow.python.eager.execute import execute
+
     graph.add_to_graph()
     function, captured = graph._inference_function, graph.captured_inputs
     types = [output.dtype for output in graph.outputs]
     if xla:
-        return lambda inputs: execute.execute(function.name, len(types), inputs + captured, None, context.context())
+        return lambda inputs: execute(function.name, len(types), inputs + captured, None, context())
     return lambda inputs: tf.raw_ops.StatefulPartitionedCall(args=inputs + captured, Tout=types, f=function)

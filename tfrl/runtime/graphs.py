@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from tfrl.runtime.backend import graph_runner, tf
+from tfrl.runtime.backend import graph_runner, standard_layers, tf
 from tfrl.runtime.buffers import aligned_copy, is_aligned
 
-MICROBATCH_BYTES = 6_000_000  # of inputs in one pass: 64 large observations, whose activations then stay in the cache
+# Microbatches whose activations stay in the cache: 64 large observations, and of small ones 64 to 128.
+MICROBATCH_BYTES = 6_000_000
+SMALL_MICROBATCH_BYTES, SMALL_MICROBATCH_ROWS = 1_000_000, 64
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,8 @@ class Compiled:
             jit_compile=self._xla,
         )
         specs = (tf.TensorSpec(self._shape(leaf), leaf.dtype) for leaf in leaves_of(arguments))
-        return function.get_concrete_function(*specs)
+        with standard_layers():
+            return function.get_concrete_function(*specs)
 
     def _shape(self, leaf: np.ndarray) -> tuple[int | None, ...]:
         return (None, *leaf.shape[1:]) if self._any_batch and leaf.ndim else leaf.shape
@@ -96,13 +99,22 @@ def map_rows(function: Callable[[Any], Any], arguments: Any) -> Any:
 
 
 def _microbatches(arguments: tuple[Any, ...]) -> Iterator[tuple[Any, ...]]:
-    first = leaves_of(arguments)[0]
-    count = min(len(first), -(-first.nbytes // MICROBATCH_BYTES)) if first.ndim else 1
+    batched: list[np.ndarray] = []
+    map_rows(batched.append, arguments)
+    rows, size = len(batched[0]) if batched else 0, sum(leaf.nbytes for leaf in batched)
+    if any(len(leaf) != rows for leaf in batched):
+        raise ValueError(
+            f"arguments have {' and '.join(map(str, dict.fromkeys(map(len, batched))))} rows; "
+            "mark those that have no row for each sample as Unbatched"
+        )
+    count = min(
+        rows, max(-(-size // MICROBATCH_BYTES), min(size // SMALL_MICROBATCH_BYTES, rows // SMALL_MICROBATCH_ROWS))
+    )
     if count <= 1:
         yield arguments
         return
-    for start, stop in itertools.pairwise(len(first) * part // count for part in range(count + 1)):
-        yield map_rows(lambda leaf, rows=slice(start, stop): leaf[rows], arguments)  # type: ignore[misc]
+    for start, stop in itertools.pairwise(rows * part // count for part in range(count + 1)):
+        yield map_rows(lambda leaf, part=slice(start, stop): leaf[part], arguments)  # type: ignore[misc]
 
 
 def leaves_of(arguments: Sequence[Any]) -> list[np.ndarray]:

@@ -8,6 +8,7 @@ from tfrl.config.environment import EnvSettings
 from tfrl.config.run import RunSettings
 from tfrl.envs import encode_gif
 from tfrl.model.model import Model
+from tfrl.nets.inputs import ImageInput
 from tfrl.ops.schedules import crossed
 from tfrl.rundir.events import EventLog
 from tfrl.training.rounds.round import Outcome
@@ -37,12 +38,13 @@ class Visuals:
         reader = self._model.reader
         if not reader.has_images:
             return
-        arrays = reader.arrays(outcome.recent(_FRAMES))
-        images, source = next(pair for pair in zip(arrays, reader.inputs, strict=True) if pair[1].is_image)
+        arrays = reader.parts(outcome.recent(_FRAMES))
+        pairs = zip(arrays, reader.inputs, strict=True)
+        images, source = next((part, each) for part, each in pairs if isinstance(each, ImageInput))
         if images.dtype == np.uint8:
-            settings, depth = self._model.config[EnvSettings], source.shape[-1]
+            settings, depth = self._model.config[EnvSettings], source.raw_shape[-1]
             is_colour = depth % 3 == 0 and not (settings.grayscale and settings.obs == "pixels")
-            self._frames.extend(images.reshape(-1, *source.shape)[..., [-3, -2, -1] if is_colour else [-1, -1, -1]])
+            self._frames.extend(images.reshape(-1, *source.raw_shape)[..., [-3, -2, -1] if is_colour else [-1, -1, -1]])
 
     def _distributions(self, outcome: Outcome) -> dict[str, np.ndarray]:
         arrays = {f"batch/{name}": values for name, values in outcome.distributions.items()}

@@ -15,16 +15,27 @@ from tfrl.core.randomness import stream
 from tfrl.envs.batch import EpisodeSeeds
 from tfrl.envs.dmc.grid import StateGrid
 from tfrl.envs.dmc.ids import split_id
+from tfrl.envs.dmc.rewards import find_formula
 from tfrl.envs.dmc.simulation import load_simulations
+from tfrl.envs.dmc.stepping import Stepper
 from tfrl.envs.dmc.view import View
 from tfrl.envs.frames import describe_observation, push_frame, start_stack, to_grey
 from tfrl.ops.stacks import push_frames
+
+_GOLDEN_RATIO = (1 + 5**0.5) / 2  # whose multiples spread evenly over [0, 1), however many there are
 
 
 class DmcBatch:
     """An `EnvBatch`. Its `step` is `advance`, then `restart`; Gymnasium's interfaces call the two apart."""
 
-    def __init__(self, settings: EnvSettings, indices: Sequence[int], seed: int, evaluation: bool = False) -> None:
+    def __init__(
+        self,
+        settings: EnvSettings,
+        indices: Sequence[int],
+        seed: int,
+        evaluation: bool = False,
+        staggered: bool = False,
+    ) -> None:
         domain, name = split_id(settings.env)
         self._settings, self._indices, self._evaluation = settings, list(indices), evaluation
         self._pixels = settings.obs == "pixels"
@@ -35,6 +46,7 @@ class DmcBatch:
         model_seed = int(stream(seed, "model").integers(2**31))
         recolored = settings.distraction != "none"
         self.simulations = load_simulations(domain, name, self.num_envs, model_seed, own_models=recolored)
+        self._stepper = Stepper(self.simulations, find_formula(domain, name))
         self._view = View(settings, domain, [each.physics for each in self.simulations], evaluation)
 
         first = self.simulations[0]
@@ -55,7 +67,9 @@ class DmcBatch:
 
         # Callers own the arrays that they get, and may write to them; this one is never handed out.
         self._observations = np.zeros((self.num_envs, *space.shape), space.dtype)
-        self._step_limit = (settings.max_episode_steps or math.inf) * settings.frame_skip
+        self._step_limit = min((settings.max_episode_steps or math.inf) * settings.frame_skip, first.step_limit)
+        self._is_staggered = staggered and math.isfinite(self._step_limit)
+        self._limits = np.full(self.num_envs, self._step_limit, float)  # in control steps, of the episodes under way
         self.seeds = [EpisodeSeeds(seed, index, evaluation) for index in indices]
 
     def reseed(self, index: int, seed: int) -> None:
@@ -65,13 +79,19 @@ class DmcBatch:
         return self._observations.copy()
 
     def reset(self) -> np.ndarray:
-        return self.restart(range(self.num_envs))
+        """Staggering abandons each first episode at a point of its own, so that all phases are seen at any time."""
+        observations = self.restart(range(self.num_envs))
+        if self._is_staggered:
+            skip, phases = self._settings.frame_skip, np.array(self._indices) * _GOLDEN_RATIO % 1
+            self._limits -= skip * np.floor(phases * (self._step_limit // skip))
+        return observations
 
     def restart(self, indices: Sequence[int]) -> np.ndarray:
         """Starts new episodes in some environments and returns the observations of all."""
         for index in indices:
             seed = self.seeds[index].next()
             self.simulations[index].reset(seed)
+            self._limits[index] = self._step_limit
             self._view.start_episode(index, seed, steps_taken=0)
         return self._first_observations(indices)
 
@@ -95,18 +115,22 @@ class DmcBatch:
         controls = self.simulations[0].controls(self._checked(actions))
         reward, frames = np.zeros(self.num_envs), np.zeros(self.num_envs, np.int64)
         terminated, truncated = np.zeros((2, self.num_envs), bool)
+        if len(indices):
+            moving = np.asarray(indices)
+            left = self._limits[moving] - [self.simulations[index].control_steps for index in indices]
+            repeats = np.clip(np.ceil(left), 1, self._settings.frame_skip).astype(np.int64)
+            reward[moving], frames[moving], terminated[moving] = self._stepper.advance(
+                moving, controls[moving], repeats
+            )
+            truncated[moving] = ~terminated[moving] & (frames[moving] >= left)
         for index in indices:
-            simulation = self.simulations[index]
-            reward[index], frames[index], over = simulation.advance(controls[index], self._settings.frame_skip)
-            terminated[index] = over
-            truncated[index] = not over and (simulation.out_of_time or simulation.control_steps >= self._step_limit)
             self._view.advance(index)
         if self._pixels and len(indices) == self.num_envs:
             push_frames(self._observations, self._sense(indices))
         elif len(indices):
             seen = self._sense(indices)
             self._observations[indices] = push_frame(self._observations[indices], seen) if self._pixels else seen
-        poses = np.array([simulation.pose() for simulation in self.simulations])
+        poses = self._stepper.poses()
         physics_state = PhysicsState(poses, self.grid.cells(poses))
         return Step(self.observations(), reward, terminated, truncated, frames, physics_state=physics_state)
 
@@ -116,19 +140,25 @@ class DmcBatch:
         if not ended:
             return step
         last_observations = {index: step.observation[index].copy() for index in ended}
-        return dataclasses.replace(step, observation=self.restart(ended), last_observations=last_observations)
+        abandoned = np.flatnonzero(step.truncated & (self._limits < self._step_limit)).tolist()
+        return dataclasses.replace(
+            step, observation=self.restart(ended), last_observations=last_observations, abandoned=abandoned
+        )
 
     def picture(self, index: int, size: int) -> np.ndarray:
         self._require_reset()
         return self._view.render([index], size)[0]
 
     def state(self) -> list[State | None]:
-        return [
-            None
-            if seeds.current is None
-            else {"seeds": seeds.state(), "simulation": simulation.state(), "observation": observation.copy()}
-            for seeds, simulation, observation in zip(self.seeds, self.simulations, self._observations, strict=True)
-        ]
+        return [None if seeds.current is None else self._state_of(index) for index, seeds in enumerate(self.seeds)]
+
+    def _state_of(self, index: int) -> State:
+        limit = float(self._limits[index])
+        return {
+            "seeds": self.seeds[index].state(),
+            "simulation": self.simulations[index].state(),
+            "observation": self._observations[index].copy(),
+        } | ({"limit": limit} if limit < self._step_limit else {})
 
     def load_state(self, states: Sequence[State | None]) -> np.ndarray:
         for index, (simulation, state) in enumerate(zip(self.simulations, states, strict=True)):
@@ -138,6 +168,7 @@ class DmcBatch:
                 simulation.load_state(state["simulation"])
                 self._view.start_episode(index, seed, simulation.control_steps // self._settings.frame_skip)
                 self._observations[index] = state["observation"]
+                self._limits[index] = state.get("limit", self._step_limit)
         lost = [index for index, state in enumerate(states) if state is None]
         self.exact = not lost
         return self.restart(lost)

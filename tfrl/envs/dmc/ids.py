@@ -5,7 +5,7 @@ from tfrl.core.errors import InputError, suggest
 FIXED_MODELS = frozenset(
     {"acrobot", "ball_in_cup", "cartpole", "cheetah", "dog", "hopper", "humanoid", "humanoid_CMU", "pendulum", "walker"}
 )
-"""Domains whose resets leave the model alone. Their simulations can share one, which saves 12 MB or more apiece."""
+"""Domains whose resets leave the model alone. Their simulations can share one."""
 
 _PREFIXES = ("dmc/", "dm_control/")
 

@@ -8,8 +8,21 @@ import numpy as np
 from tfrl.render.caster.geometry import intersect
 from tfrl.render.caster.lighting import fill, illuminate
 from tfrl.render.caster.maths import HALF, ONE, ZERO, Real, advance, least, load, saturate, scale, store, unpack
-from tfrl.render.caster.records import DIRECT, LANES, MIRRORED, NOTHING, PLANE, TILE_SIDE, Record, Scratch, Staged
-from tfrl.render.caster.reuse import digest_setting, digest_shapes, digest_tile
+from tfrl.render.caster.records import (
+    DIRECT,
+    LANES,
+    MIRRORED,
+    NOTHING,
+    PLANE,
+    TILE_SIDE,
+    Record,
+    Scenes,
+    Scratch,
+    Sky,
+    Staged,
+)
+from tfrl.render.caster.reuse import digest_outlook, digest_setting, digest_shapes, digest_tile
+from tfrl.render.caster.staging import set_stage
 from tfrl.render.caster.surfaces import locate_on_plane, locate_on_solid
 from tfrl.render.caster.texturing import map_sky, map_surface, sample, tint
 from tfrl.render.caster.visibility import aim, claim, cover, measure_clearness, place_tile, touches, trace
@@ -19,7 +32,55 @@ _WHITE = np.float32(255)
 
 
 @entry_point
-def draw_picture(staged: Staged, scratch: Scratch, canvas: np.ndarray) -> None:
+def draw_pictures(
+    scenes: Scenes,
+    backgrounds: np.ndarray,
+    staged: Staged,
+    scratch: Scratch,
+    sky: Sky,
+    canvas: np.ndarray,
+    pictures: np.ndarray,
+) -> None:
+    """Draws each scene over its background, or, if there are none, over the sky. Both are [n, H, W·channels]."""
+    for slot in range(len(pictures)):
+        set_stage(scenes, slot, staged)
+        if len(backgrounds):
+            _lay_background(backgrounds[slot], pictures.shape[2] // 3, canvas)
+        else:
+            outlook = digest_outlook(staged)
+            if sky.texture != NOTHING and outlook != sky.outlook[0]:
+                _draw_sky(staged, sky.texture, scratch, sky.canvas)
+                sky.outlook[0] = outlook
+            for row in range(len(canvas)):
+                for column in range(canvas.shape[1]):
+                    canvas[row, column] = sky.canvas[row, column]
+        _draw_picture(staged, scratch, canvas)
+        _read_canvas(canvas, pictures[slot])
+
+
+@kernel
+def _lay_background(background: np.ndarray, width: int, canvas: np.ndarray) -> None:
+    for row in range(len(background)):
+        source, line = background[row], canvas[row]
+        if len(source) == width:
+            for column in range(width):
+                line[column] = source[column] * 0x010101
+        else:
+            for column in range(width):
+                line[column] = source[3 * column] | source[3 * column + 1] << 8 | source[3 * column + 2] << 16
+
+
+@kernel
+def _read_canvas(canvas: np.ndarray, picture: np.ndarray) -> None:
+    for row in range(len(picture)):
+        line, target = canvas[row], picture[row]
+        for column in range(len(target) // 3):
+            word = line[column]
+            target[3 * column], target[3 * column + 1], target[3 * column + 2] = word, word >> 8, word >> 16
+
+
+@expand
+def _draw_picture(staged: Staged, scratch: Scratch, canvas: np.ndarray) -> None:
     """Paints the staged scene over the background that the canvas holds."""
     stage, setting = staged.stage[0], digest_setting(staged)
     # While the camera moves nothing can be reused, and keeping tiles would only cost time.
@@ -40,8 +101,8 @@ def draw_picture(staged: Staged, scratch: Scratch, canvas: np.ndarray) -> None:
                 _compose(tile, canvas)
 
 
-@entry_point
-def draw_sky(staged: Staged, sky: int, scratch: Scratch, canvas: np.ndarray) -> None:
+@expand
+def _draw_sky(staged: Staged, sky: int, scratch: Scratch, canvas: np.ndarray) -> None:
     """Fills the canvas with the cube map `sky`, as the staged camera sees it."""
     stage, camera, tile, lookup = staged.stage[0], staged.views[DIRECT], scratch.tile[0], scratch.lookup[0]
     for top in range(0, stage.height, TILE_SIDE):
@@ -57,7 +118,14 @@ def draw_sky(staged: Staged, sky: int, scratch: Scratch, canvas: np.ndarray) -> 
 
 
 @entry_point
-def draw_mask(staged: Staged, scratch: Scratch, canvas: np.ndarray) -> None:
+def draw_masks(scenes: Scenes, staged: Staged, scratch: Scratch, canvases: np.ndarray) -> None:
+    for slot in range(len(canvases)):
+        set_stage(scenes, slot, staged)
+        _draw_mask(staged, scratch, canvases[slot])
+
+
+@expand
+def _draw_mask(staged: Staged, scratch: Scratch, canvas: np.ndarray) -> None:
     """Sets the canvas to 1 where the ray through a pixel's centre hits a shape, however transparent, and else to 0."""
     stage, tile, centres = staged.stage[0], scratch.tile[0], scratch.rays[0]
     for top in range(0, stage.height, TILE_SIDE):

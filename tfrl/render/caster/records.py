@@ -148,6 +148,24 @@ TEXTURE = _record(
 )
 
 
+class Scenes(NamedTuple):
+    """Copies of MuJoCo's scenes, a row for each picture of a batch."""
+
+    geoms: np.ndarray
+    lights: np.ndarray
+    eyes: np.ndarray
+    counts: np.ndarray  # Of the geoms and lights in use.
+    replaced: np.ndarray  # For each of the model's geoms, whether it gives way to the background.
+
+
+class Sky(NamedTuple):
+    """The last sky that was drawn, or black. It is drawn again only when the camera has turned or zoomed."""
+
+    texture: int
+    canvas: np.ndarray
+    outlook: np.ndarray
+
+
 class Staged(NamedTuple):
     """One frame's scene. Here and in `Scratch`, a field in the singular is an array of one record."""
 

@@ -7,7 +7,7 @@ digest of those stands for its content. Reuse saves time only: the pixels are th
 
 import numpy as np
 
-from tfrl.render.caster.records import FIRST_LIGHT, Record, Staged
+from tfrl.render.caster.records import DIRECT, FIRST_LIGHT, Record, Staged
 from tfrl.render.caster.visibility import touches
 from tfrl.runtime.kernels import kernel
 
@@ -33,6 +33,16 @@ def digest_setting(staged: Staged) -> np.uint64:
     """Returns the digest of everything but the shapes."""
     digest = _digest(staged.stage.view(np.uint32), _MULTIPLIER)
     return _digest(staged.lights.view(np.uint32), _digest(staged.views.view(np.uint32), digest))
+
+
+@kernel
+def digest_outlook(staged: Staged) -> np.uint64:
+    """Returns the digest of where the camera looks and how wide, which is all that the sky depends on."""
+    stage, axes = staged.stage[0], staged.views[DIRECT].axes
+    digest = _digest(stage.pixel.view(np.uint32), _digest(stage.corner.view(np.uint32), _MULTIPLIER))
+    for row in range(3):
+        digest = _digest(axes[row].view(np.uint32), digest)
+    return digest
 
 
 @kernel

@@ -36,9 +36,10 @@ from tfrl.render.caster.records import (
     NOTHING,
     PLANE,
     Record,
+    Scenes,
     Staged,
 )
-from tfrl.runtime.kernels import entry_point, kernel
+from tfrl.runtime.kernels import expand, kernel
 
 # MuJoCo's numbers for an object type, a category and two types of light.
 _GEOM_OBJECT, _DECORATION, _SPOT, _DIRECTIONAL = 5, 4, 0, 1
@@ -52,11 +53,11 @@ _MAX_PLANE_CELLS = 200
 _MAX_SHADOW_HALF_ANGLE = np.float32(80)
 
 
-@entry_point
-def set_stage(
-    geoms: np.ndarray, scene_lights: np.ndarray, eyes: np.ndarray, replaced: np.ndarray, staged: Staged
-) -> None:
-    """Fills `staged` from the arrays of a MuJoCo scene, leaving out the model's geoms that are `replaced`."""
+@expand
+def set_stage(scenes: Scenes, slot: int, staged: Staged) -> None:
+    """Fills `staged` from one of MuJoCo's scenes, leaving out the model's geoms that are replaced."""
+    geoms, scene_lights = scenes.geoms[slot, : scenes.counts[slot, 0]], scenes.lights[slot, : scenes.counts[slot, 1]]
+    eyes, replaced = scenes.eyes[slot], scenes.replaced
     stage, views, lights, shapes = staged.stage[0], staged.views, staged.lights, staged.shapes
     _place_camera(eyes[0], eyes[1], stage, views[DIRECT])
     eye = vector(views[DIRECT].origin)

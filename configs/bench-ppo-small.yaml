@@ -1,0 +1,11 @@
+# PPO on small frames under colour video, for `make bench`.
+algo: ppo
+curiosity: none
+env: dmc/cartpole-swingup
+color_video: true
+image_size: 48
+frame_stack: 2
+num_envs: 64
+nsteps_per_seg: 32
+batch_size: 256
+nepochs: 3
