@@ -83,7 +83,7 @@ def prepare(layers: Sequence[SettingsSource], world: World, source: Any = None, 
         config = resolve(plan.layers, draft.env_tags | tags)
         validate_spaces(config, envs.action_space)
         warn_of_idle_convolutions(config, layers)
-        require_memory(memory_per_rank(config, layout, observation_bytes(envs.observation_space)), world)
+        require_memory(memory_per_rank(config, layout, observation_bytes(envs.observation_space), envs), world)
         eval_source = source if eval_source is None else eval_source
         backgrounds = {"training": envs.files, "evaluation": _try_evaluation(config, envs, eval_source)}
         expert = _read_expert(config, envs)
