@@ -27,6 +27,12 @@ class EnvSettings(Section):
     obs_indices: tuple[int, ...] = setting(
         (), "the entries of a state vector that the agent sees (default: all)", only="gym state", minimum=0
     )
+    image_layout: str = setting(
+        "auto",
+        "where the env's images have their channels; auto goes by their shape",
+        only="gym",
+        choices=("auto", "channels_first", "channels_last"),
+    )
     frame_skip: int = setting(
         1, "control steps per agent step", minimum=1, when={CUSTOM: 1, _SCENE: 8, "atari|pixels": 4}
     )

@@ -74,6 +74,9 @@ class PolicySettings(Section):
         minimum=0,
         when={"off_policy dmc images": 2000, "patches rollout": 2048, "rollout images": 10_000},
     )
+    scale_actions: bool = setting(
+        True, "networks meet an unusual range of actions as −1 to 1, and huge bounds as none", only="continuous"
+    )
     action_std: str = setting(
         "free",
         "the Gaussian's sd: learned, a function of the state, or fixed",

@@ -8,7 +8,12 @@ from tfrl.config.catalog import ALTERNATIVES, SettingsSource
 from tfrl.config.consent import runs_holding
 from tfrl.config.resolve import merge
 
-BEFORE_THEY_EXISTED: dict[str, Any] = {"encoder": "nature", "stagger": False}
+BEFORE_THEY_EXISTED: dict[str, Any] = {
+    "encoder": "nature",
+    "image_layout": "channels_last",
+    "scale_actions": False,
+    "stagger": False,
+}
 """For each setting that a released run may lack, the value that describes that run, where the default does not."""
 
 _NOT_INHERITED = ("threads", "eager", "env_workers", "precision", "logdir", "allow_pickle")

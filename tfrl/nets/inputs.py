@@ -6,6 +6,7 @@ from typing import Protocol
 import numpy as np
 from gymnasium import spaces
 
+from tfrl.core.ranges import ScaledBox
 from tfrl.core.spaces import category_sizes
 from tfrl.ops.augmentation import shift_images
 from tfrl.ops.moments import Moments, whitening_matrix
@@ -25,6 +26,8 @@ def as_vectors(space: spaces.Space, values: tf.Tensor) -> tf.Tensor:
         sizes = category_sizes(space)
         choices = tf.reshape(tf.cast(values, tf.int64), [-1, len(sizes)]) - np.ravel(space.start).astype(np.int64)
         return tf.concat([tf.one_hot(choices[:, column], size) for column, size in enumerate(sizes)], axis=-1)
+    if isinstance(space, ScaledBox):
+        values = (tf.reshape(tf.cast(values, tf.float64), [-1, vector_size(space)]) - space.centre) / space.unit
     return tf.reshape(tf.cast(values, tf.float32), [-1, vector_size(space)])
 
 

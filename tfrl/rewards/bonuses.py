@@ -14,6 +14,7 @@ from tfrl.config.curiosity import (
 from tfrl.config.policy import PolicySettings
 from tfrl.config.resolve import Config
 from tfrl.config.run import RewardSettings
+from tfrl.core.ranges import scaled
 from tfrl.nets.observations import ObservationReader
 from tfrl.rewards import Bonus
 from tfrl.rewards.bottleneck import DynamicBottleneck
@@ -26,6 +27,7 @@ from tfrl.world import World
 
 
 def make_bonus(config: Config, reader: ObservationReader, action_space: spaces.Space, world: World) -> Bonus:
+    action_space = scaled(action_space) if config[PolicySettings].scale_actions else action_space
     context = Context(
         reader, action_space, config[PolicySettings], config[CuriositySettings], world, xla=not reader.has_images
     )

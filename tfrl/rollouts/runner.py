@@ -65,7 +65,7 @@ class EnvRunner:
         for env in step.last_observations:
             metrics = step.episode_metrics.get(env, {})
             episode = Episode(float(self._returns[env]), int(self.lengths[env]), stopwatch.wall_time, metrics)
-            if env not in step.abandoned:
+            if step.frames[env] and env not in step.abandoned:  # a step of no frames only restarts an environment
                 stats.episodes[stats.steps // len(self.indices), self.indices[env]] = episode
             self._returns[env], self.lengths[env], self.carry[env] = 0, 0, 0
         stats.steps += len(self.indices)
