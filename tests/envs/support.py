@@ -27,9 +27,9 @@ def settings_of(source=None, **values):
     return EnvSettings.build(values, env_tags(values, source))
 
 
-def batch_of(indices=(0,), seed=0, evaluation=False, source=None, pictures=False, **values):
+def batch_of(indices=(0,), seed=0, evaluation=False, source=None, pictures=False, torso="auto", **values):
     settings = settings_of(source, **values)
-    return make_batch(settings, indices, seed, evaluation=evaluation, source=source, pictures=pictures)
+    return make_batch(settings, indices, seed, evaluation=evaluation, source=source, pictures=pictures, torso=torso)
 
 
 def random_actions(batch, steps, seed=0):
@@ -80,6 +80,23 @@ def assert_resumes_exactly(before, after, **values):
     assert resumed.exact
     assert play(resumed, actions[before:, 1:]) == expected[1:]
     resumed.close()
+
+
+class Sampler(gymnasium.Env):
+    """Returns random observations of any space, and remembers the last action."""
+
+    def __init__(self, observation_space=None, action_space=None):
+        self.observation_space = observation_space or gymnasium.spaces.Discrete(5)
+        self.action_space = action_space or gymnasium.spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        self.observation_space.seed(seed)
+        self.observation = self.observation_space.sample()
+        return self.observation, {}
+
+    def step(self, action):
+        self.action, self.observation = action, self.observation_space.sample()
+        return self.observation, 1, False, False, {"is_success": True}
 
 
 class Counter(gymnasium.Env):

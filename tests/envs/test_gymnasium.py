@@ -11,30 +11,22 @@ import pytest
 from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
-from tests.envs.support import Counter, assert_resumes_exactly, batch_of, needs_gl, play, random_actions, settings_of
+from tests.envs.support import (
+    Counter,
+    Sampler,
+    assert_resumes_exactly,
+    batch_of,
+    needs_gl,
+    play,
+    random_actions,
+    settings_of,
+)
 from tfrl.core.errors import InputError
 from tfrl.envs import env_tags, make_vec_env, pack_observation
 from tfrl.envs.gym import episodes
 
 CLASSIC = ["CartPole-v1", "Pendulum-v1", "Acrobot-v1", "MountainCar-v0", "MountainCarContinuous-v0", "FrozenLake-v1"]
 MUJOCO = [spec.id for spec in gymnasium.registry.values() if "mujoco" in str(spec.entry_point) and spec.version == 5]
-
-
-class Sampler(gymnasium.Env):
-    """Returns random observations of any space, and remembers the last action."""
-
-    def __init__(self, observation_space=None, action_space=None):
-        self.observation_space = observation_space or spaces.Discrete(5)
-        self.action_space = action_space or spaces.Discrete(2)
-
-    def reset(self, *, seed=None, options=None):
-        self.observation_space.seed(seed)
-        self.observation = self.observation_space.sample()
-        return self.observation, {}
-
-    def step(self, action):
-        self.action, self.observation = action, self.observation_space.sample()
-        return self.observation, 1, False, False, {"is_success": True}
 
 
 def images(shape):
@@ -54,6 +46,7 @@ def nested():
         ({"env": "gymnasium.envs:CartPole", "obs": "pixels"}, None, "gym pixels"),
         ({}, Counter, "gym custom state"),
         ({}, images((40, 40, 3)), "gym custom pixels"),
+        ({}, images((3, 64, 64)), "gym custom pixels"),
         ({}, images((7, 7, 3)), "gym custom state"),
     ],
 )
@@ -77,7 +70,6 @@ def test_tags(values, source, tags):
         ({"obs": "pixel"}, None, "did you mean pixels"),
         ({}, 3, "3 has no reset"),
         ({}, lambda: None, "None has no reset"),
-        ({}, images((3, 64, 64)), "channels last"),
     ],
 )
 def test_wrong_envs_are_named(values, source, message):
@@ -166,7 +158,7 @@ def test_every_space_serves_for_actions_and_observations(space):
     assert np.array_equal(env.action, action)
     assert step.observation.dtype == space.dtype
     assert np.array_equal(step.observation, [env.observation])
-    assert_resumes_exactly(3, 3, source=Sampler(space, space), evaluation=True)
+    assert_resumes_exactly(3, 3, source=Sampler(space, space))
 
 
 def test_dict_observations_are_structured_arrays():
@@ -211,8 +203,13 @@ def test_pack_observation_names_a_mismatch(space, observation, message):
 
 
 def test_unsupported_spaces_are_refused():
-    with pytest.raises(InputError, match="observations of Tuple"):
-        batch_of(env="Blackjack-v1")
+    for space, message in [
+        (spaces.Tuple([spaces.Discrete(2), spaces.Text(4)]), "observations of Text"),
+        (spaces.Dict(inner=spaces.Dict()), "observations of Dict"),
+        (spaces.Dict({1: spaces.Discrete(2)}), "must be names, not 1"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            batch_of(source=Sampler(space))
     with pytest.raises(InputError, match="actions of Dict"):
         batch_of(source=Sampler(action_space=nested()))
 
@@ -272,11 +269,10 @@ def test_an_env_that_cannot_render_says_so():
 
 def test_an_instance_is_used_then_copied_and_left_open():
     env = Counter()
-    training, evaluation = batch_of([0, 1], source=env), batch_of(source=env, evaluation=True)
-    training.reset()
-    assert training.step([0, 0]).observation.tolist() == [[1], [1]]
-    evaluation.reset()
-    training.close(), evaluation.close()
+    batch = batch_of([0, 1], source=env)
+    batch.reset()
+    assert batch.step([0, 0]).observation.tolist() == [[1], [1]]
+    batch.close()
     assert (env.count[0], env.closed) == (1, False)
 
 
@@ -284,7 +280,7 @@ def test_copies_that_would_lose_a_users_changes_are_reported(caplog):
     env = gymnasium.make("InvertedPendulum-v5")
     batch_of(source=env)
     assert not caplog.records
-    batch_of(source=env, evaluation=True)
+    batch_of([0, 1], source=env)
     assert "lack any later changes" in caplog.text
 
 
@@ -386,12 +382,11 @@ def test_what_a_vector_env_cannot_do_is_refused():
     for values, message in [
         ({"indices": [0]}, "has 2 envs"),
         ({"indices": [0, 1], "frame_skip": 2}, "frame_skip cannot be applied"),
-        ({"indices": [0, 1], "evaluation": True}, "evaluation cannot share"),
     ]:
         with pytest.raises(InputError, match=message):
             batch_of(source=vector, **values)
-    with pytest.raises(InputError, match="reset only some"):
-        batch_of([0, 1], source=gymnasium.make_vec("CartPole-v1", 2))
+    with pytest.raises(InputError, match="DictInfoToList"):
+        batch_of([0, 1], source=gymnasium.wrappers.vector.DictInfoToList(vector)).step([0, 0])
 
 
 def test_settings_of_a_source_default_to_no_processing():

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from gymnasium.spaces import Text
 
-from tests.envs.support import Counter, batch_of, play, random_actions
+from tests.envs.support import Counter, Sampler, batch_of, play, random_actions
 from tfrl.core.errors import InputError, RunError
 
 
@@ -64,8 +65,8 @@ def test_a_failing_worker_ends_the_run_with_its_message(fault, message):
 
 
 def test_bad_input_in_a_worker_stays_bad_input():
-    with pytest.raises(InputError, match=r"^observations of Tuple"):
-        batch_of(env="Blackjack-v1", env_workers=1)
+    with pytest.raises(InputError, match=r"^observations of Text"):
+        batch_of(source=Sampler(Text(4)), env_workers=1)
     env = Counter()
     env.lock = threading.Lock()
     with pytest.raises(InputError, match="cannot be sent to workers"):

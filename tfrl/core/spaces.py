@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Protocol, TypeGuard
 
 import numpy as np
@@ -10,8 +10,10 @@ from gymnasium import spaces
 
 from tfrl.core.data import State
 from tfrl.core.errors import InputError
+from tfrl.core.images import ArrangedBox, ImageLayout, looks_like_image
 
 Path = tuple[str, ...]
+Nested = spaces.Dict | spaces.Tuple
 MOST_ACTIONS = 4096
 _SIMPLE = {kind.__name__: kind for kind in (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)}
 
@@ -21,13 +23,29 @@ class HasSpaces(Protocol):
     action_space: spaces.Space
 
 
-def leaves(space: spaces.Space, path: Path = ()) -> Iterator[tuple[Path, spaces.Space]]:
-    """The simple spaces inside a space, each with the keys that lead to it."""
+def parts_of(space: Nested) -> dict[str, spaces.Space]:
+    """The spaces directly inside, by their fields' names in a structured array. A Tuple's are "0", "1" and so on."""
     if isinstance(space, spaces.Dict):
-        for key in sorted(space.spaces):
-            yield from leaves(space[key], (*path, key))
+        return dict(space.spaces)
+    return {str(place): part for place, part in enumerate(space.spaces)}
+
+
+def leaves(space: spaces.Space, path: Path = ()) -> Iterator[tuple[Path, spaces.Space]]:
+    """The simple spaces inside a space, each with the keys that lead to it, in the order of `tf.nest.flatten`."""
+    if isinstance(space, Nested):
+        parts = parts_of(space)
+        for key in sorted(parts) if isinstance(space, spaces.Dict) else parts:
+            yield from leaves(parts[key], (*path, key))
     else:
         yield path, space
+
+
+def map_leaves(change: Callable[[spaces.Space], spaces.Space], space: spaces.Space) -> spaces.Space:
+    if isinstance(space, spaces.Dict):
+        return spaces.Dict([(key, map_leaves(change, part)) for key, part in space.items()])
+    if isinstance(space, spaces.Tuple):
+        return spaces.Tuple([map_leaves(change, part) for part in space.spaces])
+    return change(space)
 
 
 def select(observations: np.ndarray, path: Path) -> np.ndarray:
@@ -41,7 +59,7 @@ def is_image(space: spaces.Space, torso: str) -> TypeGuard[spaces.Box]:
     """Whether convolutions read this simple space, under the `torso` setting."""
     if torso == "mlp" or not isinstance(space, spaces.Box) or len(space.shape) not in (2, 3):
         return False
-    return torso == "cnn" or (space.dtype == np.uint8 and min(space.shape[:2]) >= 8)
+    return torso == "cnn" or (space.dtype == np.uint8 and looks_like_image(space.shape))
 
 
 def space_tags(observation_space: spaces.Space, action_space: spaces.Space, torso: str) -> set[str]:
@@ -87,6 +105,10 @@ def outline(space: spaces.Space) -> str:
     """What of a space a network depends on. An agent can move between environments with the same outlines."""
     if isinstance(space, spaces.Dict):
         return f"Dict({', '.join(f'{key}: {outline(space[key])}' for key in sorted(space.spaces))})"
+    if isinstance(space, spaces.Tuple):
+        return f"Tuple({', '.join(map(outline, space.spaces))})"
+    if isinstance(space, spaces.Discrete):
+        return str(spaces.Discrete(int(space.n), start=int(space.start)))  # whatever its type of integer
     return f"Box{space.shape}" if isinstance(space, spaces.Box) else str(space)
 
 
@@ -103,6 +125,11 @@ def require_same_spaces(agent: HasSpaces, env: HasSpaces) -> None:
 def space_state(space: spaces.Space) -> State:
     if isinstance(space, spaces.Dict):
         return {"kind": "Dict", "spaces": {key: space_state(part) for key, part in space.items()}}
+    if isinstance(space, spaces.Tuple):
+        return {"kind": "Tuple", "spaces": [space_state(part) for part in space.spaces]}
+    if isinstance(space, ArrangedBox):
+        layout = {"shape": list(space.layout.shape), "channels_first": space.layout.channels_first}
+        return {"kind": "ArrangedBox", "low": space.low, "high": space.high, **layout}
     if isinstance(space, spaces.Box):
         return {"kind": "Box", "low": space.low, "high": space.high}
     if isinstance(space, spaces.Discrete):
@@ -117,6 +144,10 @@ def space_from_state(state: State) -> spaces.Space:
     arguments = {name: value for name, value in state.items() if name != "kind"}
     if state["kind"] == "Dict":
         return spaces.Dict({key: space_from_state(part) for key, part in state["spaces"].items()})
+    if state["kind"] == "Tuple":
+        return spaces.Tuple([space_from_state(part) for part in state["spaces"]])
+    if state["kind"] == "ArrangedBox":
+        return ArrangedBox(state["low"], state["high"], ImageLayout(tuple(state["shape"]), state["channels_first"]))
     if state["kind"] == "Box":
         arguments["dtype"] = state["low"].dtype
     return _SIMPLE[state["kind"]](**arguments)

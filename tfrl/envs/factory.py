@@ -10,12 +10,14 @@ from gymnasium.envs.registration import EnvSpec
 
 from tfrl.config.environment import EnvSettings
 from tfrl.core.errors import InputError
+from tfrl.core.spaces import outline
 from tfrl.envs.batch import EnvBatch, EpisodeSeeds
 from tfrl.envs.dmc.ids import is_dmc
 from tfrl.envs.gym.batch import GymBatch
 from tfrl.envs.gym.ids import adopt_spec, portable_spec
 from tfrl.envs.gym.making import Source, announce_copies, from_id, from_source, is_factory
 from tfrl.envs.gym.vector import VectorBatch
+from tfrl.envs.layouts import ArrangedBatch, arranged_space
 from tfrl.envs.workers import WorkerBatch
 
 
@@ -27,25 +29,44 @@ def make_batch(
     evaluation: bool = False,
     source: Source | None = None,
     pictures: bool = False,
+    torso: str = "mlp",
     staggered: bool = False,
 ) -> EnvBatch:
     """The environments with these global indices. Each behaves the same in whichever batch or process it lives.
 
     `evaluation` gives other episodes, and the held-out backgrounds. `source` is used in place of `settings.env`.
     `pictures` prepares for calls of `picture`, which Gymnasium's environments must know of when they are made.
-    `staggered` spreads the control suite's episodes, which all have one length, over their phases.
+    The images that `torso` convolves get their channels last. `staggered` spreads the control suite's episodes, which
+    all have one length, over their phases.
+
+    An instance is itself the first environment, and the others are copies of it. Evaluation plays one episode on it.
     """
     if len(indices) == 0:
         raise InputError("a batch needs at least one environment")
+    batch = _make_batch(settings, indices, seed, evaluation, source, pictures, staggered)
+    if settings.obs == "pixels" and not isinstance(batch, VectorBatch):  # frames are arranged before they are stacked
+        return batch
+    space = arranged_space(batch.observation_space, settings, torso)
+    return batch if outline(space) == outline(batch.observation_space) else ArrangedBatch(batch, space)
+
+
+def _make_batch(
+    settings: EnvSettings,
+    indices: Sequence[int],
+    seed: int,
+    evaluation: bool,
+    source: Source | None,
+    pictures: bool,
+    staggered: bool,
+) -> EnvBatch:
     seeds = [EpisodeSeeds(seed, index, evaluation) for index in indices]
     if isinstance(source, gymnasium.vector.VectorEnv):
-        if evaluation:
-            raise InputError("evaluation cannot share training's VectorEnv; pass a function that makes one env instead")
         return VectorBatch(settings, source, seeds)
     is_instance = source is not None and not is_factory(source)
-    if is_instance and (len(indices) > 1 or evaluation or settings.env_workers):
+    has_workers = settings.env_workers and not (is_instance and evaluation)
+    if is_instance and (len(indices) > 1 or has_workers):
         announce_copies(source)
-    if settings.env_workers:
+    if has_workers:
         spec = None if source is not None or is_dmc(settings.env) else portable_spec(settings.env)
         options = {
             "seed": seed,
@@ -62,9 +83,8 @@ def make_batch(
         return DmcBatch(settings, indices, seed, evaluation, staggered)
     if source is None:
         return GymBatch(settings, [from_id(settings, pictures) for _ in indices], seeds)
-    # Evaluation gets copies of an instance, because it would cut into the episode that training has under way.
-    borrowed = is_instance and not evaluation
-    return GymBatch(settings, from_source(source, settings, len(indices), borrowed), seeds, borrowed)
+    envs = from_source(source, settings, len(indices), borrow=is_instance)
+    return GymBatch(settings, envs, seeds, source if is_instance else None, restarts=not (is_instance and evaluation))
 
 
 def _make_in_worker(

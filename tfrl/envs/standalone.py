@@ -12,6 +12,7 @@ from tfrl.config.fields import Setting, refuse_ignored, refuse_unknown
 from tfrl.core.errors import InputError
 from tfrl.envs.dmc.ids import is_dmc
 from tfrl.envs.gym.making import from_id
+from tfrl.envs.gym.prepared import FRAME_SKIP
 from tfrl.envs.tags import env_tags
 
 _SEED = Setting("seed", int | None, None, "seeds the first reset", minimum=0)
@@ -34,6 +35,7 @@ def make_env(
     else:
         env = from_id(chosen, pictures=render_mode is not None)
         env = env if seed is None else _SeededOnce(env, seed)
+    env.metadata = {**env.metadata, FRAME_SKIP: chosen.frame_skip}
     env.action_space.seed(seed)
     return env
 
@@ -64,6 +66,7 @@ def make_vec_env(
         make = functools.partial(make_env, id, render_mode=render_mode, **settings)
         makers = [functools.partial(make, seed=None if seed is None else seed + index) for index in range(count)]
         envs = gymnasium.vector.SyncVectorEnv(makers, autoreset_mode=mode)
+    envs.metadata = {**envs.metadata, FRAME_SKIP: chosen.frame_skip}
     envs.action_space.seed(seed)
     return envs
 

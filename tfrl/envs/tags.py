@@ -12,7 +12,7 @@ from tfrl.envs.dmc.ids import is_dmc, split_id
 from tfrl.envs.gym.ids import find_spec, is_atari, make_registered
 from tfrl.envs.gym.legacy import modernize
 from tfrl.envs.gym.making import Source, is_factory
-from tfrl.envs.spaces import has_channels_first, is_image
+from tfrl.envs.layouts import is_screen
 
 
 def env_tags(values: Mapping[str, Any], source: Source | None = None) -> frozenset[str]:
@@ -26,7 +26,7 @@ def env_tags(values: Mapping[str, Any], source: Source | None = None) -> frozens
     if stated_kind not in (None, "atari", "dmc"):
         raise InputError(f"env_kind must be atari or dmc, not {stated_kind!r}; other games run by their Gymnasium id")
     if source is not None:
-        return frozenset({"gym", CUSTOM, obs or _natural_observation(_space_of(source))})
+        return frozenset({"gym", CUSTOM, obs or natural_observation(inspect_source(source)[0])})
 
     env_id = declared["env"].parse(values.get("env", declared["env"].default_for({stated_kind or "dmc"})))
     if env_id == CUSTOM:
@@ -40,23 +40,20 @@ def env_tags(values: Mapping[str, Any], source: Source | None = None) -> frozens
     if stated_kind not in (None, kind):
         raise InputError(f"env_kind is {stated_kind}, but {env_id} is not; leave env_kind out")
     if kind == "gym" and obs is None:
-        obs = _natural_observation(_space_of(lambda: make_registered(spec)))
+        obs = natural_observation(inspect_source(lambda: make_registered(spec))[0])
     return frozenset({kind, obs or "pixels"})
 
 
-def _space_of(source: Any) -> gymnasium.Space:
+def inspect_source(source: Any) -> tuple[gymnasium.Space, Mapping[str, Any]]:
+    """The observation space of one environment, and its metadata."""
     if isinstance(source, gymnasium.vector.VectorEnv):
-        return source.single_observation_space
+        return source.single_observation_space, source.metadata
     if not is_factory(source):
-        return modernize(source).observation_space
+        env = modernize(source)
+        return env.observation_space, env.metadata
     with contextlib.closing(modernize(source())) as env:
-        return env.observation_space
+        return env.observation_space, env.metadata
 
 
-def _natural_observation(space: gymnasium.Space) -> str:
-    if has_channels_first(space):
-        raise InputError(
-            f"images must have their channels last, but the env's are {space.shape}; "
-            "transpose them, or set obs to state to use them as plain numbers"
-        )
-    return "pixels" if is_image(space) else "state"
+def natural_observation(space: gymnasium.Space) -> str:
+    return "pixels" if is_screen(space) else "state"

@@ -8,6 +8,8 @@ from typing import Any
 from gymnasium import spaces
 
 from tfrl.core.errors import InputError
+from tfrl.core.images import ArrangedBox
+from tfrl.core.spaces import leaves
 from tfrl.model.model import Model
 from tfrl.rundir.writing import PARTIAL_SUFFIX, explained
 from tfrl.runtime.backend import tf
@@ -23,7 +25,8 @@ def export_policy(model: Model, path: Path) -> None:
     policy = model.policy
 
     def act(observation: Any, *carry: tf.Tensor) -> dict[str, tf.Tensor]:
-        parts = tf.nest.flatten(observation)  # in the order of sorted keys, like the reader
+        pairs = zip(leaves(model.observation_space), tf.nest.flatten(observation), strict=True)
+        parts = [_arranged(leaf, part) for (_, leaf), part in pairs]
         memory = carry[0] if carry else tf.zeros([tf.shape(parts[0])[0], policy.carry_size])
         _, action, memory = policy.choose(policy.reader.arrays_in_graph(parts), memory)
         return {"action": action, "carry": memory} if carry else {"action": action}
@@ -53,4 +56,13 @@ def export_policy(model: Model, path: Path) -> None:
 def _specs(space: spaces.Space, name: str) -> Any:
     if isinstance(space, spaces.Dict):
         return {key: _specs(part, f"{name}_{key}") for key, part in space.items()}
-    return tf.TensorSpec((None, *(space.shape or ())), space.dtype, name=name)
+    if isinstance(space, spaces.Tuple):
+        return tuple(_specs(part, f"{name}_{place}") for place, part in enumerate(space.spaces))
+    shape = space.layout.shape if isinstance(space, ArrangedBox) else space.shape or ()
+    return tf.TensorSpec((None, *shape), space.dtype, name=name)
+
+
+def _arranged(space: spaces.Space, values: tf.Tensor) -> tf.Tensor:
+    if not isinstance(space, ArrangedBox):
+        return values
+    return tf.reshape(tf.transpose(values, space.layout.batch_order), [-1, *space.shape])

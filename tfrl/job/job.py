@@ -16,15 +16,17 @@ from tfrl.config.released import chosen_names, own_defaults
 from tfrl.config.resolve import Config, merge, resolve
 from tfrl.config.run import RolloutSettings, RunSettings
 from tfrl.core.data import Demonstrations, State
+from tfrl.core.errors import InputError
 from tfrl.core.spaces import require_same_spaces, space_tags
 from tfrl.envs import EnvBatch, env_tags, make_batch
 from tfrl.envs.concat import ConcatBatch, EmptyBatch
 from tfrl.envs.gym.atari import require_saveable_emulator
 from tfrl.envs.gym.goals import GoalReward, goal_reward
-from tfrl.envs.gym.making import is_factory
+from tfrl.envs.gym.making import announce_copies, copies_of, is_factory
+from tfrl.envs.gym.prepared import settings_if_prepared
 from tfrl.job.layout import Layout, default_batch, make_layout
 from tfrl.job.memory_estimate import guess_observation_bytes, memory_per_rank, observation_bytes, require_memory
-from tfrl.job.validation import validate_batches, validate_spaces, warn_of_idle_convolutions
+from tfrl.job.validation import validate_batches, validate_spaces, warn_of_flattened_images, warn_of_idle_convolutions
 from tfrl.rewards.demonstrations import ExpertDataset, read_demonstrations
 from tfrl.rundir.checkpoints import Checkpoints
 from tfrl.world import World, share
@@ -59,11 +61,20 @@ def make_plan(layers: Sequence[SettingsSource], world: World, source: Any = None
     tags = set(env_tags(merge(layers), source))
     if source is not None and not is_factory(source):
         tags.add("instance")
-    layers = [_default_batch(merge(layers), tags, source, world), *layers]
+    default_count = _default_batch(merge(layers), tags, source, world)
+    plan = _plan([default_count, *layers], tags, world)
+    is_vector = isinstance(source, gymnasium.vector.VectorEnv)
+    if is_vector and len(plan.layout.envs_of(world.size - 1)) != source.num_envs:
+        # A vector's size cannot be changed, so it overrules a preset's.
+        place = max((place + 1 for place, layer in enumerate(layers) if layer.kind == "preset"), default=0)
+        plan = _plan([*layers[:place], default_count, *layers[place:]], tags, world)
+    validate_batches(plan.config, plan.layout)
+    return plan
+
+
+def _plan(layers: Sequence[SettingsSource], tags: set[str], world: World) -> Plan:
     config = resolve(layers, tags, undecided={"images", "continuous", "goals"})
-    layout = make_layout(config, world.size)
-    validate_batches(config, layout)
-    return Plan(layers, config, layout)
+    return Plan(layers, config, make_layout(config, world.size))
 
 
 def prepare(layers: Sequence[SettingsSource], world: World, source: Any = None, eval_source: Any = None) -> Job:
@@ -83,8 +94,9 @@ def prepare(layers: Sequence[SettingsSource], world: World, source: Any = None, 
         config = resolve(plan.layers, draft.env_tags | tags)
         validate_spaces(config, envs.action_space)
         warn_of_idle_convolutions(config, layers)
+        warn_of_flattened_images(config, envs.observation_space)
         require_memory(memory_per_rank(config, layout, observation_bytes(envs.observation_space), envs), world)
-        eval_source = source if eval_source is None else eval_source
+        eval_source = _evaluation_source(config, source) if eval_source is None else eval_source
         backgrounds = {"training": envs.files, "evaluation": _try_evaluation(config, envs, eval_source)}
         expert = _read_expert(config, envs)
         rewards = goal_reward(config[EnvSettings], source) if "her" in config.tags else None
@@ -102,6 +114,7 @@ def env_layers(layers: Sequence[SettingsSource], env: Any) -> tuple[list[Setting
         # How a saved agent's observations were made says nothing about an env of the other sort.
         if layer.kind == "saved" and is_id == (layer.values["env"] == CUSTOM):
             stale = {*EnvSettings.declared(), *([] if is_id or is_factory(env) else ["num_envs", "envs_per_process"])}
+            stale.discard("image_layout")  # the networks depend on it
             layer = SettingsSource(
                 {name: value for name, value in layer.values.items() if name not in stale}, layer.kind
             )
@@ -135,24 +148,41 @@ def _default_batch(given: Mapping[str, Any], tags: set[str], source: Any, world:
 
 
 def _make_envs(config: Config, indices: range, source: Any) -> EnvBatch:
+    def make(indices: range, source: Any) -> EnvBatch:
+        seed, torso = config[RunSettings].seed, config[PolicySettings].torso
+        return make_batch(
+            config[EnvSettings], indices, seed, source=source, torso=torso, staggered=config[RolloutSettings].stagger
+        )
+
     if not indices:
-        model = range(source.num_envs if isinstance(source, gymnasium.vector.VectorEnv) else 1)
-        return EmptyBatch(make_batch(config[EnvSettings], model, config[RunSettings].seed, source=source))
-    count, options = config[RolloutSettings].nlumps, {"source": source, "staggered": config[RolloutSettings].stagger}
+        return EmptyBatch(make(_fewest_envs(source), source))
+    count = config[RolloutSettings].nlumps
     parts = (share(len(indices), part, count) for part in range(count))
-    batches = [
-        make_batch(config[EnvSettings], indices[part.start : part.stop], config[RunSettings].seed, **options)
-        for part in parts
-    ]
+    batches = [make(indices[part.start : part.stop], copies_of(source) if part.start else source) for part in parts]
     return batches[0] if count == 1 else ConcatBatch(batches)
+
+
+def _fewest_envs(source: Any) -> range:
+    return range(source.num_envs if isinstance(source, gymnasium.vector.VectorEnv) else 1)
+
+
+def _evaluation_source(config: Config, source: Any) -> Any:
+    """Where no `eval_env` is given. The wrappers of training's instance are to see training's episodes alone."""
+    if config[RunSettings].eval_freq and "instance" in config.tags:
+        if isinstance(source, gymnasium.vector.VectorEnv):
+            raise InputError("evaluation cannot share training's VectorEnv; pass another as eval_env")
+        announce_copies(source)
+    return copies_of(source)
 
 
 def _try_evaluation(config: Config, envs: EnvBatch, source: Any) -> list[str]:
     """Finds out now, not after hours, whether evaluation can run. Returns its background files."""
-    settings, run = config[EnvSettings], config[RunSettings]
+    settings, run, torso = config[EnvSettings], config[RunSettings], config[PolicySettings].torso
     if not run.eval_freq and not settings.eval_resource_files:
         return []
-    with contextlib.closing(make_batch(settings, [0], run.seed, evaluation=True, source=source)) as trial:
+    settings = settings_if_prepared(source, settings, envs.observation_space, torso) or settings
+    trial = make_batch(settings, _fewest_envs(source), run.seed, evaluation=True, source=source, torso=torso)
+    with contextlib.closing(trial):
         require_same_spaces(envs, trial)
         return trial.files
 

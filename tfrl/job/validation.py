@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 
+import numpy as np
 from gymnasium import spaces
 
 from tfrl.config.algorithms import A2CSettings, OptionSettings, PPOSettings
@@ -11,7 +12,9 @@ from tfrl.config.off_policy import ControlSettings, QSettings, ReplaySettings
 from tfrl.config.policy import PolicySettings
 from tfrl.config.resolve import Config, merge
 from tfrl.core.errors import InputError
-from tfrl.core.spaces import action_table, require_bounds
+from tfrl.core.images import ImageLayout, has_channels_first, looks_like_image
+from tfrl.core.ranges import require_range
+from tfrl.core.spaces import action_table, leaves, require_bounds
 from tfrl.job.layout import Layout
 
 
@@ -42,8 +45,14 @@ def validate_spaces(config: Config, actions: spaces.Space) -> None:
         if config[PolicySettings].use_sde or config[PolicySettings].squash_output:
             raise InputError("option_ppo takes neither use_sde nor squash_output")
         config[OptionSettings].slice_sizes(spaces.flatdim(actions))
-    if "control" in tags and isinstance(actions, spaces.Box):
-        require_bounds(actions, "sac" if "sac" in tags else "ddpg")
+    if isinstance(actions, spaces.Box):
+        require = require_range if config[PolicySettings].scale_actions else require_bounds
+        if "control" in tags:
+            require(actions, "sac" if "sac" in tags else "ddpg")
+        if "q" in tags:
+            require(actions, "Q-learning")
+        if config[PolicySettings].squash_output:
+            require(actions, "squash_output")
     if "q" in tags:
         action_table(actions, config[QSettings].action_bins)
     if "her" in tags and "goals" not in tags:
@@ -60,6 +69,18 @@ def warn_of_idle_convolutions(config: Config, layers: Sequence[SettingsSource]) 
     for name in ["layernorm"] if "gail" in config.tags else ["layernorm", "conv_channels"]:  # GAIL has its own
         if name in given:
             logging.getLogger("tfrl").warning(f"{name} has no effect: with cdb_share, the policy has no convolutions")
+
+
+def warn_of_flattened_images(config: Config, observations: spaces.Space) -> None:
+    """Floats of this shape could as well be a table, so `auto` does not convolve them."""
+    for _, leaf in leaves(observations) if config[PolicySettings].torso == "auto" else ():
+        if not isinstance(leaf, spaces.Box) or leaf.dtype == np.uint8 or len(leaf.shape) not in (3, 4):
+            continue
+        if looks_like_image(ImageLayout(leaf.shape, bool(has_channels_first(leaf.shape))).arranged_shape):
+            logging.getLogger("tfrl").warning(
+                f"{leaf.dtype} observations of {leaf.shape} are flattened, since only uint8 ones count as images; "
+                "set torso to cnn (CnnPolicy) to convolve them, or to mlp"
+            )
 
 
 def target_settings(config: Config) -> QSettings | ControlSettings:

@@ -13,7 +13,8 @@ from gymnasium import spaces
 
 from tfrl.core.data import Demonstrations, Trajectory
 from tfrl.core.errors import InputError
-from tfrl.core.spaces import leaves, outline
+from tfrl.core.images import ArrangedBox, ImageLayout, are_fractions_of_bytes, as_picture, looks_like_image
+from tfrl.core.spaces import Nested, outline, parts_of
 from tfrl.envs import pack_observation
 from tfrl.rundir.writing import replacing
 
@@ -123,12 +124,11 @@ def _read_minari(path: Path, space: spaces.Space, limit: int | None) -> list[Tra
             dataset = minari.MinariDataset(path / "data" if (path / "data").is_dir() else path)
         else:
             dataset = minari.load_dataset(str(path), download=False)
-        if outline(dataset.observation_space) != outline(space):
-            raise InputError(
-                f"its observations are {outline(dataset.observation_space)}, but the env's are {outline(space)}"
-            )
+        recorded = dataset.observation_space
+        if not _may_fit(recorded, space):
+            raise InputError(f"its observations are {outline(recorded)}, but the env's are {outline(space)}")
         return [
-            Trajectory(pack_observation(space, episode.observations)[:-1], np.asarray(episode.actions))
+            Trajectory(pack_observation(recorded, episode.observations)[:-1], np.asarray(episode.actions))
             for episode in dataset.iterate_episodes(dataset.episode_indices[:limit])
         ]
     except InputError:
@@ -138,9 +138,19 @@ def _read_minari(path: Path, space: spaces.Space, limit: int | None) -> list[Tra
         raise InputError(f"it is neither a file nor a readable local Minari data set ({reason})") from None
 
 
+def _may_fit(recorded: spaces.Space, space: spaces.Space) -> bool:
+    """Whether the spaces differ at most in the layouts of their Boxes."""
+    if isinstance(recorded, Nested) and isinstance(space, Nested):
+        theirs, ours = parts_of(recorded), parts_of(space)
+        return theirs.keys() == ours.keys() and all(_may_fit(theirs[key], ours[key]) for key in ours)
+    if isinstance(recorded, spaces.Box) and isinstance(space, spaces.Box):
+        return recorded.low.size == space.low.size
+    return outline(recorded) == outline(space)
+
+
 def _read_images(names: Sequence[str], folder: Path, space: spaces.Space) -> np.ndarray:
     """Names are as the recording script saw them, so they are also tried beside the .npz file."""
-    is_grey = space.shape is not None and (*space.shape, 1, 1)[2] == 1
+    is_grey = len(space.shape or ()) < 3 or 1 in (space.shape or ())
     images: list[np.ndarray] = []
     for name in names:
         recorded = Path(name.replace("\\", "/"))
@@ -155,17 +165,40 @@ def _read_images(names: Sequence[str], folder: Path, space: spaces.Space) -> np.
     return np.stack(images)
 
 
-def _fit_observations(observations: np.ndarray, space: spaces.Space) -> np.ndarray:
-    if not isinstance(space, spaces.Dict):
-        return _fit("observations", observations, space)
-    for keys, leaf in leaves(space):
-        part = observations
-        for key in keys:
-            if key not in (part.dtype.names or ()):
-                raise InputError(f"its observations lack the key {key!r} of the env's {outline(space)}")
-            part = part[key]
-        _fit(f"observations[{'/'.join(keys)}]", part, leaf)
-    return observations
+def _fit_observations(values: np.ndarray, space: spaces.Space, what: str = "observations") -> np.ndarray:
+    if not isinstance(space, Nested):
+        return _fit(what, _fit_images(what, values, space), space)
+    if not values.dtype.names and (values.dtype == object or isinstance(space, spaces.Tuple)):
+        values = pack_observation(space, list(values))  # pickled dicts or tuples, or a row of numbers for each step
+    fields = {}
+    for key, part in parts_of(space).items():
+        if key not in (values.dtype.names or ()):
+            raise InputError(f"its {what} lack the key {key!r} of the env's {outline(space)}")
+        fields[key] = _fit_observations(values[key], part, f"{what}[{key}]")
+    return pack_observation(space, fields if isinstance(space, spaces.Dict) else tuple(fields.values()))
+
+
+def _fit_images(what: str, values: np.ndarray, space: spaces.Space) -> np.ndarray:
+    """Images in the space's layout and brightness. Anything else passes through."""
+    if not isinstance(space, spaces.Box) or values.dtype.kind not in "iuf":
+        return values
+    shape = values.shape[1:]
+    if shape != space.shape and len(shape) in (3, 4) and len(space.shape) == 3:
+        layouts = [space.layout] if isinstance(space, ArrangedBox) and space.layout.shape == shape else []
+        layouts += [ImageLayout(shape, channels_first) for channels_first in (False, True)]
+        if layout := next((each for each in layouts if each.arranged_shape == space.shape), None):
+            values = layout.arrange(values)
+        elif ImageLayout(space.shape, channels_first=True).arranged_shape == shape:
+            values = np.moveaxis(values, -1, 1)
+    if not looks_like_image(space.shape) and not looks_like_image(space.shape[1:]):
+        return values
+    if are_fractions_of_bytes(values, space):
+        return as_picture(values) if space.dtype == np.uint8 else 255 * values
+    if values.dtype == np.uint8 and space.low.dtype.kind == "f" and values.max() > space.high.max():
+        if (space.low != 0).any() or (space.high != 1).any():
+            raise InputError(f"its {what} are images of 0 to 255, but the env's are {space}; record them as it does")
+        return values / np.float32(255)
+    return values
 
 
 def _fit(what: str, values: np.ndarray, space: spaces.Space) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Gymnasium environments stepped one after another in this process."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -10,16 +11,25 @@ from tfrl.envs.batch import EpisodeSeeds
 from tfrl.envs.frames import describe_observation, fit, to_color
 from tfrl.envs.gym.atari import EPISODE_METRICS, LOST_LIFE
 from tfrl.envs.gym.episodes import Episodes
+from tfrl.envs.gym.loans import borrow
 from tfrl.envs.gym.pipeline import FRAMES, Pipeline
 from tfrl.envs.gym.rendering import name_of, rendered
 from tfrl.envs.spaces import check_spaces
 
 
 class GymBatch:
-    """An `EnvBatch`. With `borrowed`, the first environment is the user's, and stays open."""
+    """An `EnvBatch`. With a `borrowed` instance, the first environment wraps it, and stays open.
+
+    Without `restarts`, a lone environment is left at the end of its episode, so that its wrappers see no stray reset.
+    """
 
     def __init__(
-        self, settings: EnvSettings, envs: Sequence[Pipeline], seeds: Sequence[EpisodeSeeds], borrowed: bool = False
+        self,
+        settings: EnvSettings,
+        envs: Sequence[Pipeline],
+        seeds: Sequence[EpisodeSeeds],
+        borrowed: Any = None,
+        restarts: bool = True,
     ) -> None:
         self.num_envs = len(envs)
         self.observation_space, self.action_space = envs[0].observation_space, envs[0].action_space
@@ -31,12 +41,21 @@ class GymBatch:
         self.exact = True
         self._settings = settings
         self._members = [Episodes(env, each) for env, each in zip(envs, seeds, strict=True)]
-        self._owned = list(envs[1:] if borrowed else envs)
+        self._owned = list(envs if borrowed is None else envs[1:])
+        self._borrowed, self._restarts = borrowed, restarts or len(envs) > 1
+        self._claim()
+
+    def _claim(self) -> None:
+        if self._borrowed is not None:
+            borrow(self._borrowed, self._members[0])
 
     def reset(self) -> np.ndarray:
+        self._claim()
         return np.stack([member.start() for member in self._members])
 
     def step(self, actions: np.ndarray) -> Step:
+        if self._members[0].is_interrupted:
+            self._claim()
         actions = np.asarray(actions, self.action_space.dtype).reshape(self.num_envs, *(self.action_space.shape or ()))
         rows, last_observations, episode_metrics, lost_lives = [], {}, {}, []
         for index, (member, action) in enumerate(zip(self._members, actions, strict=True)):
@@ -44,7 +63,8 @@ class GymBatch:
             if info.get(LOST_LIFE):
                 lost_lives.append(index)
             if terminated or truncated:
-                last_observations[index], observation = observation, member.start()
+                last_observations[index] = observation
+                observation = member.start() if self._restarts else observation
                 if metrics := metrics_of_episode(info):
                     episode_metrics[index] = metrics
             rows.append((observation, reward, terminated, truncated and not terminated, info[FRAMES]))
@@ -74,6 +94,7 @@ class GymBatch:
         return [member.state() for member in self._members]
 
     def load_state(self, states: Sequence[State | None]) -> np.ndarray:
+        self._claim()
         observations, self.exact = [], True
         for member, state in zip(self._members, states, strict=True):
             observation = None if state is None else member.load_state(state)

@@ -9,7 +9,7 @@ from gymnasium import spaces
 from tfrl.core.data import State
 from tfrl.envs.batch import EpisodeSeeds
 from tfrl.envs.gym.atari import AtariEnv
-from tfrl.envs.gym.pipeline import Pipeline
+from tfrl.envs.gym.pipeline import FRAMES, Pipeline
 from tfrl.envs.spaces import pack_observation
 
 LONGEST_REPLAY = 100_000  # steps
@@ -32,12 +32,28 @@ class Episodes:
         self._return = 0.0
         self._is_discrete = isinstance(self._action_space, spaces.Discrete)
         self._layout = (self._space.shape, self._space.dtype)
+        self._interrupted: tuple[State | None, np.ndarray] | None = None  # the state and observation to return to
 
     def start(self) -> np.ndarray:
         return self._begin(self._seeds.next())
 
+    @property
+    def is_interrupted(self) -> bool:
+        return self._interrupted is not None
+
+    def interrupt(self) -> None:
+        if self._interrupted is None and self._seeds.current is not None:
+            self._interrupted = self.state(), self._own(self.env.observation())
+
     def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
-        """Takes an action of the space's own dtype and shape."""
+        """Takes an action of the space's own dtype and shape.
+
+        An interrupted episode is first played again. If that fails, it is cut short by a step of no frames.
+        """
+        if self._interrupted is not None:
+            state, last = self._interrupted
+            if state is None or self.load_state(state) is None:
+                return last, 0.0, False, True, {FRAMES: 0}
         if self._actions is not None:
             self._actions += action.tobytes()
             if len(self._actions) > self._capacity:
@@ -48,6 +64,8 @@ class Episodes:
         return self._own(observation), reward, terminated, truncated, info
 
     def state(self) -> State | None:
+        if self._interrupted is not None:
+            return self._interrupted[0]
         if isinstance(self.env, AtariEnv) and self._seeds.current is not None:
             return {"seeds": self._seeds.state(), "snapshot": self.env.state()}
         if self._actions is None:
@@ -69,7 +87,7 @@ class Episodes:
         return observation if self._outcome() == state["outcome"] else None
 
     def _begin(self, seed: int) -> np.ndarray:
-        self._actions, self._return = bytearray(), 0.0
+        self._actions, self._return, self._interrupted = bytearray(), 0.0, None
         return self._own(self.env.reset(seed=seed)[0])
 
     def _own(self, observation: Any) -> np.ndarray:

@@ -36,7 +36,8 @@ class LegacyEnv(gymnasium.Env):
         super().reset(seed=seed)
         if seed is not None and not self._seeds_at_reset and hasattr(self._env, "seed"):
             self._env.seed(seed)
-        return two_values(self._env.reset(seed=seed) if self._seeds_at_reset else self._env.reset())
+        result = self._env.reset(seed=seed) if self._seeds_at_reset else self._env.reset()
+        return two_values(result, self.observation_space)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         return five_values(self._env.step(action))
@@ -50,9 +51,11 @@ class LegacyEnv(gymnasium.Env):
             self._env.close()
 
 
-def two_values(result: Any) -> tuple[Any, dict[str, Any]]:
+def two_values(result: Any, space: spaces.Space) -> tuple[Any, dict[str, Any]]:
     """A reset's result in Gymnasium's form. The old interface returned the observation alone."""
     has_info = isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)
+    if has_info and isinstance(space, spaces.Tuple) and len(space) == 2 and isinstance(last := space[1], spaces.Dict):
+        has_info = result[1].keys() != last.spaces.keys()  # the observation itself ends in a dict
     return result if has_info else (result, {})
 
 

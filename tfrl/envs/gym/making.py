@@ -1,6 +1,7 @@
 """From an id, a factory or an instance to a preprocessed environment."""
 
 import copy
+import functools
 import logging
 from collections.abc import Callable
 from typing import Any
@@ -15,7 +16,7 @@ from tfrl.envs.gym.atari import AtariEnv
 from tfrl.envs.gym.ids import find_spec, is_atari, make_registered
 from tfrl.envs.gym.legacy import modernize
 from tfrl.envs.gym.pipeline import STICKINESS, Pipeline
-from tfrl.envs.spaces import is_image
+from tfrl.envs.layouts import is_screen
 
 Source = Callable[[], Any] | gymnasium.Env | gymnasium.vector.VectorEnv
 """A user's own environment, or a function or class that makes one. Objects with the old `gym` interface count too."""
@@ -34,7 +35,7 @@ def from_id(settings: EnvSettings, pictures: bool) -> Pipeline:
     # The pipeline's limit replaces the registered one, which may be shorter.
     limit = {"max_episode_steps": -1} if settings.max_episode_steps else {}
     env = _drawing(spec, limit) if pictures else make_registered(spec, **limit)
-    if settings.obs == "pixels" and not pictures and not is_image(env.observation_space):
+    if settings.obs == "pixels" and not pictures and not is_screen(env.observation_space, settings.image_layout):
         env.close()
         env = _drawing(spec, limit)
     return preprocess(env, settings)
@@ -48,6 +49,13 @@ def from_source(source: Any, settings: EnvSettings, count: int, borrow: bool) ->
             raise InputError("the env factory returned the same object twice; it must make a new one on each call")
         return [preprocess(env, settings) for env in made]
     return [preprocess(source if borrow and place == 0 else _copy(source), settings) for place in range(count)]
+
+
+def copies_of(source: Any) -> Any:
+    """A factory in place of an instance that is not to be played itself. Other sources pass through."""
+    if source is None or is_factory(source) or isinstance(source, gymnasium.vector.VectorEnv):
+        return source
+    return functools.partial(_copy, source)
 
 
 def announce_copies(instance: Any) -> None:

@@ -9,12 +9,13 @@ import numpy as np
 from tfrl.config.environment import EnvSettings
 from tfrl.core.data import State
 from tfrl.core.errors import InputError
+from tfrl.core.images import ArrangedBox, are_fractions_of_bytes, as_picture
 from tfrl.core.randomness import stream
 from tfrl.envs.frames import push_frame, resize, start_stack, to_grey
 from tfrl.envs.gym.legacy import five_values, two_values
 from tfrl.envs.gym.noise import box_noise, pixel_noise
 from tfrl.envs.gym.rendering import name_of, rendered
-from tfrl.envs.spaces import is_image
+from tfrl.envs.layouts import is_screen, layout_of
 
 FRAMES = "control_steps"
 """The key in a step's `info` for how many steps the wrapped environment took."""
@@ -32,7 +33,9 @@ class Pipeline(gymnasium.Wrapper):
         super().__init__(env)
         self._settings, self._stickiness, self._flickers = settings, stickiness, flickers
         self._pixels = settings.obs == "pixels"
-        self._observes_images = is_image(env.observation_space)
+        self._observes_images = self._pixels and is_screen(env.observation_space, settings.image_layout)
+        shape = env.observation_space.shape or ()
+        self._layout = layout_of(shape, settings.image_layout) if self._observes_images else None
         self._random = np.random.default_rng()
         self._held_action: Any = None
         self._steps = 0
@@ -48,7 +51,8 @@ class Pipeline(gymnasium.Wrapper):
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         if seed is not None:
             self._random = stream(seed, "pipeline")
-        self._observation, info = two_values(self.env.reset(seed=seed, **{"options": options} if options else {}))
+        result = self.env.reset(seed=seed, **{"options": options} if options else {})
+        self._observation, info = two_values(result, self.env.observation_space)
         self._held_action, self._steps = None, 0
         if self._pixels:
             frame = self._process(self._screen(self._observation))
@@ -95,18 +99,35 @@ class Pipeline(gymnasium.Wrapper):
 
     def _image_space(self) -> gymnasium.spaces.Box:
         if self._observes_images:
-            screen = np.atleast_3d(np.zeros(self.env.observation_space.shape or (), np.uint8))
+            screen = self._screen(np.zeros(self.env.observation_space.shape or (), np.uint8))
+        elif self.env.render_mode != "rgb_array" and len(self.env.observation_space.shape or ()) > 2:
+            raise InputError(
+                f"obs pixels needs single uint8 frames or render_mode='rgb_array', but {name_of(self.env)} observes "
+                f"{self.env.observation_space}; to convolve that, leave obs out and set torso to cnn"
+            )
         else:  # only a picture tells its size
             self.env.reset(seed=0)
             screen = rendered(self.env)
         if self._settings.grayscale and screen.shape[2] not in (1, 3):
-            raise InputError(f"grayscale needs RGB frames, but {name_of(self.env)} has {screen.shape[2]} channels")
-        return gymnasium.spaces.Box(
+            raise InputError(
+                f"grayscale needs RGB frames, but {name_of(self.env)} has {screen.shape[2]} channels; "
+                "set grayscale to false, and frame_stack to 1 if they are a stack already"
+            )
+        space = gymnasium.spaces.Box(
             0, 255, start_stack(self._process(screen), self._settings.frame_stack).shape, np.uint8
         )
+        if self._layout and self._layout.arranged_shape == space.shape:
+            return ArrangedBox(space.low, space.high, self._layout)
+        return space
 
     def _screen(self, observation: Any) -> np.ndarray:
-        return np.atleast_3d(np.asarray(observation, np.uint8)) if self._observes_images else rendered(self.env)
+        if not self._observes_images:
+            return rendered(self.env)
+        screen = np.asarray(observation)
+        if screen.dtype != np.uint8:
+            is_fractions = are_fractions_of_bytes(screen, self.env.observation_space)
+            screen = as_picture(screen) if is_fractions else screen.astype(np.uint8)
+        return self._layout.arrange(screen) if self._layout else np.atleast_3d(screen)
 
     def _process(self, frame: np.ndarray) -> np.ndarray:
         settings = self._settings

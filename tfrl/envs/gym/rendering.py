@@ -4,11 +4,13 @@ import contextlib
 import ctypes.util
 import os
 from collections.abc import Iterator
+from typing import Any
 
 import gymnasium
 import numpy as np
 
 from tfrl.core.errors import InputError
+from tfrl.core.images import as_picture
 
 _HEADLESS_LIBRARIES = {"egl": "EGL", "osmesa": "OSMesa"}  # by their value of MUJOCO_GL
 
@@ -30,7 +32,16 @@ def rendered(env: gymnasium.Env) -> np.ndarray:
             raise InputError(f"{name_of(env)} cannot render: {cause}") from error
     if picture is None:
         raise InputError(f"{name_of(env)} cannot render: it needs render_mode='rgb_array'")
-    return np.atleast_3d(np.asarray(picture, np.uint8))
+    return drawn_frame(picture)
+
+
+def drawn_frame(picture: Any) -> np.ndarray:
+    """uint8 [H, W, C], from bytes or floats with their colours first or last."""
+    frame = as_picture(np.asarray(picture))
+    if frame.ndim not in (2, 3):
+        raise InputError(f"a rendered picture must be one frame, not a stack or an array of {frame.shape}")
+    has_colours_first = frame.ndim == 3 and frame.shape[0] <= 4 < min(frame.shape[1:])
+    return np.ascontiguousarray(np.moveaxis(frame, 0, -1)) if has_colours_first else np.atleast_3d(frame)
 
 
 @contextlib.contextmanager
