@@ -8,6 +8,7 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv
 from gymnasium.wrappers import RecordEpisodeStatistics, vector
 
 import tfrl
+from benchmarks.jobs import read_table
 from tests.envs.support import Counter, Sampler, batch_of, play, random_actions
 from tests.parts import small
 from tests.toys import Counting, Forgetful
@@ -164,3 +165,11 @@ def test_a_prepared_env_is_not_preprocessed_again(env, settings, monkeypatch):
 
 def test_a_raw_instance_still_gets_the_agents_preprocessing():
     assert small("PPO", lambda: Counting(6), frame_skip=3).evaluate(1, Counting(6))[0].length == 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("kind", "settings"), [("DQN", {}), ("A2C", {"returns": "monte_carlo"})])
+def test_other_kinds_of_round_count_a_native_vectors_episodes(kind, settings, tmp_path):
+    small(kind, gymnasium.make_vec("CartPole-v1", 4), logdir=tmp_path, **settings).learn(512)
+    episodes = read_table(tmp_path / "monitor.csv")
+    assert len(episodes) >= 4 and all(float(each["r"]) == int(each["l"]) >= 8 for each in episodes)

@@ -48,7 +48,7 @@ def test_a_segment_never_pairs_a_last_observation_with_the_next_episodes_first(t
         counts[segment.next_rows] == 3, segment.terminated if terminates else segment.truncated
     )
     assert np.abs(segment.actions).max() > 1
-    np.testing.assert_array_equal(segment.executed, segment.actions.clip(np.float32(-0.1), np.float32(0.1)))
+    np.testing.assert_allclose(segment.executed, 0.1 * segment.actions.clip(-1, 1), rtol=1e-6)
 
     # One-step targets show which observation each step bootstraps from.
     value_of = {count: segment.values[np.argmax(counts == count), 0] for count in range(4)}

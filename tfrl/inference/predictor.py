@@ -11,6 +11,7 @@ from tfrl.core.randomness import stream
 from tfrl.envs import pack_observation
 from tfrl.model.model import Model
 from tfrl.nets.actor_critic import ActorCritic
+from tfrl.nets.gaussians import ContinuousHead
 from tfrl.nets.options import OptionPolicy
 from tfrl.rewards import score
 from tfrl.runtime.backend import tf
@@ -33,6 +34,8 @@ class Predictor:
     def distribution(self, observation: Any, carry: Any, starts: Any) -> np.ndarray | list[np.ndarray]:
         observations, is_single = self._observations(observation)
         summary = self._summary(self._actor.reader.arrays(observations), self._carry(carry, starts, len(observations)))
+        if isinstance(self._actor.head, ContinuousHead):
+            summary = self._actor.head.in_env_units(*summary)
         parts = [part[0] if is_single else part for part in summary]
         return parts[0] if len(parts) == 1 else parts
 

@@ -1,10 +1,33 @@
-"""Scoring a guess at the action that was taken."""
+"""Actions in graphs: bringing them into their space, and scoring a guess at the one that was taken."""
 
+import numpy as np
 from gymnasium import spaces
 
 from tfrl.core.spaces import category_sizes
 from tfrl.nets.inputs import as_vectors
 from tfrl.runtime.backend import tf
+
+
+def flat_bounds(space: spaces.Box) -> tuple[np.ndarray, np.ndarray]:
+    """Finite bounds as float32, or as float64 if float32 has too few values between them."""
+    low, high = space.low.ravel().astype(np.float64), space.high.ravel().astype(np.float64)
+    is_coarse = ((high > low) & (high - low < 1e-3 * np.abs(low))).any()
+    return (low, high) if is_coarse else (low.astype(np.float32), high.astype(np.float32))
+
+
+def stretched(space: spaces.Box, actions: tf.Tensor) -> tf.Tensor:
+    """[B, D] from −1 to 1, spread over the space's range."""
+    low, high = flat_bounds(space)
+    return low + (high - low) * (tf.cast(actions, low.dtype) + 1) / 2
+
+
+def as_members(space: spaces.Box, actions: tf.Tensor) -> tf.Tensor:
+    """The space's nearest actions to [B, D] floats."""
+    actions = tf.reshape(actions, [-1, *space.shape])
+    if np.issubdtype(space.dtype, np.integer):  # which would wrap around if they were cast before they are clipped
+        low, high = (bound.astype(actions.dtype.as_numpy_dtype) for bound in (space.low, space.high))
+        actions = tf.minimum(tf.maximum(tf.round(actions), low), high)
+    return tf.minimum(tf.maximum(tf.cast(actions, space.dtype), space.low), space.high)
 
 
 def action_loss(space: spaces.Space, guesses: tf.Tensor, actions: tf.Tensor) -> tf.Tensor:

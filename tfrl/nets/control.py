@@ -8,6 +8,7 @@ from gymnasium import spaces
 
 from tfrl.config.off_policy import ExplorationSettings
 from tfrl.config.policy import PolicySettings
+from tfrl.nets.actions import as_members, stretched
 from tfrl.nets.gaussians import log_tanh_slope
 from tfrl.nets.heads import SMALL_GAIN
 from tfrl.nets.observations import Reader
@@ -81,18 +82,11 @@ class ControlPolicy(BehaviourPolicy):
         else:
             actions, carry = self._perturbed(outputs, carry, noise[:, 0])
             actions = tf.where(noise[:, 1] < _KEEP, noise[:, 1], actions)
-        return actions, self._to_env(actions), carry
+        return actions, as_members(self._space, stretched(self._space, actions)), carry
 
     def _perturbed(self, outputs: tf.Tensor, carry: tf.Tensor, normal: tf.Tensor) -> Tensors:
         """Exploring actions, and the next carry."""
         raise NotImplementedError
-
-    def _to_env(self, actions: tf.Tensor) -> tf.Tensor:
-        space = self._space
-        low, high = space.low.astype(np.float32), space.high.astype(np.float32)
-        actions = low + (high - low) * (tf.reshape(actions, [-1, *space.shape]) + 1) / 2
-        actions = tf.cast(tf.round(actions) if np.issubdtype(space.dtype, np.integer) else actions, space.dtype)
-        return tf.minimum(tf.maximum(actions, space.low), space.high)
 
 
 class DeterministicPolicy(ControlPolicy):

@@ -7,6 +7,8 @@ from gymnasium import spaces
 
 from tfrl.config.policy import PolicySettings
 from tfrl.core.errors import InputError
+from tfrl.core.ranges import ScaledBox, scaled
+from tfrl.nets.actions import as_members, flat_bounds, stretched
 from tfrl.nets.heads import SMALL_GAIN, Head
 from tfrl.nets.torsos import dense
 from tfrl.ops.losses import diagonal_gaussian
@@ -22,10 +24,10 @@ def log_tanh_slope(samples: tf.Tensor) -> tf.Tensor:
 
 
 class ContinuousHead(Head):
-    """A diagonal Gaussian whose sample u is clipped to the action space, or squashed into it by tanh.
+    """A diagonal Gaussian whose sample u is scaled and clipped to the action space, or squashed into it by tanh.
 
-    Learners store and score u itself. It cannot be recovered from a saturated action, and squashing changes neither
-    probability ratios nor KLs.
+    Learners store and score u itself. It cannot be recovered from a saturated action, and neither scaling nor
+    squashing changes probability ratios or KLs. Densities and entropies are in the environment's units.
     """
 
     def __init__(self, space: spaces.Box, settings: PolicySettings) -> None:
@@ -35,7 +37,9 @@ class ContinuousHead(Head):
         self._space = space
         self._settings = settings
         self._size = math.prod(space.shape)
-        self._low, self._high = (bound.ravel().astype(np.float32) for bound in (space.low, space.high))
+        units = scaled(space) if settings.scale_actions and not settings.squash_output else space
+        self._scale = units if isinstance(units, ScaledBox) else None
+        self._log_unit = 0.0 if self._scale is None else float(np.log(self._scale.unit).sum())
         self._mean = dense(self._size, gain=SMALL_GAIN)
 
     def std(self, features: tf.Tensor) -> tf.Tensor:
@@ -54,14 +58,20 @@ class ContinuousHead(Head):
     def mode(self, parameters: tf.Tensor) -> tf.Tensor:
         return self.summary(parameters)[0]
 
+    def in_env_units(self, mean: np.ndarray, std: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A `summary` as the Gaussian that is clipped. One that is squashed has no units."""
+        if self._scale is None:
+            return mean, std
+        return self._scale.centre + self._scale.unit * mean, self._scale.unit * std
+
     def log_prob(self, parameters: tf.Tensor, actions: tf.Tensor) -> tf.Tensor:
         log_prob = super().log_prob(parameters, actions)
-        return log_prob - self._log_slope(actions) if self._settings.squash_output else log_prob
+        return log_prob - (self._log_slope(actions) if self._settings.squash_output else self._log_unit)
 
     def entropy(self, parameters: tf.Tensor) -> tf.Tensor:
         """When squashed, H(u) + E[log |da/du|] by quadrature: H(u) alone would reward saturating the tanh."""
         if not self._settings.squash_output:
-            return super().entropy(parameters)
+            return super().entropy(parameters) + self._log_unit
         mean, std = self.summary(parameters)
         points = mean[:, None] + std[:, None] * _NODES.astype(np.float32)[:, None]
         weights = (_WEIGHTS / _WEIGHTS.sum()).astype(np.float32)
@@ -69,22 +79,24 @@ class ContinuousHead(Head):
 
     def to_env(self, actions: tf.Tensor) -> tf.Tensor:
         if self._settings.squash_output:
-            actions = self._low + (self._high - self._low) * (tf.tanh(actions) + 1) / 2
-        if np.issubdtype(self._space.dtype, np.integer):
-            actions = tf.round(actions)
-        actions = tf.cast(tf.reshape(actions, [-1, *self._space.shape]), self._space.dtype)
-        return tf.minimum(tf.maximum(actions, self._space.low), self._space.high)
+            actions = stretched(self._space, tf.tanh(actions))
+        elif self._scale is not None:
+            actions = self._scale.centre + self._scale.unit * tf.cast(actions, tf.float64)
+        return as_members(self._space, actions)
 
     def from_env(self, actions: np.ndarray) -> np.ndarray:
-        actions = actions.reshape(-1, self._size)
+        actions = actions.reshape(-1, self._size).astype(np.float64)
         if self._settings.squash_output:
-            squashed = 2 * (actions.astype(np.float64) - self._low) / (self._high - self._low) - 1
-            actions = np.arctanh(np.clip(squashed, -1 + 1e-6, 1 - 1e-6))
+            low, high = flat_bounds(self._space)
+            actions = np.arctanh(np.clip(2 * (actions - low) / (high - low) - 1, -1 + 1e-6, 1 - 1e-6))
+        elif self._scale is not None:
+            actions = (actions - self._scale.centre) / self._scale.unit
         return actions.astype(np.float32)
 
     def _log_slope(self, samples: tf.Tensor) -> tf.Tensor:
-        """Σ log |da/du|."""
-        return tf.reduce_sum(log_tanh_slope(samples) + np.log((self._high - self._low) / 2), axis=-1)
+        """Σ log |da/du|, when squashed."""
+        low, high = flat_bounds(self._space)
+        return tf.reduce_sum(log_tanh_slope(samples) + np.log((high - low) / 2).astype(np.float32), axis=-1)
 
 
 class GaussianHead(ContinuousHead):

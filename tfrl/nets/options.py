@@ -28,7 +28,7 @@ class Level:
 
 class OptionPolicy(ActorCritic):
     """The carry is the running option, one-hot, and the steps that it has left. A stored action is an option, one-hot,
-    and the Gaussian's sample, which is 0 outside that option's slice.
+    and the Gaussian's sample, which is 0 outside that option's slice. There the env gets 0, or the nearest bound.
 
     The high level has a value for the moment of choosing, and each option has its own for while it runs.
     """
@@ -48,6 +48,8 @@ class OptionPolicy(ActorCritic):
         super().__init__(reader, action_space, settings, value_count * (1 + len(sizes)), custom_torso)
         self.count, self.carry_size, self._duration = len(sizes), len(sizes) + 1, float(options.option_steps)
         self._slices = np.repeat(np.eye(self.count, dtype=np.float32), sizes, axis=1)  # [options, A]
+        assert isinstance(action_space, spaces.Box)
+        self._rest = np.clip(np.zeros_like(action_space.low), action_space.low, action_space.high)
         self._chooser = dense(self.count, gain=SMALL_GAIN)
         self._chooser.build(self._bodies[0]["torso"].output_shape)
         self.actor.layers = {**self.actor.layers, "chooser": self._chooser}
@@ -70,10 +72,12 @@ class OptionPolicy(ActorCritic):
             logits, move = logits + for_choice, self.head.sample(features, parameters, for_move)
         (running, left), is_choosing = self._parts(carry), self.is_choosing(carry)
         option = is_choosing * tf.one_hot(tf.argmax(logits, axis=-1), self.count) + (1 - is_choosing) * running
-        move *= tf.matmul(option, self._slices)
+        owned = tf.matmul(option, self._slices)
+        move *= owned
+        executed = tf.where(tf.reshape(owned, [-1, *self._rest.shape]) > 0, self.head.to_env(move), self._rest)
         actions = tf.concat([option, move], axis=-1)
         next_carry = tf.concat([option, left + is_choosing * self._duration - 1], axis=-1)
-        return actions, self.head.to_env(move), next_carry, *self._joint(features, values, carry, actions)
+        return actions, executed, next_carry, *self._joint(features, values, carry, actions)
 
     def score(self, observations: Sequence[tf.Tensor], carry: tf.Tensor, actions: tf.Tensor) -> Tensors:
         features, values, carry = self.look(observations, carry)

@@ -10,6 +10,7 @@ from gymnasium import spaces
 from tfrl.config.algorithms import GAILSettings
 from tfrl.config.policy import PolicySettings
 from tfrl.core.data import Demonstrations, Metrics, Segment, State, average, flat
+from tfrl.core.ranges import scaled
 from tfrl.nets.inputs import as_vectors, vector_size
 from tfrl.nets.observations import ObservationReader
 from tfrl.nets.torsos import dense, encode_image, mlp, observation_network
@@ -35,7 +36,7 @@ class Discriminator:
         expert: Demonstrations | None,
         world: World,
     ) -> None:
-        self._action_space = action_space
+        self._action_space = scaled(action_space) if sizes.scale_actions else action_space
         self._settings, self._expert, self._world = settings, expert, world
         self._reader = ObservationReader(observation_space, sizes.torso, standardized=True)
         encode = functools.partial(encode_image, settings=sizes)
