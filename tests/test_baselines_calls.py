@@ -102,3 +102,10 @@ def test_commands_on_a_trained_agent_take_threads(agent, tmp_path, monkeypatch):
     agent.save(Path("agent"))
     assert cli.main(["evaluate", "agent", "--episodes", "1", "--threads", "7"]) == 0
     assert asked == [7]
+
+
+@pytest.mark.parametrize(("ent_coef", "stays"), [(0.1, True), ("auto_0.1", False)])
+def test_sacs_ent_coef_is_fixed_or_tuned(ent_coef, stays):
+    rows = []
+    tfrl.SAC("MlpPolicy", "Pendulum-v1", config="debug", ent_coef=ent_coef).learn(128, rows.append)
+    assert (rows[-1]["sac/temperature"] == pytest.approx(0.1, rel=1e-5)) == stays

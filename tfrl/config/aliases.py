@@ -195,12 +195,12 @@ def _normalize(value: Any, learner: str) -> dict[str, Any]:
 
 
 def _temperature(value: Any) -> dict[str, Any]:
-    """SAC's `ent_coef`: "auto", or "auto_0.1" to start from 0.1."""
+    """SAC's `ent_coef`: "auto", "auto_0.1" to start from 0.1, or a number that stays."""
     if means(value, "auto"):
-        return {}
+        return {"tune_temperature": True}
     if str(value).startswith("auto_"):
-        return {"initial_temperature": value.removeprefix("auto_")}
-    raise InputError("SAC tunes the weight of its entropy: instead of a fixed ent_coef, give initial_temperature")
+        return {"initial_temperature": value.removeprefix("auto_"), "tune_temperature": True}
+    return {"initial_temperature": value, "tune_temperature": False}
 
 
 def _action_noise(value: Any) -> dict[str, Any]:

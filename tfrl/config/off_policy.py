@@ -53,6 +53,7 @@ class ControlSettings(TargetSettings):
         0.0, "weight of the mean squared action in the actor's loss", only="ddpg", minimum=0, when={"her": 0.1}
     )
     initial_temperature: float = setting(1.0, "first weight of the entropy", only="sac", above=0, when={"dmc": 0.1})
+    tune_temperature: bool = setting(True, "tune that weight; 0 keeps it at initial_temperature", only="sac")
     target_entropy: float | None = setting(
         None, "the entropy to which that weight is tuned (default: −1 for each entry of an action)", only="sac"
     )

@@ -1,4 +1,4 @@
-"""Soft actor-critic with a learned temperature (Haarnoja et al. 2018)."""
+"""Soft actor-critic with a learned or fixed temperature (Haarnoja et al. 2018)."""
 
 import math
 from typing import Any
@@ -51,7 +51,8 @@ class SAC(Bootstrapped):
 
         chosen, log_probs = policy.sample(policy.actor(tf.stop_gradient(features)), normal[:, 0])
         actor_loss = temperature * log_probs - policy.value_for_actor(features, chosen)
-        temperature_loss = tf.stop_gradient(-log_probs - self._target_entropy) * self._log_temperature
+        excess_entropy = tf.stop_gradient(-log_probs - self._target_entropy)
+        temperature_loss = float(self._settings.tune_temperature) * excess_entropy * self._log_temperature
         return {
             "loss": weights * (critic_loss + actor_loss + temperature_loss),
             "critic_loss": critic_loss,
