@@ -15,6 +15,7 @@ from mpi_launch.launchers import Placement, find_launcher
 from mpi_launch.supervisor import Supervisor
 from tfrl.cli import report_error
 from tfrl.config.catalog import SECTIONS, SettingsSource
+from tfrl.config.consent import Consent
 from tfrl.config.flags import HelpRequested, Parser, layers_from, whole_number
 from tfrl.config.resolve import merge
 from tfrl.core.errors import InputError, RunError
@@ -68,12 +69,16 @@ def _parser() -> Parser:
     return parser
 
 
+def _run_parser() -> Parser:
+    parser = Parser("tfrl run", "The flags of tfrl run.")
+    parser.add_settings(SECTIONS)
+    return parser
+
+
 def _launch(options: argparse.Namespace, flags: list[str]) -> int:
     if options.jobs or options.status:
         raise InputError("--jobs and --status need a --sweep")
-    checker = Parser("tfrl run", "The flags of tfrl run.")
-    checker.add_settings(SECTIONS)
-    layers = layers_from(checker.read(flags))  # a typo is better found here than after hours in a queue
+    layers = layers_from(_run_parser().read(flags))  # a typo is better found here than after hours in a queue
     settings = merge(layers)
     ranks = options.ranks or int(os.environ.get("SLURM_NTASKS", min(len(Place.here().cores), MOST_DEFAULT_RANKS)))
     if options.hostfile and not options.hostfile.is_file():
@@ -109,12 +114,14 @@ def _launch(options: argparse.Namespace, flags: list[str]) -> int:
 
 
 def _sweep(options: argparse.Namespace, flags: list[str]) -> int:
-    if flags or options.doctor or options.requeue or options.hosts or options.hostfile:
+    given = vars(_run_parser().read(flags))
+    consent = Consent.take_from(given)
+    if given or options.doctor or options.requeue or options.hosts or options.hostfile:
         raise InputError("--sweep takes tfrl's settings from its file, and runs on this machine or through --slurm")
     from mpi_launch import sweep  # loads the environments, which a single launch need not pay for
     from mpi_launch.study import read_study
 
-    study = read_study(options.sweep, options.ranks, runs_here=not (options.slurm or options.status))
+    study = read_study(options.sweep, options.ranks, runs_here=not (options.slurm or options.status), consent=consent)
     left = [cell for cell in study.cells if sweep.state_of(cell) != "done"]
     if options.status or not left or (options.dry_run and not options.slurm):
         print(sweep.describe(study))
@@ -123,12 +130,12 @@ def _sweep(options: argparse.Namespace, flags: list[str]) -> int:
         request, logdirs = _slurm_request(options, options.sweep.stem, study.ranks), [cell.logdir for cell in left]
         request = dataclasses.replace(request, memory=study.memory_to_request)
         sweep.write_settings([] if options.dry_run else left)
-        script = slurm.array_script(request, _script_command(options, []), logdirs, sweep.SETTINGS_FILE)
+        script = slurm.array_script(request, _script_command(options, flags), logdirs, sweep.SETTINGS_FILE)
         return _write_script(options, script)
     if study.ranks > 1:
         find_launcher(options.launcher)
     passed_on = _passed_on(options) if study.ranks > 1 or options.restarts else []
-    return sweep.Sweep(study, passed_on, options.jobs or sweep.runs_at_once(study)).run()
+    return sweep.Sweep(study, passed_on, options.jobs or sweep.runs_at_once(study), flags).run()
 
 
 def _slurm_request(options: argparse.Namespace, name: str, ranks: int) -> slurm.Request:

@@ -12,6 +12,7 @@ from typing import Any
 
 from mpi_launch.memory import estimate, memory_to_request, planned_job
 from tfrl.config.catalog import ALTERNATIVES, SETTINGS, SettingsSource, canonical
+from tfrl.config.consent import Consent
 from tfrl.config.files import presets, read_document, read_layers
 from tfrl.config.resolve import merge
 from tfrl.config.values import convert
@@ -45,7 +46,9 @@ class Study:
     memory_to_request: float  # from Slurm, for each rank of any run
 
 
-def read_study(path: Path, ranks: int | None = None, *, runs_here: bool = True) -> Study:
+def read_study(
+    path: Path, ranks: int | None = None, *, runs_here: bool = True, consent: Consent | None = None
+) -> Study:
     """Makes the environments of every kind of cell, and compares each with its run so far. Nothing is written."""
     with _blaming(str(path)):
         document = {canonical(key): value for key, value in read_document(path, depth=4).items()}
@@ -61,11 +64,11 @@ def read_study(path: Path, ranks: int | None = None, *, runs_here: bool = True) 
         _refuse_too_many(seeds, axes)
 
         cells: dict[Path, Cell] = {}
-        given, used, memory, request = set(common), {"config"}, 0.0, 0.0
+        given, used, memory, request = set(common), {"config", "allow_pickle"}, 0.0, 0.0
         for choices in itertools.product(*axes):
             varied = {name: value for choice in choices for name, value in choice.items()}
             with _blaming(", ".join(f"{name}={value}" for name, value in varied.items())):
-                settings, job = _check(common | varied, path.parent, ranks)
+                settings, job = _check(common | varied, path.parent, ranks, consent)
                 if runs_here:
                     require_memory(estimate(job), SoloWorld())
             given, used, config = given | varied.keys(), used | settings.keys(), job.config
@@ -136,14 +139,14 @@ def _axes(grid: Any, common: Mapping[str, Any]) -> list[list[dict[str, Any]]]:
     return axes
 
 
-def _check(raw: Mapping[str, Any], folder: Path, ranks: int) -> tuple[dict[str, Any], Job]:
+def _check(raw: Mapping[str, Any], folder: Path, ranks: int, consent: Consent | None) -> tuple[dict[str, Any], Job]:
     """The given settings that apply to this cell, and its job.
 
     One study may span several kinds of run, so what a cell would ignore is dropped instead of refused.
     """
     names = convert(raw.get("config"), tuple[str, ...]) if not isinstance(raw.get("config"), dict) else ()
     files = [name if name in presets() else str((folder / Path(name).expanduser()).resolve()) for name in names]
-    *bases, own = read_layers({**raw, "config": files})
+    *bases, own = read_layers({**raw, "config": files}, consent)
     # Said again in a later layer, a background that shows no files drops the settings about them.
     values = merge([own, SettingsSource({name: value for name, value in own.values.items() if name == "img_source"})])
 

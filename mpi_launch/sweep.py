@@ -60,7 +60,10 @@ def runs_at_once(study: Study) -> int:
 class Sweep:
     """A run that fails does not hold up the others. If this process dies, its runs stop with a checkpoint."""
 
-    def __init__(self, study: Study, launch_flags: Sequence[str], at_once: int) -> None:
+    def __init__(
+        self, study: Study, launch_flags: Sequence[str], at_once: int, consent_flags: Sequence[str] = ()
+    ) -> None:
+        self._consent_flags = consent_flags
         self._study, self._launch_flags, self._at_once = study, launch_flags, at_once
         self._waiting = [cell for cell in study.cells if state_of(cell) != "done"]
         self._running: dict[Path, subprocess.Popen[bytes]] = {}
@@ -102,7 +105,7 @@ class Sweep:
         program = launch if self._study.ranks > 1 or self._launch_flags else ["tfrl.run"]
         with explained(cell.logdir / OUTPUT_FILE), (cell.logdir / OUTPUT_FILE).open("ab") as output:
             self._running[cell.logdir] = subprocess.Popen(
-                [sys.executable, "-m", *program, *flags],
+                [sys.executable, "-m", *program, *self._consent_flags, *flags],
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import tfrl
+from mpi_launch import cli as launcher
 from mpi_launch.study import read_study
 from tfrl import InputError, cli
 from tfrl.config.consent import Consent
@@ -172,3 +173,16 @@ def test_allow_is_never_read_from_a_file(run, command):
         file.write("allow: [their_envs]\n")
     status, error = command("run", "--config", "run")
     assert (status, "allow is never read from a file" in error) == (2, True)
+
+
+def test_a_study_takes_consent_after_two_dashes_and_passes_it_on(command):
+    ragged = {"obs": [np.zeros((3, 4)), np.zeros((2, 4))], "acs": [np.zeros((3, 1), int), np.zeros((2, 1), int)]}
+    np.savez("expert.npz", **{name: np.array(episodes, object) for name, episodes in ragged.items()})
+    settings = "config: debug\nenv: CartPole-v1\nexpert_dataset: expert.npz\nallow_pickle: 1"
+    Path("study.yaml").write_text(f"{settings}\ngrid:\n  algo: [gail, ppo]")
+    words = ["--sweep", "study.yaml", "--slurm", "job.sh"]
+    assert launcher.main(words) == 2
+    assert launcher.main([*words, "--", "--seed", "1"]) == 2
+    assert launcher.main([*words, "--", "--allow_pickle"]) == 0
+    assert "-- --allow_pickle --config=" in Path("job.sh").read_text()
+    assert ["allow_pickle" in path.read_text() for path in Path("runs").rglob("cell.yaml")] == [False, False]

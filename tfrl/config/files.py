@@ -75,8 +75,10 @@ def read_layers(
             meant = from_keywords(source.values, learner) if is_script else Translation(dict(source.values))
             if meant.optional:
                 layers.append((SettingsSource.parse(meant.optional, "preset"), {}))
-            settings = consent.disregard_in(meant.settings) | (consent.settings if source is sources[-1] else {})
+            settings = consent.disregard_in(meant.settings)
             layers.append((SettingsSource.parse(settings, source.kind, source.runs), meant.counts))
+    if consent.settings:  # it may go unused, as by those of a study's runs that read no demonstrations
+        layers.insert(-1, (SettingsSource(consent.settings, "preset"), {}))
     if call is None:
         consent.check_imports([layer for layer, _ in layers])
     return recount(layers, learner, base)
