@@ -1,5 +1,6 @@
 """Opening someone's run runs none of their code unasked."""
 
+import json
 import os
 import shutil
 import sys
@@ -186,3 +187,12 @@ def test_a_study_takes_consent_after_two_dashes_and_passes_it_on(command):
     assert launcher.main([*words, "--", "--allow_pickle"]) == 0
     assert "-- --allow_pickle --config=" in Path("job.sh").read_text()
     assert ["allow_pickle" in path.read_text() for path in Path("runs").rglob("cell.yaml")] == [False, False]
+
+
+def test_a_minari_folder_cannot_have_its_env_made(run, command):
+    pytest.importorskip("minari")
+    spec = gymnasium.envs.registration.EnvSpec("Theirs-v0", "their_envs:Env").to_json()
+    Path("run/metadata.json").write_text(json.dumps({"env_spec": spec, "data_format": "hdf5"}))
+    status, error = command("run", *GAIL, "--expert_dataset", "run")
+    assert (status, "would run its env's code" in error) == (2, True)
+    assert not Path("imported").exists()

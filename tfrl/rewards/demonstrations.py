@@ -116,12 +116,17 @@ def _split_padded(arrays: Mapping[str, np.ndarray]) -> list[Trajectory]:
 def _read_minari(path: Path, space: spaces.Space, limit: int | None) -> list[Trajectory]:
     try:
         import minari
+        from minari.dataset.minari_storage import MinariStorage
     except ImportError:
         found = "it is a folder" if path.is_dir() else "no such file"
         raise InputError(f"{found}, and reading a Minari data set needs `pip install 'minari[hdf5]'`") from None
     try:
         if path.is_dir():
-            dataset = minari.MinariDataset(path / "data" if (path / "data").is_dir() else path)
+            folder = path / "data" if (path / "data").is_dir() else path
+            # Minari would find the spaces by making the env, which calls whatever the metadata names.
+            if not {"observation_space", "action_space"} <= MinariStorage.read_raw_metadata(folder).keys():
+                raise InputError("its metadata does not state its spaces, and finding them would run its env's code")
+            dataset = minari.MinariDataset(folder)
         else:
             dataset = minari.load_dataset(str(path), download=False)
         recorded = dataset.observation_space
