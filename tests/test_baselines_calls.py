@@ -41,7 +41,7 @@ def test_a_zoo_file_is_read_for_an_id_and_for_an_instance(tmp_path):
 
 
 def test_parameters_move_between_agents_as_copies(agent, tmp_path):
-    other, observations = tfrl.PPO("MlpPolicy", "CartPole-v1", config="debug", seed=1).learn(128), np.eye(4)
+    other, observations = tfrl.PPO("MlpPolicy", "CartPole-v1", config="debug", seed=1), np.eye(4)
     own, before = other.get_parameters(), other.action_probability(observations)
     agent.save(tmp_path / "agent")
     for source in (agent.get_parameters(), tmp_path / "agent"):

@@ -66,10 +66,20 @@ def test_only_inverse_dynamics_shapes_icms_features():
 
 @pytest.mark.parametrize("whiten", [False, True])
 def test_rnd_sees_the_newest_frame_standardised_and_clipped(whiten):
-    agent = small("PPO", "dmc/cartpole-swingup", curiosity="rnd", image_size=36, whiten=whiten, curiosity_minibatches=1, encoder="nature")
+    agent = small(
+        "PPO",
+        "dmc/cartpole-swingup",
+        curiosity="rnd",
+        image_size=36,
+        whiten=whiten,
+        curiosity_minibatches=1,
+        encoder="nature",
+    )
     model, batch = first_batch(agent)
     rnd, (before, executed, after) = model.bonus, transitions(batch.segment)
-    model.reader.load_state(small("PPO", "dmc/cartpole-swingup", image_size=36, whiten=whiten, encoder="nature")._model.reader.state())
+    model.reader.load_state(
+        small("PPO", "dmc/cartpole-swingup", image_size=36, whiten=whiten, encoder="nature")._model.reader.state()
+    )
     calm = (after // 8 + 100).astype(np.uint8)  # so that real pixels lie many sds out
     model.reader.measure([calm], model.world, images=True)
 

@@ -91,6 +91,11 @@ class VectorInput(Input):
         """What `moments` are the moments of."""
         return {"values": values.reshape(-1, *self.shape)}
 
+    def forget(self) -> None:
+        """Goes back to how it read values before any were measured."""
+        self._mean.assign(tf.zeros(self.shape))
+        self._scale.assign(tf.fill(self.shape, _unit_scale(self.space)))
+
     def refresh(self) -> None:
         self._mean.assign(self.moments["values"].mean.astype(np.float32))
         self._scale.assign((1 / self.moments["values"].std).astype(np.float32))
@@ -139,6 +144,11 @@ class ImageInput(Input):
     def samples(self, values: np.ndarray) -> dict[str, np.ndarray]:
         images = values.reshape(-1, *self._mean.shape)
         return {"values": images, "products": _channel_products(images)} if self._whitened else {"values": images}
+
+    def forget(self) -> None:
+        self._mean.assign(tf.zeros_like(self._mean))
+        for scale in (self._scale, self._frame_scale):
+            scale.assign((tf.eye(scale.shape[0]) if self._whitened else 1.0) * _unit_scale(self.space))
 
     def refresh(self) -> None:
         pixels = self.moments["values"]

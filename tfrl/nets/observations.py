@@ -134,3 +134,5 @@ class ObservationReader:
             each.moments = {name: Moments(**moments) for name, moments in saved.items()}
             if each.standardized and each.moments["values"].count > 0:
                 each.refresh()
+            else:
+                each.forget()
