@@ -11,6 +11,8 @@ __version__ = "0.1.0"
 _AGENTS = ("PPO", "TRPO", "GAIL", "A2C", "ACKTR", "A3C", "OptionPPO", "DQN", "AsyncQ", "ApeX", "R2D2", "DDPG", "SAC")
 _HOMES = {
     **dict.fromkeys([*_AGENTS, "load"], "tfrl.api.agents"),
+    "AuxiliaryLoss": "tfrl.nets.auxiliary",
+    "Bonus": "tfrl.rewards.bonus",
     "BaseCallback": "tfrl.api.callbacks",
     "ExpertDataset": "tfrl.rewards.demonstrations",
     "InputError": "tfrl.core.errors",

@@ -29,10 +29,10 @@ class Batch(gymnasium.Env):
         self.observation_space = gymnasium.spaces.Dict(obs=self._envs.single_observation_space)
         self.action_space = self._envs.single_action_space
 
-    def reset(self, **_: Any) -> tuple[Any, Any]:  # type: ignore[override]
+    def reset(self, **_: Any) -> tuple[Any, Any]:
         return {"obs": self._envs.reset()[0]}, {}
 
-    def step(self, actions: Any) -> tuple[Any, ...]:  # type: ignore[override]
+    def step(self, actions: Any) -> tuple[Any, ...]:
         observations, rewards, terminated, truncated, _ = self._envs.step(np.clip(np.asarray(actions), -1, 1))
         return {"obs": observations}, rewards.astype(np.float32), terminated, truncated, {}
 

@@ -44,8 +44,9 @@ def test_rewards_do_not_depend_on_the_units_of_actions(name, tmp_path):
     rewards = []
     for centre, unit in [(0, 1), (150, 50)]:
         env = Sampler(spaces.Box(-1, 1, (2,)), spaces.Box(centre - unit, centre + unit, (2,)))
-        model = small("GAIL" if name == "gail" else "PPO", env, **settings)._model.reward_models[name]
-        rewards.append(model.reward(observations, centre + unit * shares, observations[::-1]))
+        model = small("GAIL" if name == "gail" else "PPO", env, **settings)._model
+        steps = model.maker.of_arrays(observations, centre + unit * shares, observations[::-1])
+        rewards.append(model.reward_models[name].reward(steps))
     np.testing.assert_allclose(*rewards, rtol=1e-3)
 
 

@@ -42,11 +42,9 @@ def test_icm(actions):
     agent, model, segment = collected("icm", actions, icm_forward_weight=0.3)
     icm, (before, executed, after) = model.bonus, transitions(segment)
     features, next_features = (icm.encoder(model.reader([each])).numpy() for each in (before, after))
-    predicted = icm.forward_model([features, as_inputs(actions, executed)]).numpy()
+    predicted = icm.forward([features, as_inputs(actions, executed)]).numpy()
     forward = 0.5 * ((predicted - next_features) ** 2).mean(1)
-    inverse = negative_log_likelihood(
-        actions, icm.inverse_model(np.hstack([features, next_features])).numpy(), executed
-    )
+    inverse = negative_log_likelihood(actions, icm.inverse(np.hstack([features, next_features])).numpy(), executed)
 
     np.testing.assert_allclose(agent.bonus(before, executed, after), forward, rtol=1e-4)
     metrics = icm.update(segment)
@@ -58,7 +56,7 @@ def test_icm(actions):
 
 def test_only_inverse_dynamics_shapes_icms_features():
     _, model, segment = collected("icm", icm_forward_weight=1)
-    parts = [FlatVariables(each.variables) for each in (model.bonus.encoder, model.bonus.forward_model)]
+    parts = [FlatVariables(each.variables) for each in (model.bonus.encoder, model.bonus.forward)]
     before = [each.read() for each in parts]
     model.bonus.update(segment)
     assert [np.array_equal(each.read(), old) for each, old in zip(parts, before, strict=True)] == [True, False]

@@ -6,16 +6,17 @@ import pytest
 from tests.parts import first_batch, small
 from tests.toys import Matching, write_expert
 from tfrl.config.run import RewardSettings
-from tfrl.core.data import flat
+from tfrl.nets.steps import StepMaker
 from tfrl.rewards.mixing import RewardMixer
 from tfrl.world import SoloWorld
 
 WORLD = SoloWorld()
+MAKER = StepMaker(None, Matching().observation_space, Matching().action_space)
 
 
 class NextObservation:
-    def reward(self, observations, actions, next_observations):
-        return 1000 * next_observations[:, 1]
+    def reward(self, steps):
+        return 1000 * steps.next_observations[:, 1]
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +25,9 @@ def segment():
 
 
 def mixer(**settings):
-    mixer = RewardMixer({"bonus": NextObservation()}, {"task": 2.0, "bonus": 0.5}, RewardSettings(**settings), WORLD)
+    mixer = RewardMixer(
+        {"bonus": NextObservation()}, {"task": 2.0, "bonus": 0.5}, RewardSettings(**settings), WORLD, MAKER
+    )
     mixer.start_episodes(8)
     return mixer
 
@@ -62,9 +65,9 @@ def test_without_normalising_rewards_are_neither_scaled_nor_clipped(segment):
 
 def test_gails_two_rewards_follow_their_formulas(tmp_path, segment):
     expert = write_expert(tmp_path / "expert.npz", Matching())
-    step = (segment.observations[: segment.size], flat(segment.executed), None)
+    steps = MAKER.of_segment(segment, np.arange(segment.size))
     positive, logit = (
-        small("GAIL", Matching, expert_dataset=expert, gail_reward=form)._model.reward_models["gail"].reward(*step)
+        small("GAIL", Matching, expert_dataset=expert, gail_reward=form)._model.reward_models["gail"].reward(steps)
         for form in ("positive", "logit")
     )
     np.testing.assert_allclose(positive, -np.log(1 - 1 / (1 + np.exp(-logit))), rtol=1e-5)

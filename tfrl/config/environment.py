@@ -70,6 +70,9 @@ class EnvSettings(Section):
         "none", "how far the camera and colours vary", only=_SCENE, choices=("none", "easy", "medium", "hard")
     )
     distraction_dynamic: bool = setting(False, "camera and colours also drift within an episode", only=_SCENE)
+    privileged: tuple[str, ...] = setting(
+        (), "what auxiliary losses may also see in training: states, masks", only="dmc pixels auxiliary rollout"
+    )
 
     noop_max: int = setting(30, "most idle frames at the start of an episode", only="atari", minimum=0)
     stickyAtari: bool = setting(
@@ -85,6 +88,8 @@ class EnvSettings(Section):
                     raise InputError(f"{name} needs img_source video or images, not {self.img_source}")
         if self.img_source == "none" and self.keep_floor is False:
             raise InputError("keep_floor cannot be off with img_source none, which shows the stock floor and sky")
+        if unknown := set(self.privileged) - {"states", "masks"}:
+            raise InputError(f"privileged takes states and masks, not {min(unknown)!r}")
         if self.distraction_dynamic and self.distraction == "none":
             raise InputError("distraction_dynamic needs distraction easy, medium or hard")
 

@@ -50,6 +50,10 @@ class PolicySettings(Section):
         only="ppo|option_ppo|a2c|a3c",
         when={"images": True},
     )
+    aux_losses: tuple[str, ...] = setting(
+        (), "further losses that train the policy's torso", only="ppo|trpo|a2c|a3c|dqn|ddpg|sac"
+    )
+    aux_coeff: float = setting(1.0, "their weight", only="auxiliary", minimum=0)
     lstm_size: int = setting(
         0,
         "width of an LSTM after the dense layers; 0 for none",
@@ -98,6 +102,8 @@ class PolicySettings(Section):
     learn_features: bool = setting(False, "let gSDE's variance train the features too", only="gsde")
 
     def __post_init__(self) -> None:
+        if self.aux_losses and self.lstm_size:
+            raise InputError("aux_losses need a policy without an LSTM")
         if len(self.conv_channels) != 3:
             raise InputError(f"conv_channels must be three numbers such as 16,32,32, not {self.conv_channels}")
 

@@ -15,7 +15,8 @@ AnySection = TypeVar("AnySection", bound=Section)
 
 # The settings that decide which others apply.
 _DECIDING = {"algo", "gail_learner", "curiosity", "env", "env_kind", "obs", "torso", "use_sde", "returns", "lstm_size"}
-_DECIDING |= {"prioritized", "her", "exploration", "encoder"}
+_DECIDING |= {"prioritized", "her", "exploration", "encoder", "aux_losses"}
+_SWITCHES = {"lstm_size": "recurrent", "prioritized": "priorities", "her": "her", "aux_losses": "auxiliary"}
 _ABOUT_FILES = {"resource_files", "eval_resource_files", "color_video"}
 
 
@@ -119,7 +120,7 @@ def _add_method_tags(values: Mapping[str, Any], env_tags: Set[str]) -> set[str]:
     tags |= {learner, *FAMILIES[learner]}
     if "rollout" in tags:
         tags.add("monte_carlo" if "a2c" in tags and chosen("returns") == "monte_carlo" else "bootstrapped")
-    for switch, tag in {"lstm_size": "recurrent", "prioritized": "priorities", "her": "her"}.items():
+    for switch, tag in _SWITCHES.items():
         if _applies(switch, tags) and chosen(switch):
             tags.add(tag)
     if _applies("exploration", tags):

@@ -55,6 +55,7 @@ class Step:
     physics_state: PhysicsState | None = None  # only control-suite tasks know
     lost_lives: list[int] = field(default_factory=list)  # the Atari games in which this step cost a life
     abandoned: list[int] = field(default_factory=list)  # episodes cut short to stagger them, which count in no score
+    privileged: dict[str, np.ndarray] = field(default_factory=dict)  # [N, ...] of the observation that was answered
 
     @property
     def ended(self) -> np.ndarray:
@@ -69,6 +70,9 @@ class Step:
         known = [(step.physics_state.poses, step.physics_state.cells) for step in steps if step.physics_state]
         physics_state = PhysicsState(*map(np.concatenate, zip(*known, strict=True))) if known else None
         joined = Step(observation, reward, terminated, truncated, frames, physics_state=physics_state)
+        joined.privileged.update(
+            {name: np.concatenate([step.privileged[name] for step in steps]) for name in steps[0].privileged}
+        )
         for start, step in zip(starts, steps, strict=True):
             joined.last_observations.update({start + env: last for env, last in step.last_observations.items()})
             joined.lost_lives.extend(start + env for env in step.lost_lives)
@@ -107,6 +111,7 @@ class Segment:
     truncated: np.ndarray  # [T, N]
     key: Key
     carries: np.ndarray  # [R, C], what the policy remembered when it met each observation
+    privileged: dict[str, np.ndarray] = field(default_factory=dict)  # [T, N, ...]; empty without that setting
 
     @property
     def steps(self) -> int:

@@ -71,7 +71,7 @@ class Predictor:
         if len(next_observations) != len(observations):
             raise InputError(f"got {len(observations)} observations but {len(next_observations)} next observations")
         actions = self._actions(action, len(observations))
-        return score(bonus, observations, actions, next_observations, np.arange(len(actions)))
+        return score(bonus, self._model.maker, observations, actions, next_observations)
 
     def _observations(self, observation: Any) -> tuple[np.ndarray, bool]:
         """A batch, and whether it was a single observation."""

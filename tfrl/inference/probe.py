@@ -71,7 +71,7 @@ def probe(
     if "curious" in model.config.tags:
         bonus = model.bonus
         subject = Subject(
-            lambda each: score(bonus, each.observations, each.actions, each.next_observations, np.arange(len(each))),
+            lambda each: score(bonus, model.maker, each.observations, each.actions, each.next_observations),
             lambda each: in_chunks(lambda rows: bonus.features(each.observations[rows]), len(each)),
         )
         with contextlib.closing(make_stage(settings, model.config[RunSettings].seed)) as envs:
@@ -118,12 +118,13 @@ def measure_bonus(
         return findings
     is_distracted = settings.obs == "pixels" and (settings.img_source, settings.distraction) != ("none", "none")
     is_comparable = len(novel_bonuses) >= FEWEST_SAMPLES
-    by_dimension = held_out_r2(np.array(features), np.array(states))
+    has_features = len(features[0]) > 0
+    by_dimension = held_out_r2(np.array(features), np.array(states)) if has_features else np.zeros(0)
     return dataclasses.replace(
         findings,
         background_correlation=correlation(np.array(bonuses), np.array(second_bonuses)) if is_distracted else math.nan,
         novelty_auc=area_under_curve(np.array(novel_bonuses), np.array(bonuses)) if is_comparable else math.nan,
-        state_r2=float(np.nanmean(by_dimension)),
+        state_r2=float(np.nanmean(by_dimension)) if has_features else math.nan,
         state_r2_by_dimension=tuple(by_dimension.tolist()),
     )
 

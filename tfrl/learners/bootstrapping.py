@@ -43,6 +43,9 @@ class Bootstrapper:
         for role, target in targets.items():
             target.load_state(policy.networks[role].state())
             self._pairs += zip(target.variables, policy.networks[role].variables, strict=True)
+        self._auxiliary = policy.auxiliary
+        if policy.auxiliary:
+            terms = policy.auxiliary.added_to(terms, inputs=0, next_inputs=4)
         xla = policy.prefers_xla and not any_batch
         self.objective = Objective(name, terms, [*policy.variables, *extras], world, xla=xla, any_batch=any_batch)
         self._optimizer = _make_optimizer(self.objective, settings)
@@ -55,9 +58,15 @@ class Bootstrapper:
     def steps(self) -> int:
         return self._optimizer.steps
 
-    def step(self, inputs: tuple[Any, ...], fraction_done: float) -> tuple[Metrics, np.ndarray]:
-        """Takes none if no rank has a sample."""
-        if not self.objective.can_fuse or not len(inputs[-1]):
+    def step(
+        self, inputs: tuple[Any, ...], fraction_done: float, steps: Transitions | None = None
+    ) -> tuple[Metrics, np.ndarray]:
+        """Takes none if no rank has a sample. With auxiliary losses, `inputs` start as `transition_inputs(steps)`."""
+        is_empty = not len(inputs[-1])
+        if self._auxiliary and steps:
+            replayed = self._auxiliary.maker.of_replay(steps)
+            inputs = *inputs, self._auxiliary.arguments(lambda _: replayed, without=("inputs", "next_inputs"))
+        if not self.objective.can_fuse or is_empty:
             sums, errors = self._sums_and_errors(*inputs)
             return self.apply(self._world.sum(sums), fraction_done), errors
         optimizer, step_size = self._optimizer, self._step_size(fraction_done)

@@ -26,7 +26,7 @@ class DQN(Bootstrapped):
     def update(
         self, steps: Transitions, weights: np.ndarray, random: np.random.Generator, fraction_done: float
     ) -> tuple[Metrics, np.ndarray]:
-        return self.bootstrapper.step((*transition_inputs(self._policy.reader, steps), weights), fraction_done)
+        return self.bootstrapper.step((*transition_inputs(self._policy.reader, steps), weights), fraction_done, steps)
 
     def gradient(self, batch: Transitions) -> np.ndarray:
         weights = np.ones(len(batch.returns), np.float32)

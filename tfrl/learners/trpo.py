@@ -1,7 +1,9 @@
 """Trust region policy optimisation (Schulman et al. 2015)."""
 
+import functools
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -30,6 +32,9 @@ class TRPO:
         self._surrogate = Objective("TRPO", self.terms, policy.actor.variables, world, xla=xla)
         self._weights = self._surrogate.parameters
         self._critic = Adam(Objective("TRPO value", self._value_terms, policy.critic.variables, world, xla=xla))
+        if policy.auxiliary:
+            variables = [*policy.encoder.trainable_variables, *policy.auxiliary.networks.variables]
+            self._auxiliary = Adam(Objective("TRPO auxiliary", self._auxiliary_terms, variables, world, xla=xla))
         self._parameters = Compiled(policy.parameters, xla=xla)
         self._fisher_sum = Compiled(self._summed_fisher_product, xla=xla)
 
@@ -56,13 +61,44 @@ class TRPO:
         if fraction == 0:
             self._weights.write(start)
         after = trials[fraction]
+        auxiliary = self._fit_auxiliary(segment, read, inputs) if self._policy.auxiliary else {}
         return {
             "improvement": before["loss"] - after["loss"],
             "kl": after["kl"],
             "entropy": after["entropy"],
             "step_fraction": fraction,
             "gradient_norm": float(np.linalg.norm(gradient)),
-        }
+        } | auxiliary
+
+    def _fit_auxiliary(self, segment: Segment, read: Read, inputs: tuple[Any, ...]) -> Metrics:
+        """One pass of Adam, of which the torso keeps as much as leaves the whole update within the trust region."""
+        auxiliary, start = self._policy.auxiliary, self._weights.read()
+        assert auxiliary is not None
+
+        def minibatch(rows: np.ndarray) -> tuple[Any, ...]:
+            return read(rows), auxiliary.arguments(functools.partial(auxiliary.maker.of_segment, segment, rows))
+
+        passes = epochs(segment.key, segment.steps, self._minibatch_count(segment), "auxiliary", 1)
+        metrics = self._auxiliary.descend(minibatch, passes, self._settings.vf_stepsize)
+        step, kls = self._weights.read() - start, {}
+
+        def is_acceptable(fraction: float) -> bool:
+            self._weights.write(start + fraction * step)
+            kls[fraction] = self._surrogate.evaluate(*inputs)["kl"]
+            return kls[fraction] <= KL_TOLERANCE * self._settings.max_kl
+
+        if not (fraction := backtrack(is_acceptable)):
+            is_acceptable(0.0)
+        own = {name: value for name, value in metrics.items() if "/" in name}
+        return own | {"kl": kls[fraction], "auxiliary_fraction": fraction}
+
+    def _auxiliary_terms(self, observations: Sequence[tf.Tensor], arguments: Sequence[Any]) -> Terms:
+        assert self._policy.auxiliary is not None
+        with self._policy.sharing_passes():
+            return self._policy.auxiliary.terms(arguments, inputs=observations)
+
+    def _minibatch_count(self, segment: Segment) -> int:
+        return max(1, segment.steps * segment.key.total_envs // (self._settings.vf_batch_size * self._world.size))
 
     def terms(
         self, observations: Sequence[tf.Tensor], actions: tf.Tensor, old_parameters: tf.Tensor, advantages: tf.Tensor
@@ -96,8 +132,7 @@ class TRPO:
 
     def _fit_values(self, batch: Batch, read: Read) -> Metrics:
         settings, segment = self._settings, batch.segment
-        count = max(1, segment.steps * segment.key.total_envs // (settings.vf_batch_size * self._world.size))
-        passes = epochs(segment.key, segment.steps, count, "values", settings.vf_iters)
+        passes = epochs(segment.key, segment.steps, self._minibatch_count(segment), "values", settings.vf_iters)
         metrics = self._critic.descend(lambda rows: (read(rows), batch.returns[rows]), passes, settings.vf_stepsize)
         return {"value_loss": metrics["loss"]}
 
@@ -105,7 +140,11 @@ class TRPO:
         return {"loss": losses.value_loss(self._policy.values(observations), returns)}
 
     def state(self) -> State:
-        return {"value_adam": self._critic.state()}
+        return {"value_adam": self._critic.state()} | (
+            {"auxiliary_adam": self._auxiliary.state()} if self._policy.auxiliary else {}
+        )
 
     def load_state(self, state: State) -> None:
         self._critic.load_state(state["value_adam"])
+        if self._policy.auxiliary:
+            self._auxiliary.load_state(state["auxiliary_adam"])

@@ -2,30 +2,31 @@
 
 import hashlib
 from collections.abc import Iterator
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
 from tfrl.config.algorithms import GAILSettings
-from tfrl.config.curiosity import RNDSettings
 from tfrl.config.environment import EnvSettings
 from tfrl.config.policy import PolicySettings
 from tfrl.config.resolve import Config
 from tfrl.config.run import RewardSettings, RunSettings
 from tfrl.core.data import Demonstrations, State, Stateful
 from tfrl.core.errors import InputError, RunError
+from tfrl.core.ranges import scaled
 from tfrl.core.spaces import space_state
 from tfrl.job.progress import Progress
 from tfrl.model.algorithms import learner_name, make_learner, make_policy
+from tfrl.model.auxiliary import make_auxiliary
 from tfrl.model.coverage import Visits
 from tfrl.nets.custom import CustomTorso
-from tfrl.nets.foreground_maps import MotionReader
 from tfrl.nets.observations import ObservationReader, Reader
+from tfrl.nets.steps import StepMaker
 from tfrl.nets.weights import seeded_weights
-from tfrl.rewards import Bonus, RewardModel
-from tfrl.rewards.bonuses import make_bonus
-from tfrl.rewards.controllable import ControllableBottleneck
+from tfrl.rewards import RewardModel
+from tfrl.rewards.bonus import Bonus, Context
+from tfrl.rewards.bonuses import BONUSES
 from tfrl.rewards.gail import Discriminator
 from tfrl.rewards.mixing import TASK, RewardMixer
 from tfrl.runtime.backend import claim_devices
@@ -61,12 +62,19 @@ class Model:
         self.reader = ObservationReader(
             observation_space, sizes.torso, sizes.norm_obs, sizes.whiten, self.frame_stack, patched_size
         )
+        actions = scaled(action_space) if sizes.scale_actions else action_space
+        self.maker = StepMaker(self.reader, observation_space, actions)
         self.reward_models: dict[str, RewardModel] = {}
-        weights = {TASK: rewards.ext_coeff}
+        self._bonus: Bonus | None = None
+        seen: Reader = self.reader
+        weights, own_discounts = {TASK: rewards.ext_coeff}, {}
         if "curious" in config.tags:
-            with seeded_weights(run.seed, rewards.curiosity):
-                self.reward_models[rewards.curiosity] = make_bonus(config, self.reader, action_space, world)
-            weights[rewards.curiosity] = rewards.int_coeff
+            kind = BONUSES[rewards.curiosity]
+            with seeded_weights(run.seed, kind.name):
+                bonus = kind(Context(config, self.reader, self.maker, actions, world, xla=not self.reader.has_images))
+            self.reward_models[kind.name], weights[kind.name], self._bonus = bonus, rewards.int_coeff, bonus
+            own_discounts = {} if bonus.own_discount is None else {kind.name: bonus.own_discount}
+            seen = bonus.policy_reader or seen
         if "gail" in config.tags:
             with seeded_weights(run.seed, "gail"):
                 self.reward_models["gail"] = Discriminator(
@@ -74,22 +82,20 @@ class Model:
                 )
             weights["gail"] = 1.0
 
-        own_discounts = {"rnd": config[RNDSettings].int_gamma or 0.0} if "rnd" in config.tags else {}
-        seen: Reader = self.reader
-        if "sketches" in config.tags:
-            seen = MotionReader(cast(ControllableBottleneck, self.bonus).reader)
         with seeded_weights(run.seed, "policy"):
             self.policy = make_policy(config, seen, action_space, 1 + len(own_discounts), torso)
+        if "auxiliary" in config.tags:
+            with seeded_weights(run.seed, "auxiliary"):
+                self.policy.add_auxiliary(make_auxiliary(config, self.policy, observation_space, actions))
         with seeded_weights(run.seed, "learner"):
             self.learner_name, self.learner = learner_name(config), make_learner(config, self.policy, world)
-        self.mixer = RewardMixer(self.reward_models, weights, rewards, world, own_discounts)
+        self.mixer = RewardMixer(self.reward_models, weights, rewards, world, self.maker, own_discounts)
 
     @property
     def bonus(self) -> Bonus:
-        name = self.config[RewardSettings].curiosity
-        if name == "none":
+        if self._bonus is None:
             raise InputError("this agent has no bonus: it was made with curiosity none")
-        return cast(Bonus, self.reward_models[name])
+        return self._bonus
 
     def _parts(self) -> dict[str, Stateful]:
         parts = {"reader": self.reader, "policy": self.policy, "mixer": self.mixer, self.learner_name: self.learner}

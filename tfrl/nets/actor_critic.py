@@ -1,5 +1,6 @@
 """The actor-critic."""
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -77,8 +78,7 @@ class ActorCritic(Policy):
 
     def _encode(self, observations: Sequence[tf.Tensor]) -> list[tf.Tensor]:
         """Each torso's features: the actor's first and the critic's last."""
-        inputs = self.reader(observations)
-        return [body["torso"](inputs) for body in self._bodies]
+        return [self.encode(observations), *(body["torso"](self.reader(observations)) for body in self._bodies[1:])]
 
     # For acting
 
@@ -109,7 +109,7 @@ class ActorCritic(Policy):
 
     def parameters(self, observations: Sequence[tf.Tensor]) -> tf.Tensor:
         """The action distribution's parameters, [B, P]."""
-        return self.head(self._bodies[0]["torso"](self.reader(observations)))
+        return self.head(self.encode(observations))
 
     def values(self, observations: Sequence[tf.Tensor]) -> tf.Tensor:
         """[B, S]."""
@@ -121,12 +121,22 @@ class ActorCritic(Policy):
 
     def samples(self, segment: Segment, *columns: np.ndarray) -> Samples:
         """Samples whose inputs are their observations, and their rows of each column."""
-        read = self.read(segment)
-        return Samples(segment.steps, lambda rows: (read(rows), *(column[rows] for column in columns)))
+        read, auxiliary = self.read(segment), self.auxiliary
+
+        def inputs(rows: np.ndarray) -> tuple[Any, ...]:
+            seen: Any = read(rows)
+            if auxiliary:
+                seen = seen, auxiliary.arguments(functools.partial(auxiliary.maker.of_segment, segment, rows))
+            return seen, *(column[rows] for column in columns)
+
+        return Samples(segment.steps, inputs)
 
     def per_sample(self, loss: Loss) -> Loss:
-        """A loss with a number for each sample, from one with a number for each step."""
-        return loss
+        """The whole loss of each sample, from the learner's own for each step."""
+        if self.auxiliary is None:
+            return loss
+        joined = self.auxiliary.added_to(loss, inputs=0)
+        return lambda seen, *columns: joined(seen[0], *columns, seen[1])
 
     def read(self, segment: Segment) -> Read:
         """Images are fetched for each minibatch. Anything else is small, and is prepared once for all epochs."""

@@ -56,9 +56,6 @@ class ControlPolicy(BehaviourPolicy):
         values = [dense(1, gain=0.1)(mlp(joined, sizes, settings.activation)) for _ in range(self.critic_count)]
         return keras.Model(inputs, keras.layers.Concatenate()(values))
 
-    def encode(self, observations: Sequence[tf.Tensor]) -> tf.Tensor:
-        return self._encoder(self.reader(observations))
-
     def value_for_actor(self, features: tf.Tensor, actions: tf.Tensor) -> tf.Tensor:
         """The least of the critics' values, [B], whose gradient reaches only the actions."""
         fixed = tf.stop_gradient(actions)

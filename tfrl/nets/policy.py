@@ -1,11 +1,13 @@
 """What every policy has: a torso, and a way to act."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from tfrl.config.policy import PolicySettings
 from tfrl.core.data import State
+from tfrl.nets.auxiliary import AuxiliaryLosses
 from tfrl.nets.inputs import Source
 from tfrl.nets.observations import Reader
 from tfrl.nets.torsos import Transform, encode_image, mlp, observation_network
@@ -29,6 +31,8 @@ class Policy:
     remembers = False  # whether the carry matters without noise, too
     noise_period = 1  # steps for which one draw of noise is kept; -1 is a whole rollout
     networks: dict[str, Networks]
+    auxiliary: AuxiliaryLosses | None = None
+    _passes: dict[int, tuple[Sequence[tf.Tensor], tf.Tensor]] | None = None
 
     def __init__(self, reader: Reader, settings: PolicySettings, custom_torso: Transform | None) -> None:
         self.reader, self.settings, self._custom_torso = reader, settings, custom_torso
@@ -48,6 +52,31 @@ class Policy:
             return mlp(features, hidden_sizes, settings.activation)
 
         return observation_network(self.reader.inputs, encode, finish)
+
+    @property
+    def encoder(self) -> keras.Model:
+        """The torso that actions come from."""
+        return next(iter(self.networks.values())).layers["torso"]
+
+    def encode(self, observations: Sequence[tf.Tensor]) -> tf.Tensor:
+        """That torso's features of the reader's arrays."""
+        passes = {} if self._passes is None else self._passes
+        if id(observations) not in passes:
+            passes[id(observations)] = observations, self.encoder(self.reader(observations))
+        return passes[id(observations)][1]
+
+    @contextlib.contextmanager
+    def sharing_passes(self) -> Iterator[None]:
+        """Within the block, `encode` makes one pass for each batch, however often it is asked."""
+        self._passes = {}
+        try:
+            yield
+        finally:
+            self._passes = None
+
+    def add_auxiliary(self, losses: AuxiliaryLosses) -> None:
+        """Their layers are then trained and saved with the policy's."""
+        self.auxiliary, self.networks["auxiliary"] = losses, losses.networks
 
     def noise(self, generator: np.random.Generator, count: int) -> np.ndarray:
         """What `choose` needs for `count` exploring actions."""

@@ -11,7 +11,7 @@ from tfrl.core.data import Metrics, State, average
 from tfrl.optim.objective import Objective
 from tfrl.optim.shard import SMALLEST_SHARED, Shard
 from tfrl.runtime.backend import tf
-from tfrl.runtime.graphs import Compiled, map_rows
+from tfrl.runtime.graphs import Compiled, row_mapper
 
 Inputs = Callable[[np.ndarray], tuple[Any, ...]]
 """Gives the arguments of an objective's terms for some rows of a batch."""
@@ -126,7 +126,9 @@ class Optimizer:
         for line, rows in zip(table, minibatches, strict=True):
             line[: len(rows)] = rows
         step_sizes = np.array([self.corrected(step_size, self.steps + 1 + step) for step in range(len(table))], "f4")
-        taken, totals, last = self._fused(table, step_sizes, inputs(np.arange(table.max() + 1)))
+        whole = inputs(np.arange(table.max() + 1))
+        self._map_rows = row_mapper(whole)  # which the graph cannot tell from its tensors
+        taken, totals, last = self._fused(table, step_sizes, whole)
         self.steps += int(taken)
         self.objective.checked(last)
         names = [*self.objective.term_names, "gradient_norm"]
@@ -138,7 +140,7 @@ class Optimizer:
 
         def take_step(step: tf.Tensor, is_going: tf.Tensor, totals: tf.Tensor, _: tf.Tensor) -> tuple[tf.Tensor, ...]:
             rows = table[step]
-            minibatch = map_rows(lambda column: tf.gather(column, tf.where(rows < 0, rows[0], rows)), inputs)
+            minibatch = self._map_rows(lambda column: tf.gather(column, tf.where(rows < 0, rows[0], rows)), inputs)
             sums = objective.local_sums(*minibatch, counted=tf.cast(rows >= 0, tf.float32))
             gradient, means = sums[:size] / sums[-1], sums[size:-1] / sums[-1]
             norm = tf.norm(gradient)
@@ -149,7 +151,7 @@ class Optimizer:
             self._follow(self._clipped(gradient, norm), step_sizes[step], is_going)
             return step + tf.cast(is_going, tf.int32), is_going, totals + tf.where(is_going, metrics, 0.0), sums
 
-        objective.terms(*map_rows(lambda column: column[:1], inputs))  # only to learn how many terms there are
+        objective.terms(*self._map_rows(lambda column: column[:1], inputs))  # only to learn how many terms there are
         count = len(objective.term_names) + 1
         start = (0, True, tf.zeros(count), tf.zeros(size + count))
         taken, _, totals, last = tf.while_loop(

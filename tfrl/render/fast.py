@@ -47,7 +47,9 @@ class FastRenderer(SceneRenderer):
         if backgrounds is not None:
             check_backgrounds(backgrounds, count, height, width)
             if self._shows_background:
-                behind = np.require(backgrounds, requirements="CW").reshape(count, height, width * backgrounds.shape[3])
+                behind = np.require(backgrounds, requirements=["C", "W"]).reshape(
+                    count, height, width * backgrounds.shape[3]
+                )
         pictures = np.empty((count, height, 3 * width), np.uint8)
         draw_pictures(
             self._read_scenes(indices), behind, self._staged, self._scratch, self._sky, self._canvas, pictures

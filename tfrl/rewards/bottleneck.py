@@ -18,16 +18,17 @@ import numpy as np
 from tfrl.config.curiosity import BottleneckSettings
 from tfrl.core.data import Metrics, Segment, State, average, flat
 from tfrl.nets.bottleneck import Bilinear, make_posterior, make_predictor, make_projection
-from tfrl.nets.curiosity import make_encoder
-from tfrl.nets.inputs import as_vectors, vector_size
+from tfrl.nets.inputs import as_vectors
 from tfrl.nets.observations import Arrays
+from tfrl.nets.steps import Steps
 from tfrl.nets.weights import Networks
 from tfrl.ops import losses
 from tfrl.ops.augmentation import MAX_SHIFT
 from tfrl.ops.moments import Moments
+from tfrl.optim.adam import Adam
 from tfrl.optim.flat import FlatVariables
 from tfrl.optim.objective import Terms
-from tfrl.rewards.curiosity import Context
+from tfrl.rewards.bonus import Bonus
 from tfrl.runtime.backend import tf
 from tfrl.runtime.graphs import Compiled, Unbatched
 
@@ -35,17 +36,19 @@ COLLAPSED_KL = 0.5  # nats; below it, z says almost nothing about the transition
 COLLAPSED_UPDATES = 3
 
 
-class DynamicBottleneck:
-    def __init__(self, context: Context, settings: BottleneckSettings) -> None:
-        reader, action_space, sizes = context.reader, context.action_space, context.sizes
-        self._context, self._settings = context, settings
-        self._reader, self._action_space, self._world = reader, action_space, context.world
-        features, width, latent = sizes.feature_size, settings.db_hidden_size, settings.db_latent_size
+class DynamicBottleneck(Bonus):
+    name = "db"
+    Settings = BottleneckSettings
+    _adam: Adam
+
+    def build(self) -> None:
+        reader, features = self.reader, self.feature_size
+        width, latent = self.settings.db_hidden_size, self.settings.db_latent_size
         self._noise_sizes = [latent, features]
 
-        self.encoder, self.momentum_encoder = (make_encoder(reader.inputs, sizes) for _ in range(2))
+        self.encoder, self.momentum_encoder = (self.make_encoder() for _ in range(2))
         self.projection, self.momentum_projection = (make_projection(features, width, latent) for _ in range(2))
-        self.posterior = make_posterior(features, vector_size(action_space), width, latent)
+        self.posterior = make_posterior(features, self.action_size, width, latent)
         self.predictor = make_predictor(latent, width, features)
         self.bilinear = Bilinear(latent)
         self._online = Networks(
@@ -60,15 +63,14 @@ class DynamicBottleneck:
         self._followed = FlatVariables(Networks(encoder=self.encoder, projection=self.projection).variables)
         self._following = FlatVariables(self._momentum.variables)
 
-        self._adam = context.adam("bottleneck", self.terms, self._online.variables)
-        self.features = context.of_observations(lambda observations: self.encoder(reader(observations)))
+        self._adam = self.make_adam(self.terms, self._online.variables)
         self._bonus = Compiled(self._kl, any_batch=True)
         self._encode_targets = Compiled(lambda observations: self.momentum_encoder(reader(observations)))
         self._project_targets = Compiled(self.momentum_projection)
         self._collapsed_updates = 0
 
-    def reward(self, observations: np.ndarray, actions: np.ndarray, next_observations: np.ndarray) -> np.ndarray:
-        return self._bonus(self._reader.arrays(observations), actions)
+    def reward(self, steps: Steps) -> np.ndarray:
+        return self._bonus(steps.inputs, steps.actions)
 
     def update(self, segment: Segment) -> Metrics:
         metrics = self.train(segment)
@@ -78,10 +80,10 @@ class DynamicBottleneck:
     def train(self, segment: Segment) -> Metrics:
         steps = []
         with self._adam.shared_out():
-            for epoch in self._context.epochs:
+            for epoch in self.epochs:
                 steps += self._train_epoch(segment, epoch)
                 following = self._following.read()
-                self._following.write(following + self._settings.momentum_tau * (self._followed.read() - following))
+                self._following.write(following + self.settings.momentum_tau * (self._followed.read() - following))
         return average(steps)
 
     def terms(
@@ -102,35 +104,33 @@ class DynamicBottleneck:
         kl = losses.kl_from_standard_normal(mean, std)
         nll = -losses.diagonal_gaussian(predicted_mean, predicted_std).log_prob(targets)
         nce = losses.info_nce(queries, keys, self.bilinear.matrix, positives)
-        weights = self._settings
+        weights = self.settings
         loss = weights.loss_kl_weight * kl + weights.loss_l2_weight * nll + weights.loss_nce_weight * nce
         return {"loss": loss, "kl": kl, "nll": nll, "nce": nce}
 
     def _posterior(self, observations: Sequence[tf.Tensor], actions: tf.Tensor) -> list[tf.Tensor]:
-        return self.posterior([self.encoder(self._reader(observations)), as_vectors(self._action_space, actions)])
+        return self.posterior([self.encode(observations), as_vectors(self.action_space, actions)])
 
     def _kl(self, observations: Sequence[tf.Tensor], actions: tf.Tensor) -> tf.Tensor:
         return losses.kl_from_standard_normal(*self._posterior(observations, actions))
 
     def _train_epoch(self, segment: Segment, epoch: int) -> list[Metrics]:
-        key, step_size = segment.key, self._context.step_size
+        key, step_size = segment.key, self.step_size
         noise_shape, shift_shape = (segment.steps, sum(self._noise_sizes)), (segment.steps, 2, 2)
         noise = flat(key.per_env("db noise", lambda random: random.standard_normal(noise_shape, np.float32), epoch))
         shifts = flat(
             key.per_env("db shifts", lambda random: random.integers(-MAX_SHIFT, MAX_SHIFT + 1, shift_shape), epoch)
         )
 
-        minibatches = self._context.minibatches(segment, "db", epoch)
+        minibatches = self.minibatches(segment, epoch)
 
         def read(table_rows: np.ndarray, rows: np.ndarray, side: int) -> Arrays:
-            return self._reader.take(
-                segment.observations, table_rows, shifts[rows, side] if self._settings.aug else None
-            )
+            return self.reader.take(segment.observations, table_rows, shifts[rows, side] if self.settings.aug else None)
 
         # The momentum networks stand still within an epoch, so all its targets cross the ranks together.
         features = [self._encode_targets.joined(read(flat(segment.next_rows)[rows], rows, 1)) for rows in minibatches]
         targets, variances = self._targets(features)
-        keys_by_rank = self._world.gather([self._project_targets(each) for each in targets])
+        keys_by_rank = self.world.gather([self._project_targets(each) for each in targets])
 
         steps = []
         for number, rows in enumerate(minibatches):
@@ -142,16 +142,16 @@ class DynamicBottleneck:
 
     def _targets(self, features: Sequence[np.ndarray]) -> tuple[list[np.ndarray], list[float]]:
         """For each minibatch, the features to predict, and their mean variance over all ranks before standardising."""
-        by_rank = self._world.gather([Moments.of(each) for each in features])
+        by_rank = self.world.gather([Moments.of(each) for each in features])
         pooled = [sum(others, first) for first, *others in zip(*by_rank, strict=True)]
-        if self._settings.standardize_targets:
+        if self.settings.standardize_targets:
             pairs = zip(features, pooled, strict=True)
             features = [((each - moments.mean) / moments.std).astype(np.float32) for each, moments in pairs]
         return list(features), [float(moments.variance.mean()) for moments in pooled]
 
     def _join_keys(self, by_rank: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """No gradient flows into the keys, so gathering them is enough for negatives to span the ranks."""
-        rank = self._world.rank
+        rank = self.world.rank
         first = sum(len(keys) for keys in by_rank[:rank])
         return np.concatenate(by_rank), np.arange(first, first + len(by_rank[rank]), dtype=np.int32)
 
@@ -160,7 +160,7 @@ class DynamicBottleneck:
         if self._collapsed_updates == COLLAPSED_UPDATES:
             logging.getLogger("tfrl").warning(
                 f"the bottleneck has collapsed (its KL is {kl:.2g}), so its bonus says nothing about the state; "
-                f"try {'a lower loss_kl_weight' if self._settings.standardize_targets else '--standardize_targets 1'}"
+                f"try {'a lower loss_kl_weight' if self.settings.standardize_targets else '--standardize_targets 1'}"
             )
 
     def state(self) -> State:

@@ -20,17 +20,17 @@ from typing import cast
 import numpy as np
 from gymnasium import spaces
 
-from tfrl.config.curiosity import BottleneckSettings, ControllableSettings
+from tfrl.config.curiosity import ControllableSettings
 from tfrl.core.data import Metrics, Segment, State, Table, flat
-from tfrl.nets.foreground_maps import ForegroundInput, ForegroundReader
-from tfrl.nets.inputs import as_vectors, vector_size
+from tfrl.nets.foreground_maps import ForegroundInput, ForegroundReader, MotionReader
 from tfrl.nets.observations import ObservationReader, ShrunkTable
+from tfrl.nets.steps import Steps
 from tfrl.ops.neighbours import Neighbours
 from tfrl.ops.reservoir import Reservoir
 from tfrl.ops.stacks import FrameTable
 from tfrl.rewards import in_chunks
+from tfrl.rewards.bonus import Bonus
 from tfrl.rewards.bottleneck import DynamicBottleneck
-from tfrl.rewards.curiosity import Context
 from tfrl.rewards.gate import ColorGate
 from tfrl.runtime.backend import tf
 from tfrl.runtime.graphs import Compiled
@@ -41,42 +41,44 @@ _BLOCK = 256  # of the memory's rows; whichever rank encodes a block gets the sa
 _LARGEST_HALF = float(np.finfo(np.float16).max)
 
 
-class ControllableBottleneck:
-    def __init__(self, context: Context, bottleneck: BottleneckSettings, settings: ControllableSettings) -> None:
-        self._context, self._settings = context, settings
-        self.reader = ForegroundReader(context.reader)
+class ControllableBottleneck(Bonus):
+    name = "cdb"
+    Settings = ControllableSettings
+
+    def build(self) -> None:
+        self.foreground = ForegroundReader(self.reader)
+        self.policy_reader = MotionReader(self.foreground) if "sketches" in self.context.config.tags else None
         self.gates = {
-            place: ColorGate(source, vector_size(context.action_space), settings.cdb_horizon)
-            for place, source in enumerate(self.reader.inputs)
+            place: ColorGate(source, self.action_size, self.settings.cdb_horizon)
+            for place, source in enumerate(self.foreground.inputs)
             if isinstance(source, ForegroundInput)
         }
-        self._action_vectors = Compiled(lambda actions: as_vectors(context.action_space, actions))
         self._flatten = Compiled(self._flat_sketches, any_batch=True)
 
-        size = sum(math.prod(source.shape) for source in self.reader.inputs)
+        size = sum(math.prod(source.shape) for source in self.foreground.inputs)
         sketches = ObservationReader(spaces.Box(-np.inf, np.inf, (size,)), "mlp", standardized=False)
-        self.bottleneck = DynamicBottleneck(dataclasses.replace(context, reader=sketches), bottleneck)
+        self.bottleneck = DynamicBottleneck(dataclasses.replace(self.context, reader=sketches))
         self._encode = Compiled(self._momentum_features, any_batch=True)
         self._memory, self._steps = Reservoir(), 0
 
     def features(self, observations: np.ndarray) -> np.ndarray:
         return self._encode(self._sketch(observations))
 
-    def reward(self, observations: np.ndarray, actions: np.ndarray, next_observations: np.ndarray) -> np.ndarray:
+    def reward(self, steps: Steps) -> np.ndarray:
         if not len(self._memory):
-            return np.zeros(len(actions), np.float32)
-        directions = self._directions(self.features(next_observations))
-        return self._landmarks.distances(directions, self._settings.cdb_neighbours).mean(axis=1)
+            return np.zeros(len(steps), np.float32)
+        directions = self._directions(self.features(steps.next_observations))
+        return self._landmarks.distances(directions, self.settings.cdb_neighbours).mean(axis=1)
 
     def update(self, segment: Segment) -> Metrics:
-        context, key = self._context, segment.key
+        key = segment.key
         self._train_gates(segment)
         sketches = self._sketch_table(segment.observations)
         metrics = self.bottleneck.train(dataclasses.replace(segment, observations=sketches))
 
         reached = np.clip(sketches[flat(segment.next_rows)], -_LARGEST_HALF, _LARGEST_HALF).astype(np.float16)
         tickets = flat(key.per_env("cdb memory", lambda random: random.random(segment.steps)))
-        self._remember(self._memory.offered(reached, tickets, self._settings.cdb_memory, context.world), context.world)
+        self._remember(self._memory.offered(reached, tickets, self.settings.cdb_memory, self.world), self.world)
         if self.gates:
             metrics["gate_score"] = max(gate.strongest for gate in self.gates.values())
             metrics["gate_colors"] = sum(int(np.count_nonzero(gate.openness)) for gate in self.gates.values())
@@ -85,26 +87,26 @@ class ControllableBottleneck:
 
     def _train_gates(self, segment: Segment) -> None:
         steps, envs = segment.rewards.shape
-        read, end = self._context.reader.parts, (steps + 1) * envs
+        read, end = self.reader.parts, (steps + 1) * envs
         for place, gate in self.gates.items():
             images = (read(segment.observations[env:end:envs])[place] for env in range(envs))
-            actions = self._action_vectors(flat(segment.executed)).reshape(steps, envs, -1)
-            gate.observe(images, actions, segment.ended, self._context.world)
+            actions = self.context.maker.vectors(flat(segment.executed)).reshape(steps, envs, -1)
+            gate.observe(images, actions, segment.ended, self.world)
 
     def _sketch(self, observations: np.ndarray) -> np.ndarray:
-        return self._flatten(self.reader.arrays(observations))
+        return self._flatten(self.foreground.arrays(observations))
 
     def _sketch_table(self, table: Table) -> np.ndarray:
         """Where the table stores each frame once, each is also drawn once."""
         stored = table.observations if isinstance(table, ShrunkTable) else table
         if isinstance(stored, FrameTable) and self.gates:
             frames, places = stored.unstacked()
-            drawn = cast(ForegroundInput, self.reader.inputs[0]).draw_frames(frames[..., None, :])[..., 0]
+            drawn = cast(ForegroundInput, self.foreground.inputs[0]).draw_frames(frames[..., None, :])[..., 0]
             return drawn[places].transpose(0, 2, 3, 1).reshape(len(places), -1)
         return in_chunks(lambda rows: self._sketch(table[rows]), len(table))
 
     def _flat_sketches(self, observations: Sequence[tf.Tensor]) -> tf.Tensor:
-        parts = self.reader(observations)
+        parts = self.foreground(observations)
         return tf.concat([tf.reshape(part, [-1, math.prod(part.shape[1:])]) for part in parts], axis=-1)
 
     def _momentum_features(self, sketches: tf.Tensor) -> tf.Tensor:
@@ -117,7 +119,7 @@ class ControllableBottleneck:
             blocks = [memory.rows[start : start + _BLOCK] for start in range(0, len(memory), _BLOCK)]
             own = [self._encode(blocks[number]) for number in share(len(blocks), world.rank, world.size)]
             features = np.concatenate([block for its in world.gather(own) for block in its])
-            self._floor = self._settings.cdb_floor * np.square(features).sum(axis=1).mean() + 1e-6
+            self._floor = self.settings.cdb_floor * np.square(features).sum(axis=1).mean() + 1e-6
             self._landmarks = Neighbours(self._directions(features))
 
     def _directions(self, features: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ from tfrl.core.data import Demonstrations, Metrics, Segment, State, average, fla
 from tfrl.core.ranges import scaled
 from tfrl.nets.inputs import as_vectors, vector_size
 from tfrl.nets.observations import ObservationReader
+from tfrl.nets.steps import Steps
 from tfrl.nets.torsos import dense, encode_image, mlp, observation_network
 from tfrl.nets.weights import Networks
 from tfrl.ops import losses
@@ -56,8 +57,8 @@ class Discriminator:
         features = self._encoder(self._reader(observations))
         return self._classifier(tf.concat([features, as_vectors(self._action_space, actions)], axis=-1))[:, 0]
 
-    def reward(self, observations: np.ndarray, actions: np.ndarray, next_observations: np.ndarray) -> np.ndarray:
-        logits = self._logits(self._reader.arrays(observations), actions)
+    def reward(self, steps: Steps) -> np.ndarray:
+        logits = self._logits(self._reader.arrays(steps.observations), steps.actions)
         return logits if self._settings.gail_reward == "logit" else np.logaddexp(0, logits)  # = −log(1 − D)
 
     def terms(self, observations: Sequence[tf.Tensor], actions: tf.Tensor, is_expert: tf.Tensor) -> Terms:

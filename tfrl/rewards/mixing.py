@@ -1,15 +1,18 @@
 """From the task's reward and the learned ones to the reward that the learner follows."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from tfrl.config.run import RewardSettings
-from tfrl.core.data import Metrics, RewardStream, Segment, State, flat
-from tfrl.core.errors import RunError
+from tfrl.core.data import Metrics, RewardStream, Segment, State
+from tfrl.core.errors import InputError, RunError
+from tfrl.nets.steps import StepMaker
 from tfrl.ops.moments import Moments
 from tfrl.ops.returns import running_sums
-from tfrl.rewards import RewardModel, score
+from tfrl.rewards import RewardModel, in_chunks
+from tfrl.rewards.memories import memories_by_row, packed, unpacked
 from tfrl.world import World
 
 TASK = "task"
@@ -29,10 +32,11 @@ class RewardMixer:
         weights: Mapping[str, float],
         settings: RewardSettings,
         world: World,
+        maker: StepMaker,
         own_discounts: Mapping[str, float] | None = None,
     ) -> None:
         self._models, self._weights, self._settings, self._world = models, weights, settings, world
-        self._own_discounts = own_discounts or {}
+        self._maker, self._own_discounts = maker, own_discounts or {}
         self._moments = {name: Moments.empty() for name in weights}
         self._start_report()
         self.start_episodes(0)
@@ -44,10 +48,12 @@ class RewardMixer:
     def start_episodes(self, num_envs: int) -> None:
         self._discounted_sums = {name: np.zeros(num_envs) for name in self._weights}
         self._episode_sums = {name: np.zeros(num_envs) for name in self._models}
+        self._memories: list[dict[Any, Any]] = [{} for _ in range(num_envs)]
 
     def mix(self, segment: Segment, world: World) -> list[RewardStream]:
         """`world` is all the ranks, or this one alone. Alone, it shares what it measured only in `report`."""
-        learned = {name: self._score(name, segment) for name in self._models}
+        memories = memories_by_row(self._memories, segment.ended) if self._models else []
+        learned = {name: self._score(name, segment, memories) for name in self._models}
         rewards = {TASK: segment.rewards, **learned}
         weighted = {
             name: weight * self._scaled(name, rewards[name], segment, world) for name, weight in self._weights.items()
@@ -74,9 +80,17 @@ class RewardMixer:
         self._start_report()
         return metrics
 
-    def _score(self, name: str, segment: Segment) -> np.ndarray:
-        observations, actions = segment.observations, flat(segment.executed)
-        rewards = score(self._models[name], observations, actions, observations, flat(segment.next_rows))
+    def _score(self, name: str, segment: Segment, memories: list[dict[Any, Any]]) -> np.ndarray:
+        def of_chunk(rows: slice) -> np.ndarray:
+            steps = self._maker.of_segment(segment, np.arange(rows.start, rows.stop))
+            found = np.asarray(self._models[name].reward(steps.including(memories=lambda: memories[rows])))
+            if found.shape != (len(steps),):
+                raise InputError(
+                    f"{name}: reward must give one number for each of {len(steps)} steps, not {found.shape}"
+                )
+            return found
+
+        rewards = in_chunks(of_chunk, segment.size)
         if not np.isfinite(rewards).all():
             raise RunError(f"the {name} model gave a non-finite reward; try a smaller step size for it")
         return rewards.astype(np.float64).reshape(segment.rewards.shape)
@@ -102,9 +116,10 @@ class RewardMixer:
         return {
             "discounted": {name: float(sums[env]) for name, sums in self._discounted_sums.items()},
             "episode": {name: float(sums[env]) for name, sums in self._episode_sums.items()},
-        }
+        } | ({"memory": packed(self._memories[env])} if self._memories[env] else {})
 
     def load_env_state(self, env: int, state: State) -> None:
+        self._memories[env] = unpacked(state["memory"]) if "memory" in state else {}
         for kind, sums in (("discounted", self._discounted_sums), ("episode", self._episode_sums)):
             for name, value in state[kind].items():
                 sums[name][env] = value

@@ -8,44 +8,35 @@ o′, standardised and clipped.
 
 from collections.abc import Sequence
 
-import numpy as np
-
-from tfrl.core.data import Metrics, Segment, flat
+from tfrl.config.curiosity import RNDSettings
+from tfrl.config.policy import PolicySettings
 from tfrl.nets.curiosity import make_encoder, make_mlp
-from tfrl.nets.weights import Networks
+from tfrl.nets.steps import Steps
 from tfrl.optim.objective import Terms
-from tfrl.rewards.curiosity import Context, Trained
+from tfrl.rewards.bonus import Bonus
 from tfrl.runtime.backend import tf
 
 CLIP = 5.0
 
 
-class RND(Trained):
-    def __init__(self, context: Context) -> None:
-        self._context, size = context, context.sizes.feature_size
-        frames = [each.frame for each in context.reader.inputs]
-        self.target, self.encoder = (make_encoder(frames, context.sizes) for _ in range(2))
+class RND(Bonus):
+    Settings = RNDSettings
+
+    def build(self) -> None:
+        frames, size = [each.frame for each in self.reader.inputs], self.feature_size
+        self.target, self.encoder = (make_encoder(frames, self.context.config[PolicySettings]) for _ in range(2))
+        self.target.trainable = False
         self.head = make_mlp(size, [size], size)
-        predictor = Networks(encoder=self.encoder, head=self.head)
-        self._networks = Networks(target=self.target, **predictor.layers)
-        self._adam = context.adam("RND", self.terms, predictor.variables)
-        self._bonus = context.of_observations(lambda observations: self.terms(observations)["loss"])
-        self.features = context.of_observations(lambda observations: self.encoder(self._newest(observations)))
+        self.own_discount = self.settings.int_gamma or 0.0
 
-    def reward(self, observations: np.ndarray, actions: np.ndarray, next_observations: np.ndarray) -> np.ndarray:
-        return self._bonus(next_observations)
-
-    def update(self, segment: Segment) -> Metrics:
-        context, reached = self._context, flat(segment.next_rows)
-        minibatches = context.all_minibatches(segment, "rnd")
-        batches = ([context.reader.take(segment.observations, reached[rows])] for rows in minibatches)
-        return context.descend(self._adam, batches)
-
-    def terms(self, observations: Sequence[tf.Tensor]) -> Terms:
-        inputs = self._newest(observations)
-        errors = self.head(self.encoder(inputs)) - tf.stop_gradient(self.target(inputs))
+    def loss(self, steps: Steps) -> Terms:
+        newest = self._newest(steps.next_inputs)
+        errors = self.head(self.encoder(newest)) - tf.stop_gradient(self.target(newest))
         return {"loss": tf.reduce_mean(tf.square(errors), axis=-1)}
 
-    def _newest(self, observations: Sequence[tf.Tensor]) -> list[tf.Tensor]:
-        pairs = zip(self._context.reader.inputs, observations, strict=True)
+    def encode(self, inputs: Sequence[tf.Tensor]) -> tf.Tensor:
+        return self.encoder(self._newest(inputs))
+
+    def _newest(self, inputs: Sequence[tf.Tensor]) -> list[tf.Tensor]:
+        pairs = zip(self.reader.inputs, inputs, strict=True)
         return [tf.clip_by_value(source.newest(values), -CLIP, CLIP) for source, values in pairs]

@@ -30,11 +30,13 @@ class Collector:
         self._actor.start()
 
         records, trail, carries, last_carries = [], [], [runner.carry], []
+        privileged = []
         for t, draws in enumerate(noise):
             stopwatch.switch("act")
             actions, executed, carry = self._actor.act(runner.observation, runner.carry, draws)
             step = runner.step(executed, carry, stopwatch)
             log.add(t, step)
+            privileged.append(step.privileged)
             carries.append(runner.carry)
             last_carries += [carry[env : env + 1] for env in sorted(step.last_observations)]
             trail += [step.physics_state] if step.physics_state else []
@@ -48,4 +50,5 @@ class Collector:
         segment = Segment(
             observations, values, next_rows, actions, executed, log_probs, rewards, terminated, truncated, key, by_row
         )
+        segment.privileged.update({name: np.array([each[name] for each in privileged]) for name in privileged[0]})
         return Rollout(segment, trail)

@@ -49,5 +49,8 @@ def concat_segments(segments: Sequence[Segment]) -> Segment:
         carries=np.concatenate([segment.carries for segment in segments])[picks],
         next_rows=np.concatenate(next_rows),
         key=segments[0].key,
+        privileged={
+            name: np.concatenate([each.privileged[name] for each in segments]) for name in segments[0].privileged
+        },
         **{name: np.concatenate([getattr(segment, name) for segment in segments]) for name in _BY_STEP},
     )

@@ -98,6 +98,14 @@ def map_rows(function: Callable[[Any], Any], arguments: Any) -> Any:
     )
 
 
+def row_mapper(arguments: Any) -> Callable[[Callable[[Any], Any], Any], Any]:
+    """`map_rows` for the tensors that these arguments become in a graph, where the marks are gone."""
+    marks = tf.nest.map_structure(lambda leaf: isinstance(leaf, Unbatched) or not np.ndim(leaf), arguments)
+    return lambda function, tensors: tf.nest.map_structure(
+        lambda leaf, is_whole: leaf if is_whole else function(leaf), tensors, marks
+    )
+
+
 def _microbatches(arguments: tuple[Any, ...]) -> Iterator[tuple[Any, ...]]:
     batched: list[np.ndarray] = []
     map_rows(batched.append, arguments)

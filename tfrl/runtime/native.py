@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
+from numba import extending, types
+
+intrinsic: Any = extending.intrinsic  # whose first argument, the typing context, callers do not give
 
 
 def addresses(view: np.ndarray) -> np.ndarray:

@@ -135,7 +135,9 @@ class DmcBatch:
         return Step(self.observations(), reward, terminated, truncated, frames, physics_state=physics_state)
 
     def step(self, actions: np.ndarray) -> Step:
+        privileged = {} if self._evaluation else {name: self._privileged(name) for name in self._settings.privileged}
         step = self.advance(actions, range(self.num_envs))
+        step.privileged.update(privileged)
         ended = np.flatnonzero(step.ended).tolist()
         if not ended:
             return step
@@ -175,6 +177,11 @@ class DmcBatch:
 
     def close(self) -> None:
         self._view.close()
+
+    def _privileged(self, name: str) -> np.ndarray:
+        if name == "masks":
+            return self._view.mask(range(self.num_envs), self._size)
+        return np.array([simulation.observe() for simulation in self.simulations])
 
     def _sense(self, indices: Sequence[int]) -> np.ndarray:
         """The newest frames, or the state vectors."""

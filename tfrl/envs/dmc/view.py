@@ -67,6 +67,10 @@ class View:
             backdrops = np.stack([resize(self._backdrop[index], size, size) for index in indices])
         return self._renderer(size).render(indices, backdrops)
 
+    def mask(self, indices: Sequence[int], size: int) -> np.ndarray:
+        """bool [n, size, size]: where a shape shows, as against the sky or the background."""
+        return self._renderer(size).mask(indices)
+
     def close(self) -> None:
         while self._renderers:
             self._renderers.popitem()[1].close()

@@ -78,4 +78,5 @@ class Round:
 
 
 def prefixed(prefix: str, metrics: Metrics) -> Metrics:
-    return {f"{prefix}/{name}": value for name, value in metrics.items()}
+    """An auxiliary loss's metrics have their own prefix already."""
+    return {name if "/" in name else f"{prefix}/{name}": value for name, value in metrics.items()}

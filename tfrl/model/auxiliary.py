@@ -1,0 +1,62 @@
+"""Building a run's auxiliary losses."""
+
+import contextlib
+import dataclasses
+
+import numpy as np
+from gymnasium import spaces
+
+from tfrl.config.environment import EnvSettings
+from tfrl.config.off_policy import QSettings
+from tfrl.config.policy import PolicySettings
+from tfrl.config.resolve import Config
+from tfrl.core.data import Transitions
+from tfrl.core.errors import InputError, suggest
+from tfrl.core.spaces import action_table
+from tfrl.envs import make_batch
+from tfrl.learners.auxiliary_losses import AUXILIARY_LOSSES
+from tfrl.nets.auxiliary import AuxiliaryLoss, AuxiliaryLosses
+from tfrl.nets.inputs import vector_size
+from tfrl.nets.policy import Policy
+from tfrl.nets.steps import StepMaker, Steps
+
+
+def make_auxiliary(
+    config: Config, policy: Policy, observations: spaces.Space, actions: spaces.Space
+) -> AuxiliaryLosses:
+    sizes, privileged = config[PolicySettings], _privileged_shapes(config[EnvSettings])
+    # A replay holds actions as the policy chose them: an index into all actions, or entries within ±1.
+    if "q" in config.tags:
+        actions = spaces.Discrete(len(action_table(actions, config[QSettings].action_bins)))
+    elif "control" in config.tags:
+        actions = spaces.Box(-1, 1, (vector_size(actions),))
+    maker = StepMaker(policy.reader, observations, actions)
+
+    def example(horizon: int) -> Steps:
+        shown, ones = maker.example(horizon, privileged), np.ones(2, np.float32)
+        if "rollout" in config.tags:
+            return shown
+        return maker.of_replay(Transitions(shown.observations, shown.actions, ones, ones, shown.observations))
+
+    losses = [_find(name)(config, vector_size(actions), *privileged.get("states", [0])) for name in sizes.aux_losses]
+    if len({loss.name for loss in losses}) < len(losses):
+        raise InputError(f"aux_losses must have different names, not {', '.join(loss.name for loss in losses)}")
+    return AuxiliaryLosses(losses, sizes.aux_coeff, policy, maker, example)
+
+
+def _find(name: str) -> type[AuxiliaryLoss]:
+    if name not in AUXILIARY_LOSSES:
+        raise InputError(f"aux_losses has no {name!r}{suggest(name, AUXILIARY_LOSSES)}")
+    return AUXILIARY_LOSSES[name]
+
+
+def _privileged_shapes(settings: EnvSettings) -> dict[str, tuple[int, ...]]:
+    if not settings.privileged:
+        return {}
+    plain = dataclasses.replace(
+        settings, img_source="color", resource_files=(), eval_resource_files=(), color_video=None, env_workers=0
+    )
+    with contextlib.closing(make_batch(plain, [0], seed=0)) as envs:
+        envs.reset()
+        step = envs.step(np.zeros((1, *(envs.action_space.shape or ()))))
+    return {name: values.shape[1:] for name, values in step.privileged.items()}
