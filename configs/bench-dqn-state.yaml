@@ -12,3 +12,6 @@ norm_obs: false
 epsilon_start: 0.05
 lr: 1e-4
 target_period: 10_000
+lr_schedule: constant
+center_values: false
+epsilon_hold: 1

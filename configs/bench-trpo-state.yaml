@@ -8,3 +8,4 @@ cg_damping: 0.1
 vf_iters: 10
 vf_batch_size: 128
 vf_stepsize: 1e-3
+lambda: 0.98

@@ -26,7 +26,10 @@ class GradientSettings(Section):
         },
     )
     lr_schedule: str = setting(
-        "constant", "linear decays lr to 0 at num_timesteps", choices=SCHEDULES, when={"dmc pixels rollout": "linear"}
+        "constant",
+        "linear decays lr to 0 at num_timesteps",
+        choices=SCHEDULES,
+        when={"dmc pixels rollout|dqn state": "linear"},
     )
     max_grad_norm: float | None = setting(
         0.5, "limit on the norm of the all-reduced gradient", above=0, when={"async_q|control": None, "q": 10.0}
@@ -122,9 +125,14 @@ class NaturalGradientSettings(Section):
     timesteps_per_batch: int = setting(1024, "steps per rank and iteration", minimum=1, when={"acktr": 2500})
     max_kl: float = setting(0.01, "size of the trust region; ACKTR's target", above=0, when={"acktr": 0.002})
     entcoeff: float = setting(0.0, "weight of the entropy bonus")
-    vf_stepsize: float = setting(3e-4, "the value network's step size", above=0, when={"acktr": 0.03})
+    vf_stepsize: float = setting(
+        3e-4, "the value network's step size", above=0, when={"acktr": 0.03, "trpo state": 1e-3}
+    )
     vf_iters: int = setting(
-        3, "the value network's passes over each batch", minimum=1, when={"acktr pixels": 4, "acktr": 25}
+        3,
+        "the value network's passes over each batch",
+        minimum=1,
+        when={"acktr pixels": 4, "acktr": 25, "trpo state": 10},
     )
 
 
@@ -134,7 +142,7 @@ class TRPOSettings(NaturalGradientSettings):
     only = "trpo"
 
     cg_iters: int = setting(10, "conjugate-gradient iterations", minimum=1)
-    cg_damping: float = setting(0.01, "added to the Fisher matrix's diagonal", minimum=0)
+    cg_damping: float = setting(0.01, "added to the Fisher matrix's diagonal", minimum=0, when={"state": 0.1})
     vf_batch_size: int = setting(128, "the value network's samples per rank and step", minimum=1)
 
 

@@ -35,6 +35,12 @@ class QSettings(TargetSettings):
 
     double_q: bool = setting(True, "the trained network picks the next action, and the target network values it")
     dueling: bool = setting(True, "an action's value is the state's plus the action's advantage")
+    center_values: bool = setting(
+        False,
+        "start all values at the constant that best fits the first batch, not at 0",
+        only="dqn",
+        when={"her": False, "state": True},
+    )
     huber: bool = setting(False, "Huber's loss instead of the squared error", when={"dqn atari": True})
     optimizer: str = setting(
         "adam", "rmsprop is the centred kind", choices=("adam", "rmsprop"), when={"atari": "rmsprop"}
@@ -101,6 +107,13 @@ class ExplorationSettings(Section):
     epsilon_start: float = setting(1.0, "the first ε", only="epsilon", minimum=0, maximum=1)
     epsilon_end: float = setting(0.05, "the last ε", only="epsilon", minimum=0, maximum=1)
     epsilon_fraction: float = setting(0.2, "the part of the run over which ε falls", only="epsilon", above=0, maximum=1)
+    epsilon_hold: int = setting(
+        1,
+        "most steps for which a random action is held; runs of n come with odds 1/n²",
+        only="dqn epsilon",
+        minimum=1,
+        when={"her": 1, "state": 8},
+    )
     temperature: float = setting(1.0, "divides the values in the softmax", only="boltzmann", above=0)
     epsilon_base: float = setting(
         0.4, "environment i of N has ε = base^(1 + spread·i/(N − 1))", only="actors", minimum=0, maximum=1

@@ -9,7 +9,9 @@ from tfrl.config.consent import runs_holding
 from tfrl.config.resolve import merge
 
 BEFORE_THEY_EXISTED: dict[str, Any] = {
+    "center_values": False,
     "encoder": "nature",
+    "epsilon_hold": 1,
     "image_layout": "channels_last",
     "scale_actions": False,
     "stagger": False,

@@ -97,7 +97,7 @@ class RewardSettings(Section):
         only="bootstrapped",
         minimum=0,
         maximum=1,
-        when={"trpo": 0.98, "acktr": 0.97, "a2c|a3c": 1.0, "dmc pixels": 0.8},
+        when={"trpo state": 0.95, "trpo": 0.98, "acktr": 0.97, "a2c|a3c": 1.0, "dmc pixels": 0.8},
     )
     norm_adv: bool = setting(
         True,

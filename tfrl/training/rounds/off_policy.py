@@ -7,7 +7,7 @@ from typing import cast
 
 import numpy as np
 
-from tfrl.config.off_policy import ReplaySettings
+from tfrl.config.off_policy import ExplorationSettings, ReplaySettings
 from tfrl.config.run import RolloutSettings, RunSettings
 from tfrl.core.data import Metrics, State, average
 from tfrl.core.randomness import stream
@@ -17,6 +17,7 @@ from tfrl.job.validation import target_settings
 from tfrl.learners import AsynchronousLearner, ReplayLearner
 from tfrl.model.model import Model
 from tfrl.nets.off_policy import BehaviourPolicy
+from tfrl.ops.holds import run_starts
 from tfrl.replay.store import Slots
 from tfrl.rollouts.exploration import draw_perturbations, scheduled_randomness
 from tfrl.rollouts.replay_writer import Recorder
@@ -51,7 +52,7 @@ class OffPolicyRound(Round):
         model, world, recorder = self._model, self._world, self._recorder
         stored = int(world.sum(self._replay.steps.sum()))
         randomness = self._randomness(fraction_done, stored)
-        noise = draw_perturbations(self._policy, self._key(iteration), randomness) if self._job.env_indices else None
+        noise = self._draw_noise(iteration, randomness) if self._job.env_indices else None
         random = stream(self._seed, "replay", iteration, world.rank)
         metrics = self._learn(Iteration(fraction_done, stopwatch, random, cast(np.ndarray, noise), stored))
         metrics |= {"gradient_steps": self._learner.steps, "random_actions": float(randomness.mean())}
@@ -73,6 +74,14 @@ class OffPolicyRound(Round):
         if not self._learner.steps:
             randomness[stored + taken < self._learning_starts] = 1.0
         return randomness
+
+    def _draw_noise(self, iteration: int, randomness: np.ndarray) -> np.ndarray:
+        noise, config = draw_perturbations(self._policy, self._key(iteration), randomness), self._job.config
+        if "dqn" in config.tags and (longest := config[ExplorationSettings].epsilon_hold) > 1:
+            for place, env in enumerate(self._job.env_indices):
+                starts = run_starts(stream(self._seed, "holds", iteration, env), len(noise), longest)
+                noise[:, place] = noise[starts, place]
+        return noise
 
     def _learn(self, now: Iteration) -> Metrics:
         """Returns the learner's metrics, alike on all ranks."""
