@@ -14,7 +14,7 @@ from benchmarks.jobs import read_results, read_table
 from tests import jobs
 from tests.parts import small
 from tests.toys import Matching
-from tfrl.core.endings import OTHER_ENDINGS, REQUESTS
+from tfrl.core.endings import OTHER_ENDINGS, REQUESTS, heartbeat
 from tfrl.core.errors import RunError
 from tfrl.rundir.checkpoints import Checkpoints
 from tfrl.rundir.summary import read_summary
@@ -190,3 +190,15 @@ def test_a_failure_on_one_rank_is_saved_by_all(tmp_path):
     assert result.returncode == 1
     assert "rank 1 of 2 failed: ZeroDivisionError" in result.stderr
     assert saved_and_logged(tmp_path / "last") == (256, 256)
+
+
+def test_each_step_of_the_warm_up_and_of_an_evaluation_is_a_sign_of_life():
+    counts = []
+
+    class Watched(Matching):
+        def step(self, action):
+            counts.append(heartbeat.count)
+            return super().step(action)
+
+    small("PPO", Watched, num_envs=1, warmup_steps=20, eval_freq=1, eval_episodes=1).learn(16)
+    assert len(set(counts)) == len(counts) == 20 + 16 + 10

@@ -7,7 +7,7 @@ off_policy       learns action values, against a lagging copy of its network
 replay           keeps past steps, and learns from samples of them
 q                takes the best of a list of actions
 control          has an actor that climbs its critic, for continuous actions
-asynchronous     ranks send their work to rank 0, and do not wait for each other
+asynchronous     ranks work with weights a few steps old, and send the result to rank 0
 actors           of several ranks, rank 0 only learns and the others only act
 """
 

@@ -20,6 +20,7 @@ from tfrl.config.environment import EnvSettings
 from tfrl.config.policy import PolicySettings
 from tfrl.config.resolve import merge, resolve_env
 from tfrl.core.data import Episode, Metrics, Step, Trajectory
+from tfrl.core.endings import heartbeat
 from tfrl.core.randomness import stream
 from tfrl.core.spaces import require_same_spaces
 from tfrl.envs import EnvBatch, env_tags, make_batch
@@ -121,6 +122,7 @@ class Evaluator:
             noise = None if self.deterministic else np.concatenate([policy.noise(each, 1) for each in streams])
             actions, carry = policy.act(observations, carry, noise)
             step = envs.step(actions)
+            heartbeat.beat()
             yield observations, actions, step, is_playing
             observations, is_playing = step.observation, is_playing & ~step.ended
             if not is_playing.any():

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tfrl.core.data import Episode, State, Step
+from tfrl.core.endings import heartbeat
 from tfrl.core.errors import RunError
 from tfrl.core.randomness import stream
 from tfrl.envs import EnvBatch
@@ -51,6 +52,7 @@ class EnvRunner:
             sampler.seed(int(stream(seed, "warm-up", index).integers(2**63)))
         self.envs.reset()
         for _ in range(steps if samplers else 0):
+            heartbeat.beat()
             yield self._checked(self.envs.step(np.stack([sampler.sample() for sampler in samplers])).observation)
 
     def step(self, executed: np.ndarray, carry: np.ndarray, stopwatch: Stopwatch) -> Step:
