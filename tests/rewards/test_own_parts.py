@@ -134,7 +134,7 @@ def test_a_loss_is_trained_logged_and_resumed(kind, tmp_path):
     losses = [row["paid/loss"] for row in rows if "paid/loss" in row]
     assert losses[-1] < 0.8 * losses[0]
     assert all(row.get("trpo/kl", 0) <= 0.015 for row in rows)
-    agent("broken").learn(256), agent("broken").learn(768)
+    agent("broken").learn(768, callback=lambda row: row["timesteps"] < 256), agent("broken").learn(768)
     assert read_results(tmp_path / "broken") == read_results(tmp_path / "straight")
 
 
