@@ -1,0 +1,102 @@
+"""References: settings' values that name the user's own code, as `module:Object` or `file.py:Object`.
+
+Each process imports a reference for itself, so the text is all that ranks, env workers and checkpoints pass on.
+"""
+
+import functools
+import hashlib
+import importlib
+import importlib.util
+import os
+import sys
+import traceback
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from tfrl.core.errors import InputError, suggest
+
+_FILE_MODULE = "tfrl_plugin_"  # starts the module name of a file, so that a file called random.py hides nothing
+_objects: dict[str, Any] = {}  # those that Python passed, by the references that stand for them
+
+
+def is_reference(text: Any) -> bool:
+    """Whether the text has a reference's form. A Gymnasium id with a version, `module:Id-v0`, does not."""
+    if not isinstance(text, str):
+        return False
+    home, _, name = text.rpartition(":")
+    return _is_dotted(name) and (home.endswith(".py") or _is_dotted(home))
+
+
+def load_reference(text: str) -> Any:
+    """The object that a reference names. Its module or file runs once in each process."""
+    if text in _objects:
+        return _objects[text]
+    if not is_reference(text):
+        raise InputError(f"{text!r} is neither module:Object nor file.py:Object")
+    home, _, name = text.rpartition(":")
+    file = file_of(text)
+    if file and not os.path.isfile(file):
+        raise InputError(f"cannot load {text}: there is no file {file}")
+    try:
+        module = _import_file(file.resolve()) if file else importlib.import_module(home)
+    except (Exception, SystemExit) as error:
+        raise InputError(f"cannot load {text}: {_describe_failure(error, home)}") from error
+    try:
+        return functools.reduce(getattr, name.split("."), module)
+    except AttributeError:
+        raise InputError(f"cannot load {text}: {home} has no {name}{suggest(name, vars(module))}") from None
+
+
+def file_of(reference: str) -> Path | None:
+    """The file of a `file.py:Object`, or None for a module's."""
+    home = reference.rpartition(":")[0]
+    return Path(os.path.expanduser(home)) if home.endswith(".py") else None
+
+
+def anchored(reference: str, folder: Path) -> str:
+    """The reference with an absolute path, if it has one that is relative to `folder`."""
+    file = file_of(reference)
+    return reference if file is None else f"{os.path.abspath(folder / file)}:{object_name(reference)}"
+
+
+def object_name(reference: str) -> str:
+    return reference.rpartition(":")[2]
+
+
+def reference_to(thing: Any) -> str:
+    """A reference that gives this class or function back in this process, and in others if they can import it."""
+    module = sys.modules.get(getattr(thing, "__module__", ""))
+    name = getattr(thing, "__qualname__", "").replace("<", "").replace(">", "")
+    if module is None or not _is_dotted(name):
+        raise ValueError("a name, a class or a function")
+    file = getattr(module, "__file__", None) or ""
+    has_no_name = module.__name__ == "__main__" or module.__name__.startswith(_FILE_MODULE)
+    reference = f"{os.path.abspath(file) if has_no_name and file.endswith('.py') else module.__name__}:{name}"
+    _objects[reference] = thing
+    return reference
+
+
+def _is_dotted(name: str) -> bool:
+    return all(part.isidentifier() for part in name.split("."))
+
+
+@functools.cache
+def _import_file(file: Path) -> ModuleType:
+    name = _FILE_MODULE + hashlib.sha256(os.fsencode(file)).hexdigest()[:12]
+    spec = importlib.util.spec_from_file_location(name, file)
+    if spec is None or spec.loader is None:
+        raise ImportError(f"{file} is not a Python file")
+    if str(file.parent) not in sys.path:
+        sys.path.append(str(file.parent))  # so that it can import the files beside it, as a script can
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _describe_failure(error: BaseException, home: str) -> str:
+    if isinstance(error, ModuleNotFoundError) and f"{home}.".startswith(f"{error.name}."):
+        return f"no module {error.name} is installed; a file is named with its ending, as in mine.py:Object"
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.name == "<module>"]
+    place = f" ({frames[0].filename}, line {frames[0].lineno})" if frames and not isinstance(error, SyntaxError) else ""
+    return f"{type(error).__name__}: {' '.join(str(error).split())}{place}"
