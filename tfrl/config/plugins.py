@@ -36,7 +36,7 @@ def load_reference(text: str) -> Any:
         raise InputError(f"{text!r} is neither module:Object nor file.py:Object")
     home, _, name = text.rpartition(":")
     file = file_of(text)
-    if file and not os.path.isfile(file):
+    if file and not file.is_file():
         raise InputError(f"cannot load {text}: there is no file {file}")
     try:
         module = _import_file(file.resolve()) if file else importlib.import_module(home)
@@ -51,13 +51,13 @@ def load_reference(text: str) -> Any:
 def file_of(reference: str) -> Path | None:
     """The file of a `file.py:Object`, or None for a module's."""
     home = reference.rpartition(":")[0]
-    return Path(os.path.expanduser(home)) if home.endswith(".py") else None
+    return Path(os.path.expanduser(home)) if home.endswith(".py") else None  # noqa: PTH111 (Path's raises for ~nobody)
 
 
 def anchored(reference: str, folder: Path) -> str:
     """The reference with an absolute path, if it has one that is relative to `folder`."""
     file = file_of(reference)
-    return reference if file is None else f"{os.path.abspath(folder / file)}:{object_name(reference)}"
+    return reference if file is None else f"{os.path.realpath(folder / file)}:{object_name(reference)}"
 
 
 def object_name(reference: str) -> str:
@@ -72,7 +72,7 @@ def reference_to(thing: Any) -> str:
         raise ValueError("a name, a class or a function")
     file = getattr(module, "__file__", None) or ""
     has_no_name = module.__name__ == "__main__" or module.__name__.startswith(_FILE_MODULE)
-    reference = f"{os.path.abspath(file) if has_no_name and file.endswith('.py') else module.__name__}:{name}"
+    reference = f"{os.path.realpath(file) if has_no_name and file.endswith('.py') else module.__name__}:{name}"
     _objects[reference] = thing
     return reference
 
