@@ -58,7 +58,7 @@ def test_clips_are_grey_unless_asked_or_distracted(values, channels):
     assert episode("video", 0, **values).shape[-1] == channels
 
 
-@pytest.mark.parametrize(("level", "clips"), [("easy", 4), ("medium", 8), ("hard", 9)])
+@pytest.mark.parametrize(("level", "clips"), [("easy", 4), ("medium", 8), ("hard", 29)])
 def test_a_distraction_limits_the_clips(level, clips):
     assert len(load_pool(settings_of(distraction=level, total_frames=450), 8, evaluation=False).lengths) == clips
 

@@ -70,6 +70,9 @@ class EnvSettings(Section):
         "none", "how far the camera and colours vary", only=_SCENE, choices=("none", "easy", "medium", "hard")
     )
     distraction_dynamic: bool = setting(False, "camera and colours also drift within an episode", only=_SCENE)
+    distractor_version: int = setting(
+        2, "1 keeps the distractors of runs that lack this setting", only=_SCENE, minimum=1, maximum=2
+    )
     privileged: tuple[str, ...] = setting(
         (), "what auxiliary losses may also see in training: states, masks", only="dmc pixels auxiliary rollout"
     )

@@ -10,6 +10,7 @@ from tfrl.config.resolve import merge
 
 BEFORE_THEY_EXISTED: dict[str, Any] = {
     "center_values": False,
+    "distractor_version": 1,
     "encoder": "nature",
     "epsilon_hold": 1,
     "image_layout": "channels_last",

@@ -1,7 +1,7 @@
-"""Clips that need no files: a drifting camera over a cluttered landscape, with things that move across it.
+"""Grey clips that need no files: a drifting camera over a cluttered landscape, with things that move across it.
 
 They have what makes natural video distracting: detail at every scale, sharp edges where one surface hides another,
-and smooth, predictable motion that no action affects.
+and smooth, predictable motion that no action affects. Their weak tint shows only with `distractor_version` 1.
 """
 
 from collections.abc import Iterator

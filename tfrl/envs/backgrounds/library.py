@@ -3,9 +3,11 @@
 import contextlib
 import functools
 import logging
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from tfrl.config.environment import EnvSettings
 from tfrl.core.endings import heartbeat
@@ -13,13 +15,18 @@ from tfrl.core.errors import InputError
 from tfrl.envs.backgrounds.cache import cached_pool
 from tfrl.envs.backgrounds.decoding import read_clip
 from tfrl.envs.backgrounds.files import also_in, find_files, group_into_clips, list_briefly
+from tfrl.envs.backgrounds.filming import film_clip
 from tfrl.envs.backgrounds.generated import generate_clip
 from tfrl.envs.backgrounds.pool import Clip, Frame, Pool, fill_pool
 from tfrl.envs.media import quiet_codecs
 
 POOL_LIMIT = 2**30  # bytes
 _SHORTEST_EXCERPT = 10  # frames; with fewer, video would be mere flicker
-_GENERATED_LENGTH = {"video": 50, "images": 5}
+_GENERATORS: dict[str, tuple[Callable[[int, bool], Iterator[np.ndarray]], dict[str, int]]] = {
+    "generated": (generate_clip, {"video": 50, "images": 5}),
+    "filmed": (film_clip, {"video": 16, "images": 2}),
+}
+"""By their names in the cache: what makes a clip, and the frames taken of each."""
 _CLIPS_BY_DISTRACTION = {"easy": 4, "medium": 8}
 
 log = logging.getLogger("tfrl")
@@ -38,9 +45,11 @@ def load_pool(settings: EnvSettings, size: int, evaluation: bool) -> Pool:
     if not getattr(settings, name):
         if settings.eval_resource_files:  # a mistake should show now, not at the first evaluation
             find_files("eval_resource_files", settings.eval_resource_files)
-        count = min(wanted, -(-total // _GENERATED_LENGTH[settings.img_source]))
-        clips = [functools.partial(_generated, number, evaluation) for number in range(count)]
-        return _pool(clips, shape, origin=["generated", count, evaluation])
+        kind = "filmed" if color and settings.distractor_version > 1 else "generated"
+        generate, lengths = _GENERATORS[kind]
+        count = min(wanted, -(-total // lengths[settings.img_source]))
+        clips = [functools.partial(_generated, generate, number, evaluation) for number in range(count)]
+        return _pool(clips, shape, origin=[kind, count, evaluation])
 
     files = _evaluation_files(settings) if evaluation else _training_files(settings)
     groups = group_into_clips(files) if video else [[file] for file in files]
@@ -74,8 +83,12 @@ def _decoded(files: list[Path]) -> Generator[Frame, None, None]:
             yield frame
 
 
-def _generated(number: int, held_out: bool) -> Generator[Frame, None, None]:
-    return ((None, picture) for picture in generate_clip(number, held_out))
+def _generated(
+    generate: Callable[[int, bool], Iterator[np.ndarray]], number: int, held_out: bool
+) -> Generator[Frame, None, None]:
+    for picture in generate(number, held_out):
+        heartbeat.beat()
+        yield None, picture
 
 
 def _training_files(settings: EnvSettings) -> list[Path]:
