@@ -1,25 +1,36 @@
 """`tfrl evaluate`: play episodes with a trained agent."""
 
+import argparse
 import json
 import statistics
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from tfrl.cli.trained import add_playing_flags, agent_parser, load_evaluator
+from tfrl.config.environment import SCENES
 from tfrl.config.flags import whole_number
-from tfrl.core.data import average
-from tfrl.core.errors import InputError
+from tfrl.core.data import Episode, average
+from tfrl.core.errors import InputError, suggest
 from tfrl.world import connect
 
-DESCRIPTION = """Play episodes on held-out backgrounds and print the return. Environment settings, such as --renderer gl
-or --img_source noise, replace the run's."""
+DESCRIPTION = """Play episodes on held-out backgrounds and print the return, or a table of the returns in published test
+scenes. Environment settings, such as --renderer gl or --img_source noise, replace the run's."""
 MOST_FRAMES = 5000
 
 
 def main(arguments: Sequence[str]) -> int:
     parser = agent_parser("evaluate", DESCRIPTION)
+    parser.add_argument(
+        "--scenes", nargs="+", default=[], metavar="SCENE", help=f"play in each of: {', '.join(SCENES)}; or all"
+    )
     parser.add_argument("--json", action="store_true", help="print JSON, with every episode")
-    parser.add_argument("--video", type=Path, metavar="FILE", help="film the first episode: .mp4, .webm, .avi or .gif")
+    parser.add_argument(
+        "--video",
+        type=Path,
+        metavar="FILE",
+        help="film the first episode: .mp4, .webm, .avi or .gif; with --scenes, a.mp4 gives a-clean.mp4 and so on",
+    )
     parser.add_argument(
         "--video_size", type=whole_number(1), default=320, help="pixels on the film's longer side [320]"
     )
@@ -30,21 +41,68 @@ def main(arguments: Sequence[str]) -> int:
 
     if flags.video and flags.video.suffix.lower() not in ANIMATION_SUFFIXES:
         raise InputError(f"--video {flags.video} must end in one of {', '.join(ANIMATION_SUFFIXES)}")
+    if "eval_scenes" in flags:
+        raise InputError("eval_scenes is for training; here, name scenes with --scenes")
+    scenes = _take_scenes(flags) if flags.scenes else []
 
     evaluator, world = load_evaluator(flags), connect()
-    episodes = evaluator.evaluate(flags.episodes, world)
+    from tfrl.inference.scenes import in_scenes
+
+    evaluators = in_scenes(evaluator, scenes) or {"": evaluator}
+    episodes = {scene: each.evaluate(flags.episodes, world) for scene, each in evaluators.items()}
     if world.rank != 0:
         return 0
-    returns, lengths = [each.total_reward for each in episodes], [each.length for each in episodes]
-    mean, sd, steps = statistics.fmean(returns), statistics.pstdev(returns), evaluator.model.progress.timesteps
-    reported = average([each.metrics for each in episodes])
+    steps = evaluator.model.progress.timesteps
     if flags.json:
-        facts = {"timesteps": steps, "episode_return": mean, "sd": sd, "returns": returns, "lengths": lengths}
-        print(json.dumps(reported | facts))
+        facts = {scene: _facts(its) for scene, its in episodes.items()}
+        print(json.dumps({"timesteps": steps} | ({"scenes": facts} if scenes else facts[""])))
+    elif scenes:
+        print(f"{_table(episodes)}\n{flags.episodes} episodes in each scene, after {steps:,} steps of training")
     else:
-        extras = "".join(f", {name} {value:.2f}" for name, value in reported.items())
-        spread = f"{mean:.1f} ± {sd:.1f} (mean ± sd of {len(episodes)} episodes)"
-        print(f"return {spread}{extras}, after {steps:,} steps of training")
+        print(f"{_sentence(episodes[''])}, after {steps:,} steps of training")
     if flags.video:
-        write_animation(flags.video, evaluator.film(flags.video_size, MOST_FRAMES), flags.fps)
+        for scene, each in evaluators.items():
+            path = flags.video.with_stem(f"{flags.video.stem}-{scene}") if scene else flags.video
+            write_animation(path, each.film(flags.video_size, MOST_FRAMES), flags.fps)
     return 0
+
+
+def _take_scenes(flags: argparse.Namespace) -> list[str]:
+    """Checks the scenes, and changes the flags so that clips can be named even for a run that showed none."""
+    from tfrl.envs.scenes import DECIDED_BY_SCENES
+
+    scenes = []
+    for name in filter(None, ",".join(flags.scenes).split(",")):
+        if name not in (*SCENES, "all"):
+            raise InputError(f"--scenes takes {', '.join(SCENES)} or all, not {name!r}{suggest(name, SCENES)}")
+        scenes += SCENES if name == "all" else [name]
+    for name in DECIDED_BY_SCENES:
+        if name in flags:
+            raise InputError(f"{name} would be ignored, since each scene sets it; leave it out, or --scenes")
+    if "resource_files" in flags or "eval_resource_files" in flags:
+        flags.img_source = "video"
+    return list(dict.fromkeys(scenes))
+
+
+def _facts(episodes: Sequence[Episode]) -> dict[str, Any]:
+    returns = [each.total_reward for each in episodes]
+    return average([each.metrics for each in episodes]) | {
+        "episode_return": statistics.fmean(returns),
+        "sd": statistics.pstdev(returns),
+        "returns": returns,
+        "lengths": [each.length for each in episodes],
+    }
+
+
+def _sentence(episodes: Sequence[Episode]) -> str:
+    facts = _facts(episodes)
+    extras = "".join(f", {name} {value:.2f}" for name, value in average([each.metrics for each in episodes]).items())
+    return f"return {facts['episode_return']:.1f} ± {facts['sd']:.1f} (mean ± sd of {len(episodes)} episodes){extras}"
+
+
+def _table(episodes: Mapping[str, Sequence[Episode]]) -> str:
+    rows = [f"{'scene':<20}{'return':>8}{'sd':>8}"]
+    for scene, its in episodes.items():
+        facts = _facts(its)
+        rows.append(f"{scene:<20}{facts['episode_return']:8.1f}{facts['sd']:8.1f}")
+    return "\n".join(rows)

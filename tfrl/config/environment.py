@@ -3,11 +3,18 @@
 from dataclasses import dataclass
 
 from tfrl.config.fields import Section, setting
-from tfrl.core.errors import InputError
+from tfrl.core.errors import InputError, suggest
 
 CUSTOM = "custom"
 """The tag, and the default `env`, of a run whose environment is an object or a factory instead of an id."""
 
+SCENES = (
+    *("clean", "color_easy", "color_hard", "video_easy", "video_hard"),
+    *("distracting_easy", "distracting_medium", "distracting_hard"),
+)
+"""The published test scenes, which `envs/scenes.py` defines."""
+
+_LEVELS = ("none", "easy", "medium", "hard")
 _SCENE = "dmc pixels"
 _SCREEN = "atari pixels|gym pixels"
 
@@ -60,16 +67,30 @@ class EnvSettings(Section):
     resource_files: tuple[str, ...] = setting((), "background clips or pictures (default: generated)", only=_SCENE)
     eval_resource_files: tuple[str, ...] = setting((), "backgrounds held out for evaluation", only=_SCENE)
     total_frames: int = setting(1000, "background frames kept, over all clips", only=_SCENE, minimum=1)
+    num_clips: int | None = setting(
+        None, "the most clips that video uses (default: all, or as distraction says)", only=_SCENE, minimum=1
+    )
     keep_floor: bool | None = setting(
         None, "draw the floor over the background (default: where it shows the agent's speed)", only=_SCENE
     )
     color_video: bool | None = setting(
         None, "clips and pictures in colour (default: grey, unless there is a distraction)", only=_SCENE
     )
-    distraction: str = setting(
-        "none", "how far the camera and colours vary", only=_SCENE, choices=("none", "easy", "medium", "hard")
+    distraction: str = setting("none", "how far the camera and colours vary", only=_SCENE, choices=_LEVELS)
+    camera_distraction: str = setting(
+        "auto", "how far the camera varies; auto follows distraction", only=_SCENE, choices=("auto", *_LEVELS)
+    )
+    color_distraction: str = setting(
+        "auto", "how far the colours vary; auto follows distraction", only=_SCENE, choices=("auto", *_LEVELS)
     )
     distraction_dynamic: bool = setting(False, "camera and colours also drift within an episode", only=_SCENE)
+    recolor: str = setting(
+        "none",
+        "each episode redraws the body's, floor's and sky's colours",
+        only=_SCENE,
+        choices=("none", "easy", "hard"),
+    )
+    eval_scenes: tuple[str, ...] = setting((), f"scenes that evaluation also logs: {', '.join(SCENES)}", only=_SCENE)
     distractor_version: int = setting(
         2, "1 keeps the distractors of runs that lack this setting", only=_SCENE, minimum=1, maximum=2
     )
@@ -85,16 +106,39 @@ class EnvSettings(Section):
     randomBoxNoise: bool = setting(False, "noise in random boxes of the screen", only=_SCREEN)
 
     def __post_init__(self) -> None:
+        for scene in self.eval_scenes:
+            if scene not in SCENES:
+                raise InputError(f"eval_scenes takes {', '.join(SCENES)}, not {scene!r}{suggest(scene, SCENES)}")
         if not self.uses_pool:
+            has_video_scene = any(scene.startswith(("video", "distracting")) for scene in self.eval_scenes)
             for name in ("resource_files", "eval_resource_files", "color_video"):
-                if getattr(self, name):
+                if getattr(self, name) and not (name == "eval_resource_files" and has_video_scene):
                     raise InputError(f"{name} needs img_source video or images, not {self.img_source}")
         if self.img_source == "none" and self.keep_floor is False:
             raise InputError("keep_floor cannot be off with img_source none, which shows the stock floor and sky")
         if unknown := set(self.privileged) - {"states", "masks"}:
             raise InputError(f"privileged takes states and masks, not {min(unknown)!r}")
-        if self.distraction_dynamic and self.distraction == "none":
+        if self.distraction_dynamic and self.distraction_levels == ("none", "none"):
             raise InputError("distraction_dynamic needs distraction easy, medium or hard")
+        if self.recolor != "none" and self.distraction_levels[1] != "none":
+            raise InputError("recolor and a distraction would both set the colours; set color_distraction to none")
+
+    @property
+    def distraction_levels(self) -> tuple[str, str]:
+        """The camera's and the colours'."""
+        camera, colors = self.camera_distraction, self.color_distraction
+        return self.distraction if camera == "auto" else camera, self.distraction if colors == "auto" else colors
+
+    @property
+    def changes_colors(self) -> bool:
+        """Whether each simulation needs a model of its own to be painted."""
+        return self.recolor != "none" or self.distraction_levels[1] != "none"
+
+    @property
+    def is_distracted(self) -> bool:
+        """Whether one state can look different from one episode to the next."""
+        varies = self.img_source != "none" or self.changes_colors or self.distraction_levels[0] != "none"
+        return self.obs == "pixels" and varies
 
     @property
     def uses_pool(self) -> bool:

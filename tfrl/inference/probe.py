@@ -116,13 +116,13 @@ def measure_bonus(
     findings = Findings(visited_transitions=len(bonuses), unvisited_transitions=len(novel_bonuses))
     if len(bonuses) < FEWEST_SAMPLES:
         return findings
-    is_distracted = settings.obs == "pixels" and (settings.img_source, settings.distraction) != ("none", "none")
+    swapped = correlation(np.array(bonuses), np.array(second_bonuses)) if settings.is_distracted else math.nan
     is_comparable = len(novel_bonuses) >= FEWEST_SAMPLES
     has_features = len(features[0]) > 0
     by_dimension = held_out_r2(np.array(features), np.array(states)) if has_features else np.zeros(0)
     return dataclasses.replace(
         findings,
-        background_correlation=correlation(np.array(bonuses), np.array(second_bonuses)) if is_distracted else math.nan,
+        background_correlation=swapped,
         novelty_auc=area_under_curve(np.array(novel_bonuses), np.array(bonuses)) if is_comparable else math.nan,
         state_r2=float(np.nanmean(by_dimension)) if has_features else math.nan,
         state_r2_by_dimension=tuple(by_dimension.tolist()),

@@ -38,7 +38,7 @@ def load_pool(settings: EnvSettings, size: int, evaluation: bool) -> Pool:
     if total > most_frames:
         raise InputError(f"total_frames must be at most {most_frames} at this image size (1 GiB), not {total}")
     room = max(1, total // _SHORTEST_EXCERPT) if video else total
-    wanted = _CLIPS_BY_DISTRACTION.get(settings.distraction, total) if video else total
+    wanted = (settings.num_clips or _CLIPS_BY_DISTRACTION.get(settings.distraction, total)) if video else total
     shape: dict[str, Any] = {"total_frames": total, "most_clips": min(room, wanted), "size": size, "color": color}
 
     name = "eval_resource_files" if evaluation and settings.eval_resource_files else "resource_files"

@@ -12,6 +12,7 @@ from tfrl.config.environment import EnvSettings
 from tfrl.core.data import PhysicsState, State, Step
 from tfrl.core.errors import InputError, RunError
 from tfrl.core.randomness import stream
+from tfrl.envs.backgrounds import make_background
 from tfrl.envs.batch import EpisodeSeeds
 from tfrl.envs.dmc.grid import StateGrid
 from tfrl.envs.dmc.ids import split_id
@@ -44,10 +45,10 @@ class DmcBatch:
             raise InputError(f"image_size must be a number for {settings.env}")
         self.num_envs = len(indices)
         model_seed = int(stream(seed, "model").integers(2**31))
-        recolored = settings.distraction != "none"
-        self.simulations = load_simulations(domain, name, self.num_envs, model_seed, own_models=recolored)
+        self.simulations = load_simulations(domain, name, self.num_envs, model_seed, own_models=settings.changes_colors)
         self._stepper = Stepper(self.simulations, find_formula(domain, name))
-        self._view = View(settings, domain, [each.physics for each in self.simulations], evaluation)
+        background = make_background(settings, evaluation) if self._pixels else None
+        self._view = View(settings, domain, [each.physics for each in self.simulations], background)
 
         first = self.simulations[0]
         self.grid = StateGrid(first.physics.model)

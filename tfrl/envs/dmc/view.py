@@ -9,38 +9,58 @@ import numpy as np
 from tfrl.config.environment import EnvSettings
 from tfrl.core.errors import InputError
 from tfrl.core.randomness import stream
-from tfrl.envs.backgrounds import make_background
+from tfrl.envs.backgrounds import Background
 from tfrl.envs.dmc.distraction import Distraction, Look
+from tfrl.envs.dmc.recoloring import Recoloring
 from tfrl.envs.frames import resize
 from tfrl.render import Renderer, make_renderer
 
 _FLOOR_SHOWS_SPEED = ("cheetah", "hopper", "walker", "stacker")
+_TRACKING = (1, 2)  # of mjtCamLight
 
 
 class View:
-    def __init__(self, settings: EnvSettings, domain: str, physics: Sequence[Any], evaluation: bool) -> None:
-        cameras = physics[0].model.ncam
-        if settings.camera_id >= cameras:
-            raise InputError(f"camera_id must be below {cameras} for {settings.env}, not {settings.camera_id}")
-        self._settings, self._physics = settings, list(physics)
-        self.background = make_background(settings, evaluation) if settings.obs == "pixels" else None
-        keep_floor = domain in _FLOOR_SHOWS_SPEED if settings.keep_floor is None else settings.keep_floor
-        self._scenery = "all" if self.background is None else "floor" if keep_floor else "none"
-        self._distraction = None
-        if settings.distraction != "none":
-            dynamic = settings.distraction_dynamic
-            self._distraction = Distraction(physics[0], settings.camera_id, settings.distraction, dynamic)
-        self._renderers: dict[int, Renderer] = {}
+    def __init__(
+        self, settings: EnvSettings, domain: str, physics: Sequence[Any], background: Background | None
+    ) -> None:
+        """`domain` is the control suite's, and empty for other models."""
+        self._settings, self._physics, self.background = settings, list(physics), background
+        model, camera = physics[0].model, settings.camera_id
+        if settings.obs == "pixels":
+            self._require_camera()
+        keep_floor = settings.keep_floor
+        if background and keep_floor is None:
+            keep_floor = domain in _FLOOR_SHOWS_SPEED if domain else model.cam_mode[camera] in _TRACKING
+        self._scenery = "all" if background is None else "floor" if keep_floor else "none"
+        self._distraction = self._recoloring = None
+        if settings.distraction_levels != ("none", "none"):
+            camera_level, color_level = settings.distraction_levels
+            self._distraction = Distraction(
+                physics[0],
+                camera,
+                camera_level,
+                settings.distraction_dynamic,
+                color_level=color_level,
+                colors_geoms=not domain,
+                rebounds=settings.distractor_version == 1,
+            )
+        if settings.recolor != "none":
+            self._recoloring = Recoloring(model, settings.recolor, settings.image_size or 0)
+        self._renderers: dict[tuple[int, int | None], Renderer] = {}  # by size, and by simulation if they differ
         self._backdrops: dict[int, Iterator[np.ndarray]] = {}
         self._looks: dict[int, Iterator[Look]] = {}
         self._backdrop: dict[int, np.ndarray] = {}
 
     def describe(self, size: int) -> str:
-        parts = [f"{self._renderer(size).name} renderer"]
+        parts = [f"{self._renderer(size, 0 if self._recoloring else None).name} renderer"]
         parts.append(f"backgrounds: {self.background.description}" if self.background else "stock sky and floor")
         if self._distraction:
+            camera, colors = self._settings.distraction_levels
             motion = "dynamic" if self._settings.distraction_dynamic else "static"
-            parts.append(f"{self._settings.distraction} {motion} distraction")
+            apart = f"{motion} distraction (camera {camera}, colours {colors})"
+            parts.append(f"{camera} {motion} distraction" if camera == colors else apart)
+        if self._recoloring:
+            parts.append(f"{self._settings.recolor} recolouring")
         return ", ".join(parts)
 
     def start_episode(self, index: int, seed: int, steps_taken: int) -> None:
@@ -51,6 +71,10 @@ class View:
         if self._distraction:
             looks = self._distraction.looks(stream(seed, "distraction"))
             self._looks[index] = itertools.islice(looks, steps_taken, None)
+        if self._recoloring:
+            self._recoloring.apply(self._physics[index].model, stream(seed, "recoloring"))
+            for key in [key for key in self._renderers if key[1] == index]:
+                self._renderers.pop(key).close()
         self.advance(index)
 
     def advance(self, index: int) -> None:
@@ -62,10 +86,9 @@ class View:
 
     def render(self, indices: Sequence[int], size: int) -> np.ndarray:
         """uint8 [n, size, size, 3]. Rendering changes nothing, so extra pictures never affect a run."""
-        backdrops = None
-        if self.background:
-            backdrops = np.stack([resize(self._backdrop[index], size, size) for index in indices])
-        return self._renderer(size).render(indices, backdrops)
+        if not self._recoloring:
+            return self._renderer(size).render(indices, self._behind(indices, size))
+        return np.concatenate([self._renderer(size, each).render([0], self._behind([each], size)) for each in indices])
 
     def mask(self, indices: Sequence[int], size: int) -> np.ndarray:
         """bool [n, size, size]: where a shape shows, as against the sky or the background."""
@@ -75,14 +98,26 @@ class View:
         while self._renderers:
             self._renderers.popitem()[1].close()
 
-    def _renderer(self, size: int) -> Renderer:
-        if size not in self._renderers:
-            self._renderers[size] = make_renderer(
+    def _behind(self, indices: Sequence[int], size: int) -> np.ndarray | None:
+        return np.stack([resize(self._backdrop[index], size, size) for index in indices]) if self.background else None
+
+    def _renderer(self, size: int, only: int | None = None) -> Renderer:
+        """That of all simulations, which has the first one's textures, or that of `only` one."""
+        if (size, only) not in self._renderers:
+            self._require_camera()
+            self._renderers[size, only] = make_renderer(
                 self._settings.renderer,
-                self._physics,
+                self._physics if only is None else [self._physics[only]],
                 height=size,
                 width=size,
                 camera_id=self._settings.camera_id,
                 scenery=self._scenery,
             )
-        return self._renderers[size]
+        return self._renderers[size, only]
+
+    def _require_camera(self) -> None:
+        cameras, env, chosen = self._physics[0].model.ncam, self._settings.env, self._settings.camera_id
+        if not cameras:
+            raise InputError(f"the model of {env} has no camera, which pictures need; add a <camera> to its worldbody")
+        if chosen >= cameras:
+            raise InputError(f"camera_id must be below {cameras} for {env}, not {chosen}")
