@@ -12,7 +12,7 @@ from tests.matrices import tiered
 from tests.parts import first_batch, small, transitions
 from tests.toys import Matching, Pushing
 
-BONUSES = ("db", "cdb", "icm", "rnd", "disagreement")
+BONUSES = ("db", "cdb", "icm", "rnd", "disagreement", "e3b", "re3")
 SPACES = [("image", "box"), ("dict", "discrete")]
 QUICK = [("rnd", "TRPO", SPACES[0])]
 CASES = list(itertools.product(BONUSES, ("PPO", "TRPO"), SPACES))

@@ -27,8 +27,9 @@ def agents(expert, ranks):
         "ppo_empty_shares": lambda: small("PPO", images, num_envs=3, nsteps_per_seg=2, nminibatches=3),
         **{
             f"ppo_{name}": lambda name=name: small("PPO", images, num_envs=3, nminibatches=3, curiosity=name)
-            for name in ("icm", "rnd", "disagreement")
+            for name in ("icm", "rnd", "disagreement", "e3b", "re3")
         },
+        "ppo_auxiliary": lambda: small("PPO", images, num_envs=3, curiosity="none", aux_losses=["inverse"]),
         "ppo_cdb": lambda: small("PPO", Pushing, num_envs=3, nsteps_per_seg=256, curiosity="cdb", cdb_memory=100),
         "coverage": lambda: small("PPO", "dmc/cartpole-swingup", obs="state", num_envs=3),
         "trpo_gail": lambda: small("GAIL", Matching, num_envs=3, expert_dataset=expert, cg_damping=0.1, **per_rank),
@@ -43,7 +44,8 @@ def agents(expert, ranks):
 
 def weights(model):
     policy = FlatVariables(model.policy.actor.variables + model.policy.critic.variables)
-    others = [getattr(each, "bottleneck", each)._adam.objective.parameters for each in model.reward_models.values()]
+    adams = [getattr(each, "bottleneck", each)._adam for each in model.reward_models.values()]
+    others = [adam.objective.parameters for adam in adams if adam]
     return np.concatenate([each.read() for each in [policy, *others]])
 
 

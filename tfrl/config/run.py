@@ -117,7 +117,7 @@ class RewardSettings(Section):
         "none",
         "the exploration bonus",
         only="rollout",
-        choices=("none", "db", "cdb", "icm", "rnd", "disagreement"),
+        choices=("none", "db", "cdb", "icm", "rnd", "disagreement", "e3b", "re3"),
         when={"gail": "none", "ppo pixels default_env": "cdb", "ppo pixels": "db"},
     )
     ext_coeff: float = setting(1.0, "weight of the task's reward", only="rollout", when={"gail": 0.0})

@@ -1,4 +1,4 @@
-"""The built-in auxiliary losses. Each asks the policy's features for something that no background can tell."""
+"""The built-in auxiliary losses."""
 
 from tfrl.nets.auxiliary import AuxiliaryLoss, Encode
 from tfrl.nets.steps import Steps
@@ -7,17 +7,13 @@ from tfrl.optim.objective import Terms
 from tfrl.runtime.backend import keras, tf
 
 
-def _head(feature_size: int, outputs: int) -> keras.Layer:
-    return keras.Sequential([dense(feature_size, "relu"), dense(outputs, gain=0.1)])
-
-
 class Inverse(AuxiliaryLoss):
     """Multi-step inverse dynamics (Lamb et al. 2022): the running sums of the actions between two observations."""
 
     horizon = 4
 
     def build(self, feature_size: int) -> None:
-        self.head = _head(feature_size, self.horizon * self.action_size)
+        self.head = keras.Sequential([dense(feature_size, "relu"), dense(self.horizon * self.action_size, gain=0.1)])
 
     def loss(self, steps: Steps, encode: Encode) -> Terms:
         sums = tf.cumsum(steps.later_actions, axis=1) / tf.sqrt(tf.range(1.0, self.horizon + 1))[:, None]

@@ -4,9 +4,11 @@ from tfrl.rewards.bonus import Bonus
 from tfrl.rewards.bottleneck import DynamicBottleneck
 from tfrl.rewards.controllable import ControllableBottleneck
 from tfrl.rewards.disagreement import Disagreement
+from tfrl.rewards.e3b import E3B
 from tfrl.rewards.icm import ICM
+from tfrl.rewards.re3 import RE3
 from tfrl.rewards.rnd import RND
 
 BONUSES: dict[str, type[Bonus]] = {
-    kind.name: kind for kind in (DynamicBottleneck, ControllableBottleneck, ICM, RND, Disagreement)
+    kind.name: kind for kind in (DynamicBottleneck, ControllableBottleneck, ICM, RND, Disagreement, E3B, RE3)
 }
