@@ -13,7 +13,10 @@ from typing import Any
 from mpi_launch.memory import estimate, memory_to_request, planned_job
 from tfrl.config.catalog import ALTERNATIVES, SETTINGS, SettingsSource, canonical
 from tfrl.config.consent import Consent
-from tfrl.config.files import presets, read_document, read_layers
+from tfrl.config.fields import Setting
+from tfrl.config.files import presets, read_document, read_layers, read_own_settings, with_plain_references
+from tfrl.config.own_settings import flattened
+from tfrl.config.plugins import references_in
 from tfrl.config.resolve import merge
 from tfrl.config.values import convert
 from tfrl.core.errors import InputError, suggest
@@ -44,6 +47,7 @@ class Study:
     cells: list[Cell]
     memory: float  # bytes, of the largest run
     memory_to_request: float  # from Slurm, for each rank of any run
+    plugins: tuple[str, ...] = ()  # its references; a run reads them from its own folder, so it must be allowed them
 
 
 def read_study(
@@ -57,21 +61,24 @@ def read_study(
         ranks = ranks or _parsed(document, "ranks", int, 1)
         if ranks < 1:
             raise InputError(f"ranks must be at least 1, not {ranks}")
-        for name, value in common.items():
-            if isinstance(value, list) and name in SETTINGS and "tuple" not in str(SETTINGS[name].type):
-                raise InputError(f"{name} takes one value; to try several, put it under grid")
+        _refuse_lists(common, SETTINGS)
         axes, seeds = _axes(document.get("grid") or {}, common), _seeds(document)
         _refuse_too_many(seeds, axes)
+        variations = [
+            {name: value for each in choices for name, value in each.items()} for choices in itertools.product(*axes)
+        ]
+        _refuse_unknown(common, variations, path.parent, consent)
 
+        plugins: dict[str, None] = {}
         cells: dict[Path, Cell] = {}
         given, used, memory, request = set(common), {"config", "allow_pickle"}, 0.0, 0.0
-        for choices in itertools.product(*axes):
-            varied = {name: value for choice in choices for name, value in choice.items()}
-            with _blaming(", ".join(f"{name}={value}" for name, value in varied.items())):
+        for varied in variations:
+            with _blaming(_described(varied)):
                 settings, job = _check(common | varied, path.parent, ranks, consent)
                 if runs_here:
                     require_memory(estimate(job), SoloWorld())
             given, used, config = given | varied.keys(), used | settings.keys(), job.config
+            plugins |= dict.fromkeys(reference for _, reference in references_in(config.values()))
             memory, request = max(memory, ranks * sum(estimate(job).values())), max(request, memory_to_request(job))
             for seed in seeds:
                 name = _folder_name({name: varied[name] for name in varied if name in settings} | {"seed": seed})
@@ -82,7 +89,40 @@ def read_study(
                     refuse_changes(cell.logdir, checkpoint, config.replace(seed=seed), ranks)
         if ignored := sorted(given - used):
             raise InputError(f"{ignored[0]} would be ignored by every run of this study")
-    return Study(logdir, ranks, sorted(cells.values(), key=lambda cell: cell.settings["seed"]), memory, request)
+    by_seed = sorted(cells.values(), key=lambda cell: cell.settings["seed"])
+    return Study(logdir, ranks, by_seed, memory, request, tuple(plugins))
+
+
+def _described(varied: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in varied.items())
+
+
+def _refuse_lists(common: Mapping[str, Any], known: Mapping[str, Setting]) -> None:
+    for name, value in common.items():
+        if isinstance(value, list) and name in known and "tuple" not in str(known[name].type):
+            raise InputError(f"{name} takes one value; to try several, put it under grid")
+
+
+def _refuse_unknown(
+    common: Mapping[str, Any], variations: Sequence[Mapping[str, Any]], folder: Path, consent: Consent | None
+) -> None:
+    """A name must be one of tfrl's settings, or one of a plug-in that some cell has."""
+    names = [name for values in (common, *variations) for name in values if name not in SETTINGS and name != "config"]
+    own: dict[str, Setting] = {}
+    for varied in variations if names else ():
+        with _blaming(_described(varied)):
+            own |= flattened(read_own_settings(_located({**common, **varied}, folder), consent))
+    _refuse_lists(common, own)
+    for name in names:
+        if name not in own:
+            raise InputError(f"unknown setting {name}{suggest(name, [*SETTINGS, *own, *_OWN_KEYS, 'config'])}")
+
+
+def _located(raw: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    """With absolute paths of settings files and plug-ins."""
+    names = convert(raw.get("config"), tuple[str, ...]) if not isinstance(raw.get("config"), dict) else ()
+    files = [name if name in presets() else str((folder / Path(name).expanduser()).resolve()) for name in names]
+    return with_plain_references(raw, folder) | {"config": files}
 
 
 @contextlib.contextmanager
@@ -134,8 +174,6 @@ def _axes(grid: Any, common: Mapping[str, Any]) -> list[list[dict[str, Any]]]:
             raise InputError("give seeds outside the grid instead of seed, such as `seeds: [0, 1, 2]`")
         if name in _OWN_KEYS:
             raise InputError(f"grid: {axis} cannot vary {name}")
-        if name not in SETTINGS and name != "config":
-            raise InputError(f"unknown setting {name}{suggest(name, [*SETTINGS, *_OWN_KEYS, 'config'])}")
     return axes
 
 
@@ -144,9 +182,9 @@ def _check(raw: Mapping[str, Any], folder: Path, ranks: int, consent: Consent | 
 
     One study may span several kinds of run, so what a cell would ignore is dropped instead of refused.
     """
-    names = convert(raw.get("config"), tuple[str, ...]) if not isinstance(raw.get("config"), dict) else ()
-    files = [name if name in presets() else str((folder / Path(name).expanduser()).resolve()) for name in names]
-    *bases, own = read_layers({**raw, "config": files}, consent)
+    raw = _located(raw, folder)
+    files, known = raw["config"], {"config", *SETTINGS, *flattened(read_own_settings(raw, consent))}
+    *bases, own = read_layers({name: value for name, value in raw.items() if name in known}, consent)
     # Said again in a later layer, a background that shows no files drops the settings about them.
     values = merge([own, SettingsSource({name: value for name, value in own.values.items() if name == "img_source"})])
 

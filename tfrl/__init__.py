@@ -6,11 +6,19 @@ Names are imported on first use, so that the environments and `--help` load neit
 import importlib
 from typing import Any
 
+from tfrl.config.registry import ALGORITHMS
+
 __version__ = "0.1.0"
 
-_AGENTS = ("PPO", "TRPO", "GAIL", "A2C", "ACKTR", "A3C", "OptionPPO", "DQN", "AsyncQ", "ApeX", "R2D2", "DDPG", "SAC")
 _HOMES = {
-    **dict.fromkeys([*_AGENTS, "load"], "tfrl.api.agents"),
+    **dict.fromkeys([*(algorithm.class_name for algorithm in ALGORITHMS.values()), "load"], "tfrl.api.agents"),
+    "Adam": "tfrl.optim.adam",
+    "Agent": "tfrl.api.agent",
+    "Algorithm": "tfrl.config.registry",
+    "Objective": "tfrl.optim.objective",
+    "PolicyLearner": "tfrl.learners.policy_learner",
+    "Settings": "tfrl.config.fields",
+    "setting": "tfrl.config.fields",
     "AuxiliaryLoss": "tfrl.nets.auxiliary",
     "Bonus": "tfrl.rewards.bonus",
     "BaseCallback": "tfrl.api.callbacks",

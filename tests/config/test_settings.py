@@ -105,7 +105,7 @@ def test_a_games_weights_beat_presets_but_not_flags():
         ("--num_timestep 5", "unknown setting --num_timestep; did you mean --num_timesteps"),
         (
             "--algo trpo --ent_coeff 0.1",
-            "ent_coeff would be ignored: it applies to ppo or option_ppo or a2c or a3c runs.*did you mean entcoeff",
+            "ent_coeff would be ignored: .* runs with PPO, option PPO, A2C or A3C, .* has TRPO; did you mean entcoeff",
         ),
         ("--max_kl 0.1", "max_kl would be ignored"),
         ("--curiosity none --loss_kl_weight 1", "loss_kl_weight would be ignored"),

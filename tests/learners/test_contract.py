@@ -10,12 +10,12 @@ import tfrl
 from benchmarks.jobs import read_results, read_table
 from tests import jobs
 from tests.learners.recipes import GOOD_RETURN, RECIPES, score
-from tfrl.config.families import FAMILIES
+from tfrl.config.registry import ALGORITHMS
 from tfrl.rundir.checkpoints import Checkpoints
 
 
 def test_every_algorithm_has_a_recipe():
-    assert {getattr(tfrl, recipe.kind).algo for recipe in RECIPES.values()} == FAMILIES.keys() - {"gail"}
+    assert {getattr(tfrl, recipe.kind).algo for recipe in RECIPES.values()} == ALGORITHMS.keys() - {"gail"}
 
 
 @pytest.mark.parametrize("name", RECIPES)

@@ -5,79 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from tfrl.api.agent import Agent
+from tfrl.config.registry import ALGORITHMS
 from tfrl.rewards.demonstrations import ExpertDataset
-
-
-class PPO(Agent):
-    """Proximal policy optimisation."""
-
-    algo = "ppo"
-
-
-class TRPO(Agent):
-    """Trust region policy optimisation."""
-
-    algo = "trpo"
-
-
-class A2C(Agent):
-    """Synchronous advantage actor-critic, or with `returns="monte_carlo"` REINFORCE."""
-
-    algo = "a2c"
-
-
-class ACKTR(Agent):
-    """Actor-critic using Kronecker-factored trust regions."""
-
-    algo = "acktr"
-
-
-class A3C(Agent):
-    """Asynchronous advantage actor-critic."""
-
-    algo = "a3c"
-
-
-class OptionPPO(Agent):
-    """PPO over options that each own a slice of the action vector."""
-
-    algo = "option_ppo"
-
-
-class DQN(Agent):
-    """Deep Q-learning."""
-
-    algo = "dqn"
-
-
-class AsyncQ(Agent):
-    """Asynchronous n-step Q-learning, without a replay."""
-
-    algo = "async_q"
-
-
-class ApeX(Agent):
-    """Q-learning on one rank, from the prioritised steps of actors on the others."""
-
-    algo = "apex"
-
-
-class R2D2(Agent):
-    """Ape-X with an LSTM."""
-
-    algo = "r2d2"
-
-
-class DDPG(Agent):
-    """Deep deterministic policy gradient, with hindsight replay on goal environments."""
-
-    algo = "ddpg"
-
-
-class SAC(Agent):
-    """Soft actor-critic."""
-
-    algo = "sac"
 
 
 class GAIL(Agent):
@@ -98,5 +27,10 @@ class GAIL(Agent):
             given["expert_dataset"] = given.pop("expert_path")
         super().__init__(policy, env, **given | settings)
 
+
+for _algorithm in ALGORITHMS.values():
+    _body = {"algo": _algorithm.name, "__doc__": _algorithm.summary, "__module__": __name__}
+    if _algorithm.class_name not in globals():
+        globals()[_algorithm.class_name] = type(_algorithm.class_name, (Agent,), _body)
 
 load = Agent.load

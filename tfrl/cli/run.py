@@ -13,7 +13,8 @@ from tfrl.job.signals import STOPPED_BY_SIGNAL, StopRequest
 from tfrl.world import World, connect
 
 DESCRIPTION = """Train an agent. With no flags: PPO with the controllable Dynamic Bottleneck, on cartpole swing-up from
-pixels with video backgrounds. Defaults are in brackets, followed by the kinds of run that have another."""
+pixels with video backgrounds. Defaults are in brackets: the usual one, and then others, of which the first that fits
+counts."""
 _LEAST_SECONDS_TO_START = 300.0  # a short stall_timeout suits iterations, but not loading TensorFlow on a busy disk
 
 

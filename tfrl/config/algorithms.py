@@ -52,20 +52,26 @@ class ActorCriticSettings(GradientSettings):
 
 
 @dataclass(frozen=True)
-class PPOSettings(ActorCriticSettings):
+class MinibatchSettings(ActorCriticSettings):
+    title = "Minibatches"
+
+    nepochs: int = setting(10, "passes over each batch", minimum=1, when={"ppo dmc patches": 3, "pixels": 4})
+    nminibatches: int = setting(8, "gradient steps per pass", minimum=1, when={"instance": 32})
+
+    def minibatch_count(self, samples: int) -> int:
+        """Gradient steps per pass over a batch of this many samples."""
+        return self.nminibatches if self.batch_size is None else -(-samples // self.batch_size)
+
+
+@dataclass(frozen=True)
+class PPOSettings(MinibatchSettings):
     title = "PPO"
     only = "ppo|option_ppo"
 
     cliprange: float = setting(0.2, "how far a probability ratio may leave 1", above=0, when={"atari": 0.1})
     cliprange_schedule: str = setting("constant", "linear decays cliprange to 0 at num_timesteps", choices=SCHEDULES)
     cliprange_vf: float | None = setting(None, "how far a value may leave its old estimate", only="ppo", above=0)
-    nepochs: int = setting(10, "passes over each batch", minimum=1, when={"ppo dmc patches": 3, "pixels": 4})
-    nminibatches: int = setting(8, "gradient steps per pass", minimum=1, when={"instance": 32})
     target_kl: float | None = setting(None, "end an update once the approximate KL passes 1.5 times this", above=0)
-
-    def minibatch_count(self, samples: int) -> int:
-        """Gradient steps per pass over a batch of this many samples."""
-        return self.nminibatches if self.batch_size is None else -(-samples // self.batch_size)
 
     @property
     def kl_limit(self) -> tuple[str, float] | None:

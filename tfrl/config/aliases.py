@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from tfrl.config.catalog import SETTINGS, canonical
-from tfrl.config.families import FAMILIES
 from tfrl.config.literals import as_mapping
 from tfrl.config.recounting import COUNTED, read_count
+from tfrl.config.registry import find_algorithm
 from tfrl.config.unmatched import is_unmatched, means
 from tfrl.core.errors import InputError, suggest
 
@@ -46,21 +46,6 @@ ALIASES = {
     "cnn_output_dim": "feature_size",
     "noise_type": "action_noise",
 }
-LEARNER_ALIASES = {
-    "trpo": {
-        "ent_coef": "entcoeff",
-        "learning_rate": "vf_stepsize",
-        "batch_size": "vf_batch_size",
-        "n_critic_updates": "vf_iters",
-        "cg_max_steps": "cg_iters",
-        "target_kl": "max_kl",
-    },
-    "a2c": {"alpha": "rms_decay", "epsilon": "rms_epsilon", "rms_prop_eps": "rms_epsilon", "eps": "rms_epsilon"},
-    "acktr": {"ent_coef": "entcoeff", "learning_rate": "kfac_stepsize", "kfac_update": "kfac_period"},
-    "dqn": {"n_steps": "n_step"},
-    "ddpg": {"n_steps": "n_step"},
-    "sac": {"n_steps": "n_step", "target_update_interval": "target_period"},
-}
 NESTED = ("policy_kwargs", "replay_buffer_kwargs", "features_extractor_kwargs")
 """Keywords that hold more keywords."""
 
@@ -95,7 +80,7 @@ class Translation:
 
 def from_keywords(keywords: Mapping[str, Any], learner: str) -> Translation:
     """Keywords, and those nested in them, under the settings' own names."""
-    aliases = ALIASES | LEARNER_ALIASES.get(learner, {})
+    aliases = {**ALIASES, **find_algorithm(learner).aliases}
     result = Translation()
     implied: dict[str, Any] = {}
     for keyword, value in _flattened(keywords, learner):
@@ -187,7 +172,7 @@ def _normalize(value: Any, learner: str) -> dict[str, Any]:
     observations, rewards = parts.pop("norm_obs", True), parts.pop("norm_reward", True)
     if parts:
         raise InputError(f"normalize takes norm_obs and norm_reward, not {', '.join(parts)}")
-    if "off_policy" not in FAMILIES[learner]:
+    if "off_policy" not in find_algorithm(learner).tags:
         return {"norm_obs": observations, "norm_rew": rewards}
     if not means(rewards, False):
         raise InputError(f"{learner} learns from unscaled rewards: instead of normalize, give norm_obs")

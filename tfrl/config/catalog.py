@@ -4,17 +4,9 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
-from tfrl.config.algorithms import (
-    A2CSettings,
-    A3CSettings,
-    ACKTRSettings,
-    GAILSettings,
-    OptionSettings,
-    PPOSettings,
-    TRPOSettings,
-)
+from tfrl.config.algorithms import GAILSettings, OptionSettings
 from tfrl.config.curiosity import (
     BottleneckSettings,
     ControllableSettings,
@@ -24,9 +16,11 @@ from tfrl.config.curiosity import (
     RNDSettings,
 )
 from tfrl.config.environment import EnvSettings
-from tfrl.config.fields import Section, refuse_unknown
-from tfrl.config.off_policy import ControlSettings, ExplorationSettings, QSettings, ReplaySettings
+from tfrl.config.fields import Section, Setting, refuse_unknown
+from tfrl.config.off_policy import ExplorationSettings, ReplaySettings
+from tfrl.config.plugins import is_gymnasium_id, is_loaded, loaded, references_in
 from tfrl.config.policy import PolicySettings
+from tfrl.config.registry import ALGORITHMS, find_algorithm
 from tfrl.config.run import RewardSettings, RolloutSettings, RunSettings
 from tfrl.core.errors import InputError
 
@@ -36,14 +30,8 @@ SECTIONS: tuple[type[Section], ...] = (
     RolloutSettings,
     PolicySettings,
     RewardSettings,
-    PPOSettings,
+    *dict.fromkeys(algorithm.settings for algorithm in ALGORITHMS.values() if algorithm.settings),
     OptionSettings,
-    A2CSettings,
-    A3CSettings,
-    TRPOSettings,
-    ACKTRSettings,
-    QSettings,
-    ControlSettings,
     ReplaySettings,
     ExplorationSettings,
     CuriositySettings,
@@ -63,6 +51,27 @@ SPELLINGS = {"lam": "lambda"}
 ALTERNATIVES = (("num_envs", "envs_per_process"), ("nminibatches", "batch_size"))
 
 
+class Plugin(NamedTuple):
+    kind: str  # the setting that names it
+    reference: str
+    section: type[Section]
+
+
+def plugins_in(values: Mapping[str, Any]) -> list[Plugin]:
+    """The loaded references that have settings."""
+    plugins = []
+    for kind, reference in references_in(values):
+        if not is_loaded(reference) or (kind == "env" and is_gymnasium_id(reference)):
+            continue
+        section = find_algorithm(reference).settings if kind == "algo" else getattr(loaded(reference), "Settings", None)
+        if section is None:
+            continue
+        if not (isinstance(section, type) and issubclass(section, Section)):
+            raise InputError(f"the Settings of {reference} must be a subclass of tfrl.Settings")
+        plugins.append(Plugin(kind, reference, section))
+    return plugins
+
+
 def canonical(name: str) -> str:
     """The field's name for a flag, key or keyword as it was typed."""
     name = name.strip().replace("-", "_")
@@ -78,16 +87,22 @@ class SettingsSource:
     runs: tuple[Path, ...] = ()  # the run directories that it came with
 
     @classmethod
-    def parse(cls, raw: Mapping[str, Any], kind: str = "explicit", runs: tuple[Path, ...] = ()) -> Self:
-        """Checks each name and value on its own."""
-        values = {}
+    def parse(
+        cls,
+        raw: Mapping[str, Any],
+        kind: str = "explicit",
+        runs: tuple[Path, ...] = (),
+        own: Mapping[str, Setting] | None = None,
+    ) -> Self:
+        """Checks each name and value on its own. `own` are the settings of the run's plug-ins."""
+        values, known = {}, {**SETTINGS, **(own or {})}
         for typed_name, value in raw.items():
             name = canonical(typed_name)
-            if name not in SETTINGS:
-                refuse_unknown([name], ["config", *SETTINGS, *SPELLINGS.values()])
+            if name not in known:
+                refuse_unknown([name], ["config", *known, *SPELLINGS.values()])
             if name in values:
                 raise InputError(f"{typed_name} is given twice")
-            values[name] = SETTINGS[name].parse(value)
+            values[name] = known[name].parse(value)
             if kind != "saved" and name != "logdir":  # which is never written down
                 _require_decoded(name, values[name])
         for pair in ALTERNATIVES:

@@ -1,9 +1,10 @@
 """What the user lets other people's files run. It comes from a command line or a call, and never from a file.
 
-A *reference* is a setting's value that names code, as `module:Id` does. One that came with a run is checked before
-anything imports it.
+A *reference* is a setting's value that names code, as `mine.py:Counts` and `module:Id` do. One that came with a run is
+checked before anything imports it.
 """
 
+import contextlib
 import importlib.machinery
 import importlib.util
 import logging
@@ -15,9 +16,23 @@ from pathlib import Path
 from typing import Any, Self
 
 from tfrl.config.catalog import SETTINGS, SettingsSource, canonical
+from tfrl.config.plugins import (
+    KINDS,
+    anchored,
+    changed_items,
+    file_of,
+    is_gymnasium_id,
+    is_reference,
+    load_reference,
+    object_name,
+    references_in,
+    refusal,
+    short_form,
+)
 from tfrl.config.values import convert
 from tfrl.core.errors import InputError
 
+ENV_KINDS = ("env", "img_source")  # an agent can act without these
 _RUN_FILES = ("checkpoints/step-*.npz", "checkpoints/best.npz", "progress.csv", "monitor.csv", "cell.yaml")
 
 
@@ -55,25 +70,93 @@ class Consent:
         """Whether the user has named this reference, its module, or the file that it imports."""
         spellings = (reference, reference.rpartition(":")[0], file.name)
         real = os.path.realpath(file)
-        return any(name in spellings or os.path.realpath(name) == real for name in self.names)
+        return any(name in spellings or os.path.realpath(file_of(f"{name}:") or name) == real for name in self.names)
+
+    def load_plugins(self, layers: Sequence[SettingsSource]) -> dict[str, Any]:
+        """Imports the references that the layers end up with, or none if one came with a run and is not allowed.
+
+        A saved agent's env and background may wait for `check_imports`. Returns the settings in which an allowed
+        file stands in for one of the same name, since a run may have moved from where its code was.
+        """
+        deciding = _deciding(layers, KINDS)
+        values = {kind: layer.values[kind] for kind, layer in deciding.items()}
+        theirs = [kind for kind, layer in deciding.items() if _came_with_a_run(layer)]
+        located = {kind: changed_items(values[kind], self._relocated) for kind in theirs}
+        unasked = [(kind, reference) for kind, reference in references_in(located) if not self._allows(reference)]
+        code = [(kind, reference) for kind, reference in unasked if not _may_be_id(kind, reference)]
+        if any(kind not in ENV_KINDS or deciding[kind].kind != "saved" for kind, _ in code):
+            raise refusal(*(reference for _, reference in code))
+        for kind, reference in references_in(values | located):
+            if (kind, reference) not in unasked:
+                load_plugin(kind, reference)
+            elif deciding[kind].kind != "saved":
+                self.check_imports([SettingsSource({kind: reference}, "file", deciding[kind].runs)])
+        return {kind: value for kind, value in located.items() if value != values[kind]}
 
     def check_imports(self, layers: Sequence[SettingsSource]) -> None:
-        """Says which file a saved `env` is about to import, and refuses one that came with the run unless allowed."""
-        layer = next((each for each in reversed(layers) if "env" in each.values), None)
-        if layer is None or not (layer.kind == "saved" or layer.runs):
-            return
-        reference = layer.values["env"]
+        """To be called before an env is made. Refuses an env or a background that came with a run, unless allowed."""
+        deciding = _deciding(layers, ENV_KINDS)
+        theirs = {kind: layer.values[kind] for kind, layer in deciding.items() if _came_with_a_run(layer)}
+        unasked = [(kind, reference) for kind, reference in references_in(theirs) if not self._allows(reference)]
+        if refused := [reference for kind, reference in unasked if not _may_be_id(kind, reference)]:
+            raise refusal(*refused)
+        if "env" in theirs and file_of(theirs["env"]) is None:
+            self._check_id(theirs["env"], deciding["env"].runs)
+        for kind, reference in unasked:  # only its module can tell whether it is an id
+            load_plugin(kind, reference)
+            if not is_gymnasium_id(reference):
+                raise refusal(reference)
+
+    def _allows(self, reference: str) -> bool:
+        home = reference.rpartition(":")[0]
+        if file := file_of(reference):
+            return self.covers(reference, file)
+        files = [*_files_to_import(home), *filter(None, [getattr(sys.modules.get(home), "__file__", None)])]
+        return self.covers(reference, Path(files[-1])) if files else not {reference, home}.isdisjoint(self.names)
+
+    def _relocated(self, value: Any) -> Any:
+        if not is_reference(value) or file_of(value) is None:
+            return value
+        named = [anchored(f"{name}:{object_name(value)}", Path()) for name in self.names]
+        present = [each for each in named if short_form(each) == short_form(value) and _has_file(each)]
+        return present[0] if present and value not in named else value
+
+    def _check_id(self, reference: str, runs: Sequence[Path]) -> None:
+        """Says which file a saved Gymnasium id is about to import, and refuses one that lies in the run."""
         module = reference.rpartition(":")[0]
         files = list(_files_to_import(module))
         if not files:
             return
-        came_along = [file for file in files if any(_lies_in(file, run) for run in layer.runs)]
+        came_along = [file for file in files if any(_lies_in(file, run) for run in runs)]
         if came_along and not self.covers(reference, files[-1]):
             raise InputError(
                 f"the run's env {reference} would import {came_along[-1]}, which came with the run; "
                 f"if you trust it, give --allow {module} (in Python, allow=[{module!r}])"
             )
         logging.getLogger("tfrl").warning(f"the saved env {reference} imports {files[-1]}")
+
+
+def load_plugin(kind: str, reference: str) -> None:
+    """What is wrong with a possible Gymnasium id is for the environments to say."""
+    with contextlib.suppress(*[InputError] * _may_be_id(kind, reference)):
+        load_reference(reference)
+
+
+def _has_file(reference: str) -> bool:
+    return os.access(file_of(reference) or "", os.R_OK)
+
+
+def _may_be_id(kind: str, reference: str) -> bool:
+    return kind == "env" and file_of(reference) is None
+
+
+def _deciding(layers: Sequence[SettingsSource], names: Sequence[str]) -> dict[str, SettingsSource]:
+    """The last layer that gives each of these settings."""
+    return {name: layer for layer in layers for name in names if name in layer.values}
+
+
+def _came_with_a_run(layer: SettingsSource) -> bool:
+    return layer.kind == "saved" or bool(layer.runs)
 
 
 def runs_holding(path: Path) -> tuple[Path, ...]:

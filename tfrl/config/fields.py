@@ -14,7 +14,9 @@ from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
+from tfrl.config.plugins import KINDS, is_reference
 from tfrl.config.values import convert
+from tfrl.config.wording import contrast, in_words
 from tfrl.core.errors import InputError, suggest
 
 _LONGEST_SHOWN = 200  # characters of a wrong value
@@ -52,8 +54,8 @@ class Setting:
             raise InputError(f"{self.name} must be {expected}, not {_shown(raw)}") from None
         if value is None:
             return None
-        if self.choices and value not in self.choices:
-            choices = ", ".join(self.choices)
+        if self.choices and value not in self.choices and not (self.name in KINDS and is_reference(value)):
+            choices = ", ".join(self.choices) + ", or your own as file.py:Object" * (self.name in KINDS)
             hint = suggest(value[:_LONGEST_SHOWN], self.choices)
             raise InputError(f"{self.name} must be one of {choices}, not {_shown(raw)}{hint}")
         if self.name.endswith("hidden_sizes") and isinstance(raw[0] if value and isinstance(raw, list) else raw, str):
@@ -89,7 +91,10 @@ def setting(default: Any, help: str, **rules: Any) -> Any:
 
 @dataclass(frozen=True)
 class Section:
-    """The settings of one part of the program. Sections share settings by inheriting them."""
+    """The settings of one part of the program. Sections share settings by inheriting them.
+
+    A keyword-only field is no setting.
+    """
 
     title: ClassVar[str]
     only: ClassVar[str] = ""  # the condition under which the section applies at all
@@ -97,8 +102,11 @@ class Section:
     @classmethod
     @functools.cache
     def declared(cls) -> dict[str, Setting]:
-        types = typing.get_type_hints(cls)
-        return {f.name: Setting(f.name, types[f.name], f.default, **f.metadata) for f in dataclasses.fields(cls)}
+        for base in reversed(cls.__mro__):  # a plug-in's need no decorator
+            if issubclass(base, Section) and "__dataclass_fields__" not in vars(base):
+                dataclass(frozen=True)(base)
+        types, fields = typing.get_type_hints(cls), [each for each in dataclasses.fields(cls) if not each.kw_only]
+        return {f.name: Setting(f.name, types[f.name], f.default, **{"help": "", **f.metadata}) for f in fields}
 
     @classmethod
     def applicable(cls, tags: Set[str]) -> list[str]:
@@ -116,6 +124,10 @@ class Section:
         return cls(**chosen | given)
 
 
+class Settings(Section):
+    """The base of a plug-in's own settings. Each is an annotated attribute whose value comes from `setting`."""
+
+
 def refuse_unknown(names: Iterable[str], known: Iterable[str]) -> None:
     known = list(known)
     for name in names:
@@ -130,10 +142,12 @@ def refuse_ignored(names: Iterable[str], sections: Iterable[type[Section]], tags
     for name in names:
         if name not in read:
             owners = [section for section in sections if name in section.declared()]
+            if not owners:
+                raise InputError(f"{name} would be ignored: it belongs to a plug-in that this run does not use")
             own = owners[0].declared()[name].only
             is_setting_at_fault = own and (len(owners) > 1 or holds(owners[0].only, tags))
             needed = own if is_setting_at_fault else "|".join(each.only for each in owners)
             raise InputError(
-                f"{name} would be ignored: it applies to {needed.replace('|', ' or ')} runs, "
-                f"and this one is {', '.join(sorted(tags))}{suggest(name, sorted(read))}"
+                f"{name} would be ignored: it applies to runs with {in_words(needed)}, "
+                f"and this one {contrast(needed, tags)}{suggest(name, sorted(read))}"
             )

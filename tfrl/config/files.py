@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,9 +15,21 @@ from tfrl.config import zoo
 from tfrl.config.aliases import NESTED, Translation, from_keywords
 from tfrl.config.catalog import SETTINGS, SPELLINGS, SettingsSource, canonical
 from tfrl.config.consent import Consent, runs_holding
-from tfrl.config.documents import MAX_FILE_BYTES, load_document
-from tfrl.config.families import FAMILIES
+from tfrl.config.documents import MAX_FILE_BYTES, Document, load_document
+from tfrl.config.fields import Setting
+from tfrl.config.own_settings import flattened, own_settings
+from tfrl.config.plugins import (
+    KINDS,
+    anchored,
+    changed_items,
+    is_loaded,
+    is_reference,
+    reference_to,
+    references_in,
+    short_form,
+)
 from tfrl.config.recounting import recount
+from tfrl.config.registry import ALGORITHMS, Algorithm
 from tfrl.config.resolve import merge
 from tfrl.core.errors import InputError, suggest
 
@@ -51,37 +63,109 @@ class _Written:
     runs: tuple[Path, ...] = ()
 
 
+Documents = Callable[[Path], Document]
+"""Reads a file. One that remembers lets settings be read twice, although a pipe can be read only once."""
+
+
 def read_layers(
-    raw: Mapping[str, Any], consent: Consent | None = None, call: Call | None = None
+    raw: Mapping[str, Any],
+    consent: Consent | None = None,
+    call: Call | None = None,
+    *,
+    base: Sequence[SettingsSource] = (),
+    documents: Documents | None = None,
 ) -> list[SettingsSource]:
     """The layers of each preset or file that `raw["config"]` names, in order, and last the rest of `raw`.
 
-    `raw` may itself come from a file, so only `consent` allows anything. A `call` checks its imports for itself,
-    when it makes an env.
+    `raw` may itself come from a file, so only `consent` allows anything. Plug-ins are imported here, also those of the
+    `base` layers that come before. A `call` checks its env's imports for itself, when it makes one.
     """
-    consent, base = consent or Consent(), call.base if call else []
-    sources = list(_Includes().of(_Written(raw, "explicit")))
-    given = merge(base) | {canonical(name): value for each in sources for name, value in each.values.items()}
-    if any(source.kind == "zoo" for source in sources):
-        sources = _with_zoo_entries(sources, given, call)
-        given = {**sources[0].values, **given}
-    learner = _learner(given)
+    consent, base = consent or Consent(), call.base if call else base
+    sources, given, moved = _gather(raw, consent, call, base, documents)
+    learner, own = _learner(given), flattened(own_settings(given))
 
     layers: list[tuple[SettingsSource, Mapping[str, int]]] = []
-    for source in sources:
+    for place, source in enumerate(sources):
+        values = {name: value for name, value in source.values.items() if canonical(name) not in own}
+        is_replaced = source.kind != "explicit" and _has_replaced_plugin(sources[: place + 1], given)
+        if is_replaced and source.runs:
+            values = _built_in(values)
         # Under TRPO, `batch_size` and `target_kl` mean one thing in a run's config.yaml and another in a script.
-        is_script = (call and source is sources[-1]) or any(canonical(name) not in SETTINGS for name in source.values)
+        is_script = (call and source is sources[-1]) or len(_built_in(values)) < len(values)
         with _blaming(source.paths):
-            meant = from_keywords(source.values, learner) if is_script else Translation(dict(source.values))
+            meant = from_keywords(values, learner) if is_script else Translation(values)
             if meant.optional:
                 layers.append((SettingsSource.parse(meant.optional, "preset"), {}))
-            settings = consent.disregard_in(meant.settings)
-            layers.append((SettingsSource.parse(settings, source.kind, source.runs), meant.counts))
-    if consent.settings:  # it may go unused, as by those of a study's runs that read no demonstrations
-        layers.insert(-1, (SettingsSource(consent.settings, "preset"), {}))
+            settings = consent.disregard_in(_built_in(meant.settings) if is_replaced else meant.settings)
+            settings |= {name: value for name, value in source.values.items() if canonical(name) in own}
+            layers.append((SettingsSource.parse(settings, source.kind, source.runs, own), meant.counts))
+    if consent.settings or moved:  # it may go unused, as by those of a study's runs that read no demonstrations
+        layers.insert(-1, (SettingsSource.parse(consent.settings | moved, "preset"), {}))
     if call is None:
         consent.check_imports([layer for layer, _ in layers])
     return recount(layers, learner, base)
+
+
+def read_own_settings(
+    raw: Mapping[str, Any],
+    consent: Consent | None = None,
+    base: Sequence[SettingsSource] = (),
+    documents: Documents | None = None,
+) -> dict[str, dict[str, Setting]]:
+    """The settings that the plug-ins of `read_layers` declare, by reference."""
+    return own_settings(_gather(raw, consent or Consent(), None, base, documents)[1])
+
+
+def _gather(
+    raw: Mapping[str, Any],
+    consent: Consent,
+    call: Call | None,
+    base: Sequence[SettingsSource],
+    documents: Documents | None,
+) -> tuple[list[_Written], dict[str, Any], dict[str, Any]]:
+    """The sources, the unchecked values that they end up with, and the references that have moved."""
+    sources = list(_Includes(documents).of(_Written(raw, "explicit")))
+    if any(source.kind == "zoo" for source in sources):
+        given = merge(base) | {canonical(name): value for each in sources for name, value in each.values.items()}
+        sources = _with_zoo_entries(sources, given, call)
+    for place, source in enumerate(sources):
+        folder = source.paths[-1].resolve().parent if source.paths else Path()
+        sources[place] = dataclasses.replace(source, values=with_plain_references(source.values, folder))
+    written = [SettingsSource(_by_field(each.values), each.kind, each.runs) for each in sources]
+    env = [SettingsSource({"env": anchored(call.env_id, Path())})] if call and call.env_id else []
+    layers = [*base, *written, *env]
+    moved = consent.load_plugins(layers)
+    return sources, {name: value for each in layers for name, value in each.values.items()} | moved, moved
+
+
+def with_plain_references(values: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    """Makes paths that are relative to `folder` absolute, and turns Python's objects into references."""
+
+    def plain(item: Any) -> Any:
+        if callable(item) or isinstance(item, Algorithm):
+            return reference_to(item)
+        return anchored(item, folder)
+
+    values = dict(values)
+    if isinstance(nested := values.get("policy_kwargs"), Mapping) and is_reference(nested.get("torso")):
+        values["policy_kwargs"] = {name: value for name, value in nested.items() if name != "torso"}
+        values["torso"] = nested["torso"]
+    return {name: changed_items(value, plain) if canonical(name) in KINDS else value for name, value in values.items()}
+
+
+def _by_field(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {canonical(name): value for name, value in values.items()}
+
+
+def _built_in(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if canonical(name) in (*SETTINGS, "allow")}
+
+
+def _has_replaced_plugin(sources: Sequence[_Written], final: Mapping[str, Any]) -> bool:
+    """Whether a later source replaces a plug-in of these. Its settings then go with it, and it is not imported."""
+    so_far = {name: value for source in sources for name, value in _by_field(source.values).items()}
+    used = {short_form(reference) for _, reference in references_in(final)}
+    return any(short_form(reference) not in used for _, reference in references_in(so_far))
 
 
 def _with_zoo_entries(sources: Sequence[_Written], given: Mapping[str, Any], call: Call | None) -> list[_Written]:
@@ -91,7 +175,7 @@ def _with_zoo_entries(sources: Sequence[_Written], given: Mapping[str, Any], cal
     for place, source in enumerate(sources):
         if source.kind == "zoo":
             stem = source.paths[-1].stem  # as in hyperparams/sac.yml
-            kind = {"algo": stem} if stem in FAMILIES and "algo" not in given else {}
+            kind = {"algo": stem} if stem in ALGORITHMS and "algo" not in given else {}
             with _blaming(source.paths):
                 its_id, entry = zoo.choose_entry(source.values, env_id)
             assumed = kind | zoo.assumed_by(
@@ -125,9 +209,9 @@ class _Dumper(yaml.SafeDumper):
 class _Includes:
     """Follows `config` from file to file. A file counts towards the limits each time that it is named."""
 
-    def __init__(self) -> None:
+    def __init__(self, documents: Documents | None) -> None:
         self._files = self._size = 0
-        self._load = functools.cache(load_document)
+        self._load = documents or functools.cache(load_document)
 
     def of(self, source: _Written) -> Iterator[_Written]:
         """All that a source includes, and then the rest of it."""
@@ -181,4 +265,5 @@ def _locate(name: str, folder: Path) -> Path:
 def _learner(given: Mapping[str, Any]) -> str:
     """The algorithm in whose sense keywords are meant. A wrong name is refused later, with its file."""
     name = "gail_learner" if given.get("algo") == "gail" else "algo"
-    return str(given[name] if str(given.get(name)) in FAMILIES else SETTINGS[name].default)
+    chosen = str(given.get(name))
+    return chosen if chosen in ALGORITHMS or (name == "algo" and is_loaded(chosen)) else SETTINGS[name].default

@@ -2,26 +2,45 @@
 
 import argparse
 import contextlib
+import functools
 import inspect
 import itertools
 import re
 import typing
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from tfrl.config.catalog import SETTINGS, SPELLINGS, SettingsSource
 from tfrl.config.consent import Consent
+from tfrl.config.documents import load_document
 from tfrl.config.fields import Section, Setting
-from tfrl.config.files import presets, read_layers
+from tfrl.config.files import Documents, presets, read_layers, read_own_settings
+from tfrl.config.plugins import KINDS, short_form
+from tfrl.config.run import RunSettings
 from tfrl.config.values import convert
+from tfrl.config.wording import in_words
 from tfrl.core.errors import InputError, suggest
+
+COMMON = (
+    *("env", "algo", "num_timesteps", "seed", "logdir", "obs", "img_source", "resource_files", "eval_resource_files"),
+    *("curiosity", "int_coeff", "ext_coeff", "aux_losses", "torso", "hidden_sizes", "num_envs", "lr", "gamma"),
+    *("eval_freq", "verbose"),
+)
+"""What most people need. `--help` leads with these."""
 
 _ON_OR_OFF: dict[str, Any] = {"nargs": "?", "const": "1", "metavar": "0|1"}
 
 
 class HelpRequested(Exception):
     """Carries the text of `--help`, so that only one rank prints it."""
+
+
+class _Plugins(NamedTuple):
+    """What the first reading of the flags has found."""
+
+    names: list[str]  # of the plug-ins' settings
+    documents: Documents
 
 
 class _Switch(argparse.Action):
@@ -42,6 +61,7 @@ class Parser(argparse.ArgumentParser):
     def __init__(self, prog: str, description: str, usage: str | None = None) -> None:
         super().__init__(prog=prog, description=description, usage=usage, allow_abbrev=False)
         self.register("action", "store_true", _Switch)
+        self.base_layers: Callable[[argparse.Namespace], Sequence[SettingsSource]] = lambda _: ()  # a saved agent's
 
     def error(self, message: str) -> NoReturn:
         raise InputError(message)
@@ -58,28 +78,65 @@ class Parser(argparse.ArgumentParser):
             metavar="NAME",
             help=f"a YAML or JSON file, or a preset; later ones and flags override it. Presets: {', '.join(presets())}",
         )
-        self.add_argument(
-            "--allow",
-            action="extend",
-            nargs="+",
-            default=argparse.SUPPRESS,
-            metavar="NAME",
-            help="a module or file that came with a run, and that you trust it to import",
-        )
-        for title, settings in titled_settings(sections).items():
-            group = self.add_argument_group(title)
-            for declared in settings:
-                spellings = dict.fromkeys([SPELLINGS.get(declared.name, declared.name), declared.name])
-                group.add_argument(
-                    *(f"--{spelling}" for spelling in spellings),
-                    dest=declared.name,
-                    default=argparse.SUPPRESS,
-                    help=f"{declared.help} {describe_default(declared)}".replace("%", "%%"),
-                    **_argument_form(declared),
-                )
+        self.add_consent()
+        titled = titled_settings(sections)
+        if RunSettings.title in titled:
+            self._add_group("Common settings", [SETTINGS[name] for name in COMMON])
+        for title, settings in titled.items():
+            self._add_group(title, settings)
+
+    def add_consent(self) -> None:
+        if "--allow" not in self._option_string_actions:
+            self.add_argument(
+                "--allow",
+                action="extend",
+                nargs="+",
+                default=argparse.SUPPRESS,
+                metavar="NAME",
+                help="a module or file that a saved run names, and that you trust it to import",
+            )
+
+    def _add_group(self, title: str, settings: Iterable[Setting]) -> list[str]:
+        """Returns the names of the settings that were not flags yet."""
+        group = self.add_argument_group(title.replace("%", "%%"))
+        new = [declared for declared in settings if f"--{declared.name}" not in self._option_string_actions]
+        for declared in new:
+            spellings = dict.fromkeys([SPELLINGS.get(declared.name, declared.name), declared.name])
+            group.add_argument(
+                *(f"--{spelling}" for spelling in spellings),
+                dest=declared.name,
+                default=argparse.SUPPRESS,
+                help=f"{describe_meaning(declared)} {describe_default(declared)}".replace("%", "%%"),
+                **_argument_form(declared),
+            )
+        return [declared.name for declared in new]
+
+    def _add_plugins(self, words: list[str]) -> _Plugins | None:
+        """Reads the known flags first, to find the plug-ins whose settings the others may be."""
+        rest = [word for word in words if word not in ("-h", "--help")]
+        wants_help = rest != words
+        try:
+            namespace, unknown = self.parse_known_args(self._with_bare_switches(rest))
+        except InputError:
+            return None  # the second reading says what is wrong, or gives the help
+        if not unknown and not wants_help:
+            return None
+        given, found = _given(namespace), _Plugins([], functools.cache(load_document))
+        try:
+            base = self.base_layers(namespace)
+        except InputError:
+            return None
+        for reference, own in read_own_settings(given, Consent.take_from(given), base, found.documents).items():
+            found.names.extend(self._add_group(f"Settings of {short_form(reference)}", own.values()))
+            self._action_groups.insert(2, self._action_groups.pop())  # after argparse's own, before tfrl's
+        return found
 
     def read(self, arguments: Sequence[str]) -> argparse.Namespace:
-        namespace, unknown = self.parse_known_args(self._with_bare_switches(_normalise(arguments)))
+        words = _normalise(arguments)
+        plugins = self._add_plugins(words) if "--allow" in self._option_string_actions else None
+        namespace, unknown = self.parse_known_args(self._with_bare_switches(words))
+        if plugins:
+            namespace.plugins = plugins
         if unknown and unknown[0].startswith("--"):
             flag = unknown[0].partition("=")[0]
             raise InputError(f"unknown setting {flag}{suggest(flag, self._option_string_actions) or self.unknown_hint}")
@@ -124,18 +181,27 @@ def whole_number(minimum: int) -> Callable[[str], int]:
     return parse
 
 
-def layers_from(namespace: argparse.Namespace) -> list[SettingsSource]:
+def layers_from(namespace: argparse.Namespace, base: Sequence[SettingsSource] = ()) -> list[SettingsSource]:
     """The layers that parsed flags ask for: each `--config`, then the flags themselves."""
-    given = {name: value for name, value in vars(namespace).items() if name in ("config", "allow") or name in SETTINGS}
+    given, documents = _given(namespace), namespace.plugins.documents if "plugins" in namespace else None
     consent = Consent.take_from(given)
-    return read_layers(given, consent)
+    return read_layers(given, consent, base=base, documents=documents)
+
+
+def _given(namespace: argparse.Namespace) -> dict[str, Any]:
+    names = {"config", "allow", *SETTINGS, *(namespace.plugins.names if "plugins" in namespace else ())}
+    return {name: value for name, value in vars(namespace).items() if name in names}
+
+
+def describe_meaning(declared: Setting, choices: str = "") -> str:
+    return declared.help + choices + "; or your own, as file.py:Object" * (declared.name in KINDS)
 
 
 def describe_default(declared: Setting) -> str:
-    """Such as "[0.99; dmc pixels: 0.95]"; empty where the help line has to explain it."""
+    """Such as "[0.99; 0.95 with control-suite pixels]"; empty where the help line has to explain it."""
     if declared.follows and declared.default is None:
         return f"[as {declared.follows[0]}, or else {declared.follows[1]}]"
-    special = [f"{condition.replace('|', ' or ')}: {_show(value)}" for condition, value in declared.when.items()]
+    special = [f"{_show(value)} with {in_words(condition)}" for condition, value in declared.when.items()]
     if not special and declared.default in (None, "", ()):
         return ""
     return f"[{'; '.join([_show(declared.default), *special])}]"

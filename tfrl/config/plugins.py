@@ -8,16 +8,21 @@ import hashlib
 import importlib
 import importlib.util
 import os
+import shlex
 import sys
 import traceback
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from tfrl.core.errors import InputError, suggest
 
+KINDS = ("algo", "curiosity", "torso", "aux_losses", "env", "img_source")
+"""The settings that take references."""
+
 _FILE_MODULE = "tfrl_plugin_"  # starts the module name of a file, so that a file called random.py hides nothing
-_objects: dict[str, Any] = {}  # those that Python passed, by the references that stand for them
+_objects: dict[str, Any] = {}  # by reference: those that were imported, and those that Python passed
 
 
 def is_reference(text: Any) -> bool:
@@ -36,16 +41,61 @@ def load_reference(text: str) -> Any:
         raise InputError(f"{text!r} is neither module:Object nor file.py:Object")
     home, _, name = text.rpartition(":")
     file = file_of(text)
-    if file and not file.is_file():
+    if file and not os.access(file, os.F_OK):
         raise InputError(f"cannot load {text}: there is no file {file}")
     try:
         module = _import_file(file.resolve()) if file else importlib.import_module(home)
     except (Exception, SystemExit) as error:
         raise InputError(f"cannot load {text}: {_describe_failure(error, home)}") from error
     try:
-        return functools.reduce(getattr, name.split("."), module)
+        return _objects.setdefault(text, functools.reduce(getattr, name.split("."), module))
     except AttributeError:
         raise InputError(f"cannot load {text}: {home} has no {name}{suggest(name, vars(module))}") from None
+
+
+def is_loaded(reference: str) -> bool:
+    return reference in _objects
+
+
+def loaded(reference: str) -> Any:
+    """The object of a reference that reading the settings has let in. A saved value cannot make this import."""
+    if reference not in _objects:
+        raise refusal(reference)
+    return _objects[reference]
+
+
+def refusal(*references: str) -> InputError:
+    homes = list(dict.fromkeys(reference.rpartition(":")[0] for reference in references))
+    return InputError(
+        f"the run names the code {', '.join(references)}, which is not imported unasked; "
+        f"if you trust it, give --allow {shlex.join(homes)} (in Python, allow={homes!r})"
+    )
+
+
+def references_in(values: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """Each reference among some settings, after the name of the setting that holds it."""
+    return [(kind, each) for kind in KINDS for each in items_of(values.get(kind)) if is_reference(each)]
+
+
+def items_of(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def changed_items(value: Any, change: Callable[[Any], Any]) -> Any:
+    """Changes a setting's value, or each of a list's."""
+    return type(value)(map(change, value)) if type(value) in (list, tuple) else change(value)
+
+
+def is_gymnasium_id(reference: str) -> bool:
+    """Whether `module:Name`, whose module has been imported, is an id without its version. That meaning comes first."""
+    registry = getattr(sys.modules.get("gymnasium"), "registry", {})
+    return file_of(reference) is None and any(spec.name == object_name(reference) for spec in registry.values())
+
+
+def short_form(value: Any) -> Any:
+    """A reference without its file's folder. Any other value stays as it is."""
+    file = file_of(value) if is_reference(value) else None
+    return f"{file.name}:{object_name(value)}" if file else value
 
 
 def file_of(reference: str) -> Path | None:
@@ -56,7 +106,7 @@ def file_of(reference: str) -> Path | None:
 
 def anchored(reference: str, folder: Path) -> str:
     """The reference with an absolute path, if it has one that is relative to `folder`."""
-    file = file_of(reference)
+    file = file_of(reference) if is_reference(reference) else None
     return reference if file is None else f"{os.path.realpath(folder / file)}:{object_name(reference)}"
 
 
@@ -65,16 +115,25 @@ def object_name(reference: str) -> str:
 
 
 def reference_to(thing: Any) -> str:
-    """A reference that gives this class or function back in this process, and in others if they can import it."""
-    module = sys.modules.get(getattr(thing, "__module__", ""))
-    name = getattr(thing, "__qualname__", "").replace("<", "").replace(">", "")
-    if module is None or not _is_dotted(name):
-        raise ValueError("a name, a class or a function")
+    """A reference that gives this object back in this process, and in others if they can import it."""
+    module, name = _home_of(thing)
     file = getattr(module, "__file__", None) or ""
     has_no_name = module.__name__ == "__main__" or module.__name__.startswith(_FILE_MODULE)
     reference = f"{os.path.realpath(file) if has_no_name and file.endswith('.py') else module.__name__}:{name}"
     _objects[reference] = thing
     return reference
+
+
+def _home_of(thing: Any) -> tuple[ModuleType, str]:
+    """A class or function knows its own. Any other object goes by a global variable that holds it."""
+    main = sys.modules["__main__"]
+    if isinstance(name := getattr(thing, "__qualname__", None), str):
+        return sys.modules.get(thing.__module__, main), name.replace("<", "").replace(">", "")
+    for module in list(sys.modules.values()):
+        for name, value in list(vars(module).items()) if type(module) is ModuleType else ():
+            if value is thing and not name.startswith("_"):
+                return module, name
+    return main, f"{type(thing).__name__}_{id(thing)}"
 
 
 def _is_dotted(name: str) -> bool:
@@ -83,6 +142,8 @@ def _is_dotted(name: str) -> bool:
 
 @functools.cache
 def _import_file(file: Path) -> ModuleType:
+    if os.path.realpath(getattr(sys.modules["__main__"], "__file__", None) or "") == str(file):
+        return sys.modules["__main__"]  # the script that is running must not start again
     name = _FILE_MODULE + hashlib.sha256(os.fsencode(file)).hexdigest()[:12]
     spec = importlib.util.spec_from_file_location(name, file)
     if spec is None or spec.loader is None:

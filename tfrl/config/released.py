@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from tfrl.config.catalog import ALTERNATIVES, SettingsSource
+from tfrl.config.catalog import ALTERNATIVES, SETTINGS, SettingsSource
 from tfrl.config.consent import runs_holding
+from tfrl.config.plugins import references_in
 from tfrl.config.resolve import merge
 
 BEFORE_THEY_EXISTED: dict[str, Any] = {
@@ -29,7 +30,10 @@ def saved_layer(snapshot: Mapping[str, Any], path: Path | None = None) -> Settin
     """The settings of the agent at `path`, without those that belonged to the machine or the person who trained it."""
     values = BEFORE_THEY_EXISTED | snapshot["settings"]
     kept = {name: value for name, value in values.items() if name not in _NOT_INHERITED}
-    return SettingsSource.parse(kept, "saved", runs_holding(path.expanduser()) if path else ())
+    # Only its plug-ins could check their settings, and those are not imported here.
+    own = {name: kept.pop(name) for name in list(kept) if name not in SETTINGS and references_in(values)}
+    runs = runs_holding(path.expanduser()) if path else ()
+    return SettingsSource({**SettingsSource.parse(kept, "saved").values, **own}, "saved", runs)
 
 
 def chosen_names(layers: Sequence[SettingsSource]) -> frozenset[str]:
@@ -41,7 +45,9 @@ def chosen_names(layers: Sequence[SettingsSource]) -> frozenset[str]:
 def own_defaults(checkpoint: Mapping[str, Any]) -> dict[str, Any]:
     """A run's values of the settings that the command which started it did not choose.
 
-    A checkpoint that does not say which those are gives all but the algorithm and the environment.
+    A checkpoint that does not say which those are gives all but the algorithm and the environment. A reference is
+    never a default, whatever the checkpoint says.
     """
-    chosen = OPERATIONAL | {"algo", "env", *checkpoint.get("chosen", ())}
+    plugged_in = [kind for kind, _ in references_in(checkpoint["settings"])]
+    chosen = OPERATIONAL | {"algo", "env", *plugged_in, *checkpoint.get("chosen", ())}
     return {name: value for name, value in saved_layer(checkpoint).values.items() if name not in chosen}

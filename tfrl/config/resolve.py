@@ -1,15 +1,20 @@
-"""From layers of settings to the complete, checked configuration of a run."""
+"""From layers of settings to the complete, checked configuration of a run. It imports no plug-in."""
 
 from collections.abc import Mapping, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self, TypeVar, cast
 
 from tfrl.config import atari
-from tfrl.config.catalog import ALTERNATIVES, SECTIONS, SETTINGS, SettingsSource
+from tfrl.config.algorithms import GAILSettings
+from tfrl.config.catalog import ALTERNATIVES, SECTIONS, SETTINGS, SettingsSource, plugins_in
+from tfrl.config.curiosity import CuriositySettings
 from tfrl.config.environment import EnvSettings
-from tfrl.config.families import FAMILIES
 from tfrl.config.fields import Section, holds, refuse_ignored
+from tfrl.config.plugins import is_loaded, is_reference, loaded, references_in
+from tfrl.config.registry import Algorithm, find_algorithm, tags_of
 from tfrl.config.run import RunSettings
+from tfrl.config.wording import in_words
+from tfrl.core.errors import InputError
 
 AnySection = TypeVar("AnySection", bound=Section)
 
@@ -27,6 +32,12 @@ class Config:
     tags: frozenset[str]
     env_tags: frozenset[str]  # those of the tags that the environment decides
     sections: Mapping[type[Section], Section]
+    unread: Mapping[str, Any] = field(default_factory=dict)  # the saved settings of plug-ins that are not loaded
+
+    @property
+    def algorithm(self) -> Algorithm:
+        """The one that trains the policy."""
+        return find_algorithm(self[GAILSettings].gail_learner if "gail" in self.tags else self[RunSettings].algo)
 
     def __getitem__(self, section: type[AnySection]) -> AnySection:
         return cast(AnySection, self.sections[section])
@@ -38,6 +49,7 @@ class Config:
             for section, settings in self.sections.items()
             for name in section.applicable(self.tags)
         }
+        values |= self.unread
         del values["logdir"]
         for first, second in ALTERNATIVES:
             if values.get(second) is not None:
@@ -53,9 +65,9 @@ class Config:
         """Fills every section that applies, from `values` and from defaults."""
         values = dict(values)
         sections: dict[type[Section], Section] = {}
-        for section in SECTIONS:
+        for section in _sections(values, tags):
             for name in section.applicable(tags):
-                declared = SETTINGS[name]
+                declared = section.declared()[name]
                 values.setdefault(name, declared.default_for(tags))
                 if declared.follows and values[name] is None:
                     leader, fallback = declared.follows
@@ -63,7 +75,11 @@ class Config:
                     values[name] = values[leader] if leads else fallback
             if holds(section.only, tags):
                 sections[section] = section.build(values, tags)
-        return cls(frozenset(tags), frozenset(env_tags), sections)
+        unread = {}
+        if not all(is_loaded(reference) for _, reference in references_in(values)):
+            read = {*SETTINGS, *(name for section in sections for name in section.declared())}
+            unread = {name: value for name, value in values.items() if name not in read}
+        return cls(frozenset(tags), frozenset(env_tags), sections, unread)
 
 
 def merge(layers: Sequence[SettingsSource]) -> dict[str, Any]:
@@ -84,10 +100,15 @@ def resolve(layers: Sequence[SettingsSource], env_tags: Set[str], undecided: Set
     Settings that need one of the `undecided` tags are neither used nor refused.
     """
     values = merge(layers)
+    if is_reference(values.get("torso")):
+        if any(layer.kind == "explicit" and layer.values.get("encoder") == "patches" for layer in layers):
+            raise InputError("encoder patches would be ignored, since your own torso reads whole images")
+        values["encoder"] = "nature"  # for the images that a bonus reads
     tags = _add_method_tags(values, env_tags)
     possible = _add_method_tags(values, env_tags | undecided)
-    ignored = [name for name in _names_that_must_apply(layers) if not _applies(name, possible)]
-    refuse_ignored(ignored, SECTIONS, tags)
+    sections = _sections(values, possible)
+    ignored = [name for name in _names_that_must_apply(layers) if not _applies(name, possible, sections)]
+    refuse_ignored(ignored, sections, tags)
     if {"atari", "db"} <= tags:
         env = EnvSettings.build(values, tags)
         weights = atari.loss_weights(
@@ -105,8 +126,29 @@ def resolve_env(layers: Sequence[SettingsSource], env_tags: Set[str]) -> EnvSett
     return EnvSettings.build(merge(layers), env_tags)
 
 
-def _applies(name: str, tags: Set[str]) -> bool:
-    return any(name in section.applicable(tags) for section in SECTIONS)
+def _applies(name: str, tags: Set[str], sections: Sequence[type[Section]] = SECTIONS) -> bool:
+    return any(name in section.applicable(tags) for section in sections)
+
+
+def _sections(values: Mapping[str, Any], tags: Set[str]) -> list[type[Section]]:
+    """The built-in sections and the plug-ins'. A learner's come before the bonuses', some of which follow them."""
+    sections = list(SECTIONS)
+    for kind, reference, section in plugins_in(values):
+        if not _applies(kind, tags):
+            continue
+        if not holds(section.only, tags):
+            raise InputError(f"{reference} has settings that apply only to runs with {in_words(section.only)}")
+        if section not in sections:
+            sections.insert(sections.index(CuriositySettings) if kind == "algo" else len(sections), section)
+    return sections
+
+
+def _bonus_tags(name: str) -> set[str]:
+    """A plug-in that extends a built-in bonus takes its settings too."""
+    if not is_reference(name):
+        return {name}
+    bases = [base for base in getattr(loaded(name), "__mro__", ()) if base.__module__.startswith("tfrl.")]
+    return {getattr(base, "name", "") for base in bases[:1]} & set(SETTINGS["curiosity"].choices)
 
 
 def _add_method_tags(values: Mapping[str, Any], env_tags: Set[str]) -> set[str]:
@@ -115,9 +157,9 @@ def _add_method_tags(values: Mapping[str, Any], env_tags: Set[str]) -> set[str]:
     def chosen(name: str) -> Any:
         return values.get(name, SETTINGS[name].default_for(tags))
 
-    tags.add(chosen("algo"))
-    learner = chosen("gail_learner" if "gail" in tags else "algo")
-    tags |= {learner, *FAMILIES[learner]}
+    tags |= tags_of(chosen("algo"))
+    if "gail" in tags:
+        tags |= tags_of(chosen("gail_learner"))
     if "rollout" in tags:
         tags.add("monte_carlo" if "a2c" in tags and chosen("returns") == "monte_carlo" else "bootstrapped")
     for switch, tag in _SWITCHES.items():
@@ -128,7 +170,7 @@ def _add_method_tags(values: Mapping[str, Any], env_tags: Set[str]) -> set[str]:
     if "dmc" in tags and "env" not in values and not values.get("aug"):  # only db has aug
         tags.add("default_env")
     if "rollout" in tags and chosen("curiosity") != "none":
-        tags |= {"curious", chosen("curiosity")}
+        tags |= {"curious", *_bonus_tags(chosen("curiosity"))}
     if "images" in tags and chosen("encoder") == "patches":
         tags.add("patches")
     if {"cdb", "images"} <= tags and chosen("cdb_share"):

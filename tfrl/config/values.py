@@ -26,6 +26,15 @@ def convert(raw: Any, kind: Any) -> Any:
     return {bool: _boolean, int: _count, float: _number, str: _text}[kind](raw)
 
 
+def is_convertible(kind: Any) -> bool:
+    arguments = typing.get_args(kind)
+    if isinstance(kind, types.UnionType):
+        return arguments[1:] == (types.NoneType,) and is_convertible(arguments[0])
+    if typing.get_origin(kind) is tuple and arguments[1:] == (...,):
+        kind = arguments[0]
+    return kind in (bool, int, float, str)
+
+
 def _items(raw: Any, kind: type) -> list[Any]:
     items = list(raw) if isinstance(raw, list | tuple) else [] if raw is None or raw == "" else [raw]
     if kind is str:  # file names may hold commas and spaces

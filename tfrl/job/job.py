@@ -10,7 +10,9 @@ import gymnasium
 
 from tfrl.config.algorithms import GAILSettings
 from tfrl.config.catalog import SettingsSource
+from tfrl.config.consent import load_plugin
 from tfrl.config.environment import CUSTOM, EnvSettings
+from tfrl.config.plugins import anchored, is_reference, short_form
 from tfrl.config.policy import PolicySettings
 from tfrl.config.released import chosen_names, own_defaults
 from tfrl.config.resolve import Config, merge, resolve
@@ -109,6 +111,8 @@ def env_layers(layers: Sequence[SettingsSource], env: Any) -> tuple[list[Setting
     if env is None:
         return list(layers), None
     is_id = isinstance(env, str)
+    if is_reference(env):
+        load_plugin("env", env := anchored(env, Path()))
     fitted = []
     for layer in layers:
         # How a saved agent's observations were made says nothing about an env of the other sort.
@@ -130,8 +134,10 @@ def _started_run(layers: Sequence[SettingsSource]) -> State | None:
 
 def _own_layers(started: State | None, layers: Sequence[SettingsSource], world: World) -> list[SettingsSource]:
     """A resumed run keeps the defaults that it started with, even if they have moved since."""
-    given = merge(layers)
-    if not started or any(given.get(name, started["settings"][name]) != started["settings"][name] for name in _KIND):
+    if not started:
+        return []
+    saved, given = started["settings"], merge(layers)
+    if any(short_form(given.get(name, saved[name])) != short_form(saved[name]) for name in _KIND):
         return []
     values = own_defaults(started)
     if (values.get("num_envs") or 0) < world.size:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tfrl.config.algorithms import ACKTRSettings, PPOSettings, TRPOSettings
-from tfrl.config.families import FAMILIES
+from tfrl.config.registry import find_algorithm
 from tfrl.config.resolve import Config
 from tfrl.config.run import RolloutSettings
 from tfrl.core.errors import InputError
@@ -37,8 +37,8 @@ class Layout:
 
 
 def default_num_envs(algo: str, ranks: int) -> int:
-    usual = {"a2c": 16, "dqn": 1, "ddpg": 1, "sac": 1}.get(algo, 8)
-    return max(usual, _acting_ranks(FAMILIES[algo], ranks))
+    algorithm = find_algorithm(algo)
+    return max(algorithm.num_envs, _acting_ranks(set(algorithm.tags), ranks))
 
 
 def default_batch(given: Mapping[str, Any], env_tags: Set[str], ranks: int) -> dict[str, int]:

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tfrl.config import files
-from tfrl.config.catalog import SPELLINGS
+from tfrl.config.catalog import SETTINGS, SPELLINGS, SettingsSource, canonical
+from tfrl.config.plugins import KINDS, changed_items, references_in, short_form
 from tfrl.config.released import OPERATIONAL, saved_layer
-from tfrl.config.resolve import Config, merge, resolve
+from tfrl.config.resolve import Config, resolve
 from tfrl.core.data import State
 from tfrl.core.errors import InputError
 from tfrl.job.input_files import FILE_SETTINGS, compare_files, read_contents
@@ -64,20 +65,36 @@ def _share_out(checkpoint: State, job: Job) -> list[State]:
 
 
 def refuse_changes(path: Path, checkpoint: State, config: Config, ranks: int, may_shorten: bool = False) -> None:
+    saved, now, free = saved_layer(checkpoint), config.values(), set(OPERATIONAL)
+    plugins = _same_plugins(path, checkpoint, now)
     # Resolving again gives settings that are newer than the checkpoint their defaults.
-    then = resolve([saved_layer(checkpoint)], set(checkpoint["env_traits"])).values()
-    now, free = config.values(), set(OPERATIONAL)
+    then = resolve([saved, SettingsSource(plugins, "saved")], set(checkpoint["env_traits"])).values()
     free.update(name for name in FILE_SETTINGS if then.get(name) and now.get(name))  # these go by their content
     if may_shorten or now["num_timesteps"] >= then["num_timesteps"]:
         free.add("num_timesteps")
     by_default = default_num_envs(now["algo"], checkpoint["ranks"]), default_num_envs(now["algo"], ranks)
     if (then.get("num_envs"), now.get("num_envs")) == by_default:  # it only followed the number of ranks
         free.add("num_envs")
-    changes = [
-        f"{SPELLINGS.get(name, name)} was {then.get(name)!r} and is now {now.get(name)!r}"
-        for name in {**then, **now}
-        if name not in free and then.get(name) != now.get(name)
-    ]
+    changed = [name for name in then | now if name not in free and then.get(name) != now.get(name)]
+    _refuse(path, checkpoint, then, now, changed)
+
+
+def _same_plugins(path: Path, checkpoint: State, now: State) -> State:
+    """The command's references, if as text they are the checkpoint's. Their files may have moved."""
+    then = checkpoint["settings"]
+    kinds = [kind for kind in KINDS if references_in({kind: then.get(kind)}) or references_in({kind: now.get(kind)})]
+    short = [{kind: changed_items(values.get(kind), short_form) for kind in kinds} for values in (then, now)]
+    _refuse(path, checkpoint, then, now, [kind for kind in kinds if short[0][kind] != short[1][kind]])
+    for kind in kinds:
+        if then[kind] != now[kind]:
+            logging.getLogger("tfrl").warning(
+                f"{kind} was {then[kind]} and is now {now[kind]}, taken to be the same code"
+            )
+    return {kind: now[kind] for kind in kinds}
+
+
+def _refuse(path: Path, checkpoint: State, then: State, now: State, changed: list[str]) -> None:
+    changes = [f"{SPELLINGS.get(name, name)} was {then.get(name)!r} and is now {now.get(name)!r}" for name in changed]
     if changes:
         raise InputError(
             f"{path} holds a run with other settings: {'; '.join(changes)}. "
@@ -89,12 +106,19 @@ def _settings_file(path: Path, checkpoint: State) -> str:
     """The file that gives a checkpoint's settings. If config.yaml no longer does, one is written beside it."""
     own, restored = path / "config.yaml", path / "config.restored.yaml"
     with contextlib.suppress(InputError):
-        written, saved = merge(files.read_layers({"config": own})), saved_layer(checkpoint).values
+        written, saved = _read_as_text(own), saved_layer(checkpoint).values
         names = checkpoint["settings"].keys() - OPERATIONAL - {"num_timesteps", *FILE_SETTINGS}
-        if all(name in written and written[name] == saved.get(name) for name in names):
+        is_whole = names <= written.keys() <= {*SETTINGS, *saved}
+        if is_whole and all(written[name] == saved.get(name) for name in names & SETTINGS.keys()):
             return str(own)
     replace_text(restored, files.dump(checkpoint["settings"]))
     return f"{restored} (its {own.name} is damaged or was edited)"
+
+
+def _read_as_text(file: Path) -> State:
+    """Imports no plug-in, so their settings stay unchecked."""
+    written = {canonical(name): value for name, value in files.read_document(file).items()}
+    return {name: SETTINGS[name].parse(value) if name in SETTINGS else value for name, value in written.items()}
 
 
 def warn_inexact(reason: str) -> None:

@@ -36,19 +36,14 @@ def validate_batches(config: Config, layout: Layout) -> None:
 
 def validate_spaces(config: Config, actions: spaces.Space) -> None:
     tags = config.tags
-    if {"acktr", "patches"} <= tags:
-        raise InputError("acktr has Kronecker factors only for encoder nature")
-    for algo, other in {"option_ppo": "ppo", "ddpg": "dqn", "sac": "dqn"}.items():
-        if algo in tags and "continuous" not in tags:
-            raise InputError(f"{algo} needs continuous actions, not {actions}; use {other}")
-    if "option_ppo" in tags:
-        if config[PolicySettings].use_sde or config[PolicySettings].squash_output:
-            raise InputError("option_ppo takes neither use_sde nor squash_output")
-        config[OptionSettings].slice_sizes(spaces.flatdim(actions))
+    if config.algorithm.name in ("reader", "policy", "mixer", "gail"):
+        raise InputError(f"an algorithm cannot be called {config.algorithm.name}, as another part of a checkpoint is")
+    if config.algorithm.check:
+        config.algorithm.call("check", config, actions)
     if isinstance(actions, spaces.Box):
         require = require_range if config[PolicySettings].scale_actions else require_bounds
         if "control" in tags:
-            require(actions, "sac" if "sac" in tags else "ddpg")
+            require(actions, config.algorithm.name)
         if "q" in tags:
             require(actions, "Q-learning")
         if config[PolicySettings].squash_output:
@@ -59,6 +54,27 @@ def validate_spaces(config: Config, actions: spaces.Space) -> None:
         raise InputError("her needs observations that are a Dict with achieved_goal and desired_goal")
     if "her" in tags and target_settings(config).n_step > 1:
         raise InputError("her needs n_step 1, since the steps that follow were taken for another goal")
+
+
+def check_acktr(config: Config, actions: spaces.Space) -> None:
+    if "patches" in config.tags:
+        raise InputError("acktr has Kronecker factors only for encoder nature")
+
+
+def check_options(config: Config, actions: spaces.Space) -> None:
+    _require_continuous(config, actions, instead="ppo")
+    if config[PolicySettings].use_sde or config[PolicySettings].squash_output:
+        raise InputError("option_ppo takes neither use_sde nor squash_output")
+    config[OptionSettings].slice_sizes(spaces.flatdim(actions))
+
+
+def check_control(config: Config, actions: spaces.Space) -> None:
+    _require_continuous(config, actions, instead="dqn")
+
+
+def _require_continuous(config: Config, actions: spaces.Space, instead: str) -> None:
+    if "continuous" not in config.tags:
+        raise InputError(f"{config.algorithm.name} needs continuous actions, not {actions}; use {instead}")
 
 
 def warn_of_idle_convolutions(config: Config, layers: Sequence[SettingsSource]) -> None:

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from tfrl.config.catalog import SettingsSource
-from tfrl.config.resolve import resolve
+from tfrl.config.plugins import is_reference
+from tfrl.config.resolve import merge, resolve
 from tfrl.core.data import State
 from tfrl.core.spaces import space_from_state
 from tfrl.model.model import Model
@@ -15,7 +16,7 @@ def load_model(
     snapshot: State, layers: Sequence[SettingsSource], world: World, torso: CustomTorso | None = None
 ) -> Model:
     """`layers` are the saved settings and any changes to them. `torso` replaces a saved custom one."""
-    if torso is None and snapshot["torso"] is not None:
+    if torso is None and snapshot["torso"] is not None and not is_reference(merge(layers).get("torso")):
         torso = CustomTorso.from_state(snapshot["torso"])
     model = Model(
         resolve(layers, set(snapshot["env_traits"])),
