@@ -201,6 +201,13 @@ def test_a_saved_env_or_background_waits_until_an_env_is_made(mine, kind):
     assert not imports()
 
 
+def test_a_saved_env_cannot_wait_if_the_model_needs_it(mine):
+    saved = SettingsSource({"env": f"{mine}:Counts", "privileged": ("states",)}, "saved")
+    with pytest.raises(InputError, match="give --allow"):
+        files.read_layers({}, base=[saved])
+    assert not imports()
+
+
 def test_a_saved_env_that_is_no_gymnasium_id_needs_consent():
     saved = SettingsSource({"env": "shutil:rmtree"}, "saved")
     with pytest.raises(InputError, match="give --allow shutil "):

@@ -91,7 +91,11 @@ class Consent:
                 load_plugin(kind, reference)
             elif deciding[kind].kind != "saved":
                 self.check_imports([SettingsSource({kind: reference}, "file", deciding[kind].runs)])
-        return {kind: value for kind, value in located.items() if value != values[kind]}
+        moved = {kind: value for kind, value in located.items() if value != values[kind]}
+        if "env" in theirs and "env" not in moved and any(layer.values.get("privileged") for layer in layers):
+            # Building such a model makes its env, to learn the sizes of what it shows.
+            self.check_imports([SettingsSource({"env": values["env"]}, "saved", deciding["env"].runs)])
+        return moved
 
     def check_imports(self, layers: Sequence[SettingsSource]) -> None:
         """To be called before an env is made. Refuses an env or a background that came with a run, unless allowed."""

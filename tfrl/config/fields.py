@@ -14,7 +14,7 @@ from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
-from tfrl.config.plugins import KINDS, is_reference
+from tfrl.config.plugins import KINDS, is_loaded, is_reference, loaded
 from tfrl.config.values import convert
 from tfrl.config.wording import contrast, in_words
 from tfrl.core.errors import InputError, suggest
@@ -126,6 +126,13 @@ class Section:
 
 class Settings(Section):
     """The base of a plug-in's own settings. Each is an annotated attribute whose value comes from `setting`."""
+
+
+def own_values(references: Iterable[str], values: Mapping[str, Any]) -> tuple[tuple[str, Any], ...]:
+    """What `values` give of the settings of those references that are loaded, in a form that a worker can be sent."""
+    sections = [getattr(loaded(reference), "Settings", None) for reference in references if is_loaded(reference)]
+    declared = [each.declared() for each in sections if isinstance(each, type) and issubclass(each, Section)]
+    return tuple((name, own[name].parse(values[name])) for own in declared for name in own if name in values)
 
 
 def refuse_unknown(names: Iterable[str], known: Iterable[str]) -> None:

@@ -194,7 +194,8 @@ def _given(namespace: argparse.Namespace) -> dict[str, Any]:
 
 
 def describe_meaning(declared: Setting, choices: str = "") -> str:
-    return declared.help + choices + "; or your own, as file.py:Object" * (declared.name in KINDS)
+    takes_code = declared.name in KINDS and "file.py" not in declared.help
+    return declared.help + choices + "; or your own, as file.py:Object" * takes_code
 
 
 def describe_default(declared: Setting) -> str:

@@ -22,7 +22,7 @@ _RELATIVES = {
 }
 _ENVS = {"dmc": "a control-suite task", "atari": "an Atari game", "gym": "a Gymnasium env"}
 _OBSERVATIONS = {"pixels": "pixel observations", "state": "state observations"}
-_BONUSES = {name: f"curiosity {name}" for name in ("db", "cdb", "icm", "rnd", "disagreement")}
+_BONUSES = {name: f"curiosity {name}" for name in ("db", "cdb", "icm", "rnd", "disagreement", "e3b", "re3")}
 _RETURNS = {"bootstrapped": "bootstrapped returns", "monte_carlo": "Monte Carlo returns"}
 _EXPLORATIONS = {"epsilon": "exploration epsilon", "boltzmann": "exploration boltzmann"}
 _TOPICS = (_ALGORITHMS, _ENVS, _OBSERVATIONS, _BONUSES, _RETURNS, _EXPLORATIONS)
@@ -31,6 +31,7 @@ PHRASES = {
     "default_env": "the default env",
     "custom": "an env passed from Python",
     "instance": "an env passed as an object",
+    "mujoco": "pixels of a Gymnasium MuJoCo task",
     "images": "images",
     "goals": "goals in the observations",
     "continuous": "continuous actions",
