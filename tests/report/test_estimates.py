@@ -28,12 +28,25 @@ def test_a_mean_has_students_interval(seed, size):
 
 def test_the_interquartile_mean_and_its_interval():
     assert estimates.interquartile_mean([np.array([-99.0, 1, 2, 3]), np.array([4.0, 10, 11, 99])]).value == 19 / 4
-    strata = scores(0, (10, 8, 12))
-    expected = scipy_interval(strata, lambda *each, axis: stats.trim_mean(np.concatenate(each, axis), 0.25, axis))
-    assert estimates.interquartile_mean(strata)[1:] == pytest.approx(expected, abs=0.05)
+    values = np.random.default_rng(0).normal(size=12)
+    expected = stats.mstats.trimmed_mean_ci(values, (0.25, 0.25))
+    assert estimates.interquartile_mean([values])[1:] == pytest.approx(expected)
 
 
-def test_resampling_stays_within_each_task():
+@given(st.integers(0, 2**32), st.integers(2, 3))
+def test_a_score_has_the_same_interval_as_a_mean_and_as_an_aggregate(seed, size):
+    values = np.random.default_rng(seed).normal(size=size)
+    assert estimates.interquartile_mean([values]) == pytest.approx(estimates.mean(values))
+
+
+@pytest.mark.parametrize(("centers", "runs"), [([-1, 0, 1], 3), ([-9, -3, -1, 1, 3, 9], 3), ([-1, 1], 10)])
+def test_the_interval_of_several_tasks_covers_the_truth(centers, runs):
+    random = np.random.default_rng(0)
+    found = [estimates.interquartile_mean(list(random.normal(centers, 1, (runs, len(centers))).T)) for _ in range(1000)]
+    assert 0.92 < np.mean([each.low <= 0 <= each.high for each in found]) < 0.995
+
+
+def test_differences_between_tasks_are_no_error():
     assert estimates.interquartile_mean([np.zeros(4), np.full(4, 10.0)]) == (5, 5, 5)
 
 

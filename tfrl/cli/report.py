@@ -24,7 +24,13 @@ def _parser() -> Parser:
     add("-o", "--out", type=Path, default=Path("report"), metavar="FOLDER", help="where to write [report]")
     add("--x", choices=("steps", "frames", "time"), default="steps", help="the curves' horizontal axis [steps]")
     add("--panels", nargs="+", default=[], metavar="SETTING", help="settings that, like env, make a task and no method")
-    add("--window", type=whole_number(1), default=100, metavar="N", help="the episodes in a run's mean return [100]")
+    add("--metric", metavar="COLUMN", help="a column of progress.csv to show instead of the training episodes' return")
+    add(
+        "--window",
+        type=whole_number(1),
+        metavar="N",
+        help="the episodes in a run's mean [100], or a metric's values [1]",
+    )
     add("--at", metavar="N", help="the steps, or with --x frames the frames, at which to score [the shortest run's]")
     add("--published", nargs="+", default=[], metavar="ENV=SCORE", help="scores to show beside the runs'")
     add("--assume", nargs="+", default=[], metavar="SETTING=X", help="of monitor files: env, frame_skip, or a panel's")
@@ -43,10 +49,15 @@ def main(arguments: Sequence[str]) -> int:
         return 0
     from tfrl.report import figures, page, tables
     from tfrl.report.analysis import Analysis, Options
+    from tfrl.report.metrics import with_metric
     from tfrl.report.runs import find_runs
 
     runs, faults = find_runs(flags.runs, assumed)
-    analysis = Analysis(runs, Options(flags.x, flags.window, panels, at, published), faults)
+    if flags.metric:
+        runs, lacking = with_metric(runs, flags.metric)
+        faults += lacking
+    window = flags.window or (1 if flags.metric else 100)
+    analysis = Analysis(runs, Options(flags.x, window, panels, at, published, flags.metric), faults)
     files = figures.draw_figures(analysis)
     texts = tables.csv_files(analysis) | {"table.tex": tables.latex_table(analysis)}
     texts["report.html"] = page.html_page(analysis, flags.title, files)
@@ -60,6 +71,7 @@ def main(arguments: Sequence[str]) -> int:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+    print(tables.legend(analysis))
     print(f"wrote {flags.out / 'report.html'}, and its figures and tables beside it")
     return 0
 

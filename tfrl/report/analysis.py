@@ -27,6 +27,7 @@ class Options:
     panels: Sequence[str] = ("env",)
     at: float | None = None
     published: Mapping[str, float] = field(default_factory=dict)  # by env
+    metric: str | None = None  # the logged column that the runs hold in place of their returns
 
     @property
     def budget_axis(self) -> str:
@@ -99,6 +100,9 @@ class Analysis:
 
     def _score(self, run: Run, task: str) -> float:
         axis, budget = self.options.budget_axis, self.budgets[task]
+        if self.options.metric:  # an evaluation is logged by the iteration that passes its step, so a little late
+            late = run.ended_at[axis][run.ended_at[axis] >= budget][:1]
+            budget = next((point for point in late if point <= (1 + BUDGET_TOLERANCE) * budget), budget)
         if run.is_finished and run.length[axis] >= (1 - BUDGET_TOLERANCE) * budget:
             budget = min(budget, run.length[axis])
         return float(run.recent_returns(axis, np.array([budget]), self.options.window)[0])

@@ -34,13 +34,15 @@ class Block:
     columns: dict[str, np.ndarray] = field(default_factory=dict)
 
 
-def read_columns(path: Path, names: Sequence[str]) -> dict[str, np.ndarray]:
-    """All of a file's rows."""
-    blocks = read_blocks(path, names)
+def read_columns(path: Path, names: Sequence[str], *, sparse: str | None = None) -> dict[str, np.ndarray]:
+    """All of a file's rows, except those in which the column `sparse` is empty or not finite."""
+    blocks = read_blocks(path, names, sparse=sparse)
     return {name: np.concatenate([block.columns[name] for block in blocks]) for name in names}
 
 
-def read_blocks(path: Path, names: Sequence[str], *, needs_titles: bool = True) -> list[Block]:
+def read_blocks(
+    path: Path, names: Sequence[str], *, needs_titles: bool = True, sparse: str | None = None
+) -> list[Block]:
     """Rows with no titles above them start with `names`. A last row that is cut short is left out."""
     try:
         text = path.read_text("utf-8", errors="replace").replace("\ufeff", "")
@@ -53,12 +55,19 @@ def read_blocks(path: Path, names: Sequence[str], *, needs_titles: bool = True) 
         last = blocks[-1]
         if last.lines and last.lines[-1] == len(lines) and not all(map(_is_number, last.cells[-1])):
             del last.lines[-1], last.cells[-1]
+        for block in blocks if sparse else ():
+            _drop_gaps(block, names.index(sparse))
         point = _decimal_mark(blocks, separator)
         for block in blocks:
             block.columns = dict(zip(names, _numbers(block, names, point).T, strict=True))
     except InputError as error:
         raise InputError(f"{path}, {error}") from None
     return blocks
+
+
+def _drop_gaps(block: Block, column: int) -> None:
+    kept = [cells[column].lower() not in ("", "nan", "inf", "-inf") for cells in block.cells]
+    block.lines, block.cells = list(itertools.compress(block.lines, kept)), list(itertools.compress(block.cells, kept))
 
 
 def _rows(lines: Sequence[str], separator: str) -> Iterator[tuple[int, list[str]]]:

@@ -1,4 +1,7 @@
-"""Statistics for few runs (Agarwal et al. 2021). Every interval is a 95% one, and NaN if it would rest on one run."""
+"""Statistics for few runs (Agarwal et al. 2021). Every interval is a 95% one, and NaN if it would rest on one run.
+
+A score's interval is always Student's, since with a handful of runs the bootstrap's is far too narrow.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -32,8 +35,22 @@ def mean(scores: np.ndarray) -> Estimate:
 
 
 def interquartile_mean(by_task: Sequence[np.ndarray]) -> Estimate:
-    """The mean of the middle half of all tasks' scores."""
-    return _stratified_bootstrap(lambda each: stats.trim_mean(np.concatenate(each, axis=-1), 0.25, axis=-1), by_task)
+    """The mean of the middle half of all tasks' scores.
+
+    Its error follows from the scores clipped to that half (Tukey and McLaughlin 1963). Only their spread within each
+    task counts, with Welch's degrees of freedom. With up to three runs of one task, this is `mean`.
+    """
+    pooled = np.sort(np.concatenate(by_task))
+    middle = pooled[len(pooled) // 4 : len(pooled) - len(pooled) // 4]
+    value, sizes = float(middle.mean()), np.array([len(scores) for scores in by_task])
+    if sizes.min() < 2:
+        return Estimate(value, np.nan, np.nan)
+    variances = sizes * [np.clip(scores, middle[0], middle[-1]).var(ddof=1) for scores in by_task]  # of their sums
+    if not variances.any():
+        return Estimate(value, value, value)
+    freedom = variances.sum() ** 2 / (variances**2 / (sizes - 1)).sum() * (len(middle) - 1) / (len(pooled) - 1)
+    half = float(stats.t.ppf(1 - _TAIL, max(freedom, 1)) * np.sqrt(variances.sum()) / len(middle))
+    return Estimate(value, value - half, value + half)
 
 
 def probability_of_improvement(first: Sequence[np.ndarray], second: Sequence[np.ndarray]) -> Estimate:

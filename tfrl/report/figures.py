@@ -101,7 +101,7 @@ def _curves(analysis: Analysis) -> Figure:
     panels = {task: figure.add_subplot(rows, columns, place + 1) for place, task in enumerate(tasks)}
     for place, (task, axes) in enumerate(panels.items()):
         _draw_task(axes, analysis, task)
-        axes.set_ylabel("" if place % columns else "Episode return")
+        axes.set_ylabel("" if place % columns else _wrapped(analysis.options.metric or "Episode return", 36))
     for alike in _tasks_by_env(analysis).values():  # one scale for each env
         limits = [limit for task in alike for limit in panels[task].get_ylim()]
         for task in alike:
@@ -132,9 +132,9 @@ def _comparison(analysis: Analysis) -> Figure:
     pairs = {f"{_wrapped(a, 45)}\nover {_wrapped(b, 40)}": each for (a, b), each in analysis.improvements.items()}
     shown = sorted([method for method in analysis.ranking if method in analysis.aggregates][:_MOST_ROWS])
     colours = [_line_style(analysis, method)["color"] for method in shown]
-    scale = "scaled return" if analysis.is_scaled else "return"
+    scale = "scaled " * analysis.is_scaled + (analysis.options.metric or "return")
     means = {_wrapped(method, 45): analysis.aggregates[method] for method in shown}
-    charts = [(f"Interquartile mean of the {scale}", means)]
+    charts = [(f"Interquartile mean of the {scale}\nwith Student's 95% interval", means)]
     charts = [
         chart for chart in [*charts, ("Probability of improvement", dict(list(pairs.items())[:_MOST_ROWS]))] if chart[1]
     ]

@@ -32,28 +32,30 @@ def html_page(analysis: Analysis, title: str, figures: Mapping[str, bytes]) -> s
     window, count = analysis.options.window, sum(map(len, analysis.groups.values()))
     scaling = " Each task is first scaled from 0, at its lowest curve, to 1, at its best run." * analysis.is_scaled
     pairs = [[*pair, with_interval(estimate)] for pair, estimate in analysis.improvements.items()]
+    metric = escape(analysis.options.metric or "")
+    recent = f"the mean return of its last {window} training episodes"
+    if metric:
+        recent = f"its latest {metric}" if window == 1 else f"the mean of its last {window} values of {metric}"
     sizes = {"run": count, "task": len(analysis.tasks), "method": len(analysis.methods)}
     parts = [
         f"<h1>{escape(title)}</h1>",
         f"<p>{', '.join(f'{size} {what}' + 's' * (size != 1) for what, size in sizes.items())}.</p>",
         _cautions(analysis.cautions),
         "<h2>Learning curves</h2>",
-        _image(figures["curves.png"], "Episode return over training, for each task and method"),
-        f"<p>Each run gives the mean return of its last {window} training episodes. Lines are means over runs, and "
-        "bands are Student's 95% intervals.</p>",
+        _image(figures["curves.png"], f"{metric or 'Episode return'} over training, for each task and method"),
+        f"<p>Each run gives {recent}. Lines are means over runs, and bands are Student's 95% intervals.</p>",
         "<h2>Scores</h2>",
         _table(score_table(analysis), names=1),
-        "<p>A score is that return at the budget shown; ± gives the same interval. The interquartile mean is that of "
-        f"the middle half of all tasks' runs, with a 95% interval from {RESAMPLES:,} resamples of each task's runs."
-        f"{scaling}</p>",
+        "<p>A score is that value at the budget shown, and every ± is Student's 95% interval over runs. The "
+        f"interquartile mean is that of the middle half of all tasks' runs.{scaling}</p>",
     ]
     if pairs:
         parts += [
             "<h2>Comparison</h2>",
             _image(figures["comparison.png"], "Interquartile means and probabilities of improvement"),
             _table([["Method", "Over", "Probability of improvement"], *pairs], names=2),
-            "<p>That is the chance that, on a random task, a run of the first method beats one of the second. "
-            "An interval that includes 0.5 shows no difference.</p>",
+            "<p>That is the chance that, on a random task, a run of the first method scores higher than one of the "
+            f"second. Its 95% interval, from {RESAMPLES:,} resamples, shows no difference if it includes 0.5.</p>",
         ]
         if len(analysis.methods) > MOST_PAIRED:
             parts.append(f"<p>The best {MOST_PAIRED} methods are compared in pairs, and the rest with the best.</p>")

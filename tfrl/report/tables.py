@@ -11,6 +11,7 @@ from tfrl.report.analysis import Analysis
 from tfrl.report.estimates import Estimate
 
 _BLANK = "–"
+_MOST_DECIMALS = 8
 _LATEX = {
     _BLANK: "--",
     **{character: f"\\{character}" for character in "&%$#_{}"},
@@ -78,16 +79,24 @@ def score_table(analysis: Analysis) -> list[list[str]]:
         cells += [_BLANK if published is None else number(published)] * has_published
         rows.append([task, f"{analysis.budgets[task]:,.0f}", *cells])
     aggregates = [
-        with_interval(each) if (each := analysis.aggregates.get(method)) else _BLANK for method in analysis.methods
+        _with_error(each) if (each := analysis.aggregates.get(method)) else _BLANK for method in analysis.methods
     ]
     title = "Interquartile mean" + ", scaled" * analysis.is_scaled
     return [*rows, [title, "", *aggregates, *[""] * has_published]]
 
 
+def legend(analysis: Analysis) -> str:
+    """What the score table shows."""
+    return f"Means of {analysis.options.metric or 'the training return'}, with Student's 95% intervals over runs."
+
+
 def number(value: float, like: float | None = None) -> str:
     """With the decimals that suit a number of the size of `like`, or else of its own."""
     size = abs(value if like is None else like)
-    return f"{value:,.{0 if size >= 100 else 1 if size >= 10 else 2}f}".replace("-", "−")
+    decimals = 0 if size >= 100 else 1 if size >= 10 else 2
+    if 0 < size < 0.1:  # as losses often are
+        decimals = min(1 - math.floor(math.log10(size)), _MOST_DECIMALS)
+    return f"{value:,.{decimals}f}".replace("-", "−")
 
 
 def _with_error(mean: Estimate) -> str:
@@ -103,7 +112,7 @@ def latex_table(analysis: Analysis) -> str:
     titles, *tasks, last = (" & ".join(map(_escaped, row)) + r" \\" for row in score_table(analysis))
     start = rf"\begin{{tabular}}{{l{'r' * (len(score_table(analysis)[0]) - 1)}}}"
     lines = [start, r"\toprule", titles, r"\midrule", *tasks, r"\midrule", last, r"\bottomrule", r"\end{tabular}"]
-    return "\n".join([r"% Needs \usepackage{booktabs}. Intervals are 95% ones, over runs.", *lines, ""])
+    return "\n".join([rf"% Needs \usepackage{{booktabs}}. {legend(analysis)}", *lines, ""])
 
 
 def _escaped(text: str) -> str:
