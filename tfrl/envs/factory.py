@@ -12,7 +12,7 @@ from tfrl.config.environment import EnvSettings
 from tfrl.core.errors import InputError
 from tfrl.core.spaces import outline
 from tfrl.envs.batch import EnvBatch, EpisodeSeeds
-from tfrl.envs.dmc.ids import is_dmc
+from tfrl.envs.dmc.ids import is_simulated
 from tfrl.envs.gym.batch import GymBatch
 from tfrl.envs.gym.ids import adopt_spec, portable_spec
 from tfrl.envs.gym.making import Source, announce_copies, from_id, from_source, is_factory
@@ -67,7 +67,7 @@ def _make_batch(
     if is_instance and (len(indices) > 1 or has_workers):
         announce_copies(source)
     if has_workers:
-        spec = None if source is not None or is_dmc(settings.env) else portable_spec(settings.env)
+        spec = None if source is not None or is_simulated(settings.env) else portable_spec(settings.env)
         options = {
             "seed": seed,
             "evaluation": evaluation,
@@ -77,7 +77,7 @@ def _make_batch(
         }
         build = functools.partial(_make_in_worker, dataclasses.replace(settings, env_workers=0), spec, options)
         return WorkerBatch(build, indices, settings.env_workers)
-    if source is None and is_dmc(settings.env):
+    if source is None and is_simulated(settings.env):
         from tfrl.envs.dmc.batch import DmcBatch  # loads MuJoCo and numba, which other environments need not pay for
 
         return DmcBatch(settings, indices, seed, evaluation, staggered)

@@ -11,7 +11,7 @@ from PIL import Image
 
 from tfrl.config.environment import EnvSettings
 from tfrl.core.errors import InputError
-from tfrl.envs.dmc.ids import is_dmc
+from tfrl.envs.dmc.ids import is_simulated
 from tfrl.envs.factory import make_batch
 from tfrl.envs.frames import to_color
 from tfrl.envs.media import ANIMATION_SUFFIXES, destination, write_animation
@@ -36,7 +36,7 @@ def write_preview(
         raise InputError(f"cannot write {path}: the name must end in one of .png, {', '.join(ANIMATION_SUFFIXES)}")
     if settings.obs != "pixels":
         raise InputError(f"{settings.env} is observed as a state, so there is nothing to preview; set obs to pixels")
-    if beside_gl and not is_dmc(settings.env):
+    if beside_gl and not is_simulated(settings.env):
         raise InputError(f"only dmc tasks can be shown beside GL, not {settings.env}")
     if steps < 0:
         raise InputError(f"steps must be at least 0, not {steps}")

@@ -7,7 +7,7 @@ from typing import Any
 from tfrl.config.environment import SCENES, EnvSettings
 from tfrl.core.errors import InputError, suggest
 from tfrl.envs.backgrounds.library import POOL_LIMIT
-from tfrl.envs.dmc.ids import is_dmc
+from tfrl.envs.dmc.ids import is_simulated
 from tfrl.envs.factory import make_batch
 
 _STOCK: dict[str, Any] = {
@@ -50,7 +50,7 @@ def scene_settings(settings: EnvSettings, name: str) -> EnvSettings:
     """
     if name not in SCENES:
         raise InputError(f"there is no scene {name!r}; choose from {', '.join(SCENES)}{suggest(name, SCENES)}")
-    if settings.obs != "pixels" or not is_dmc(settings.env):
+    if settings.obs != "pixels" or not is_simulated(settings.env):
         raise InputError(f"scenes need the pixels of a MuJoCo task that is given by name, not {settings.env}")
     changes = _STOCK | _CHANGES[name]
     if changes["img_source"] == "none":

@@ -10,7 +10,7 @@ from gymnasium.vector import AutoresetMode
 from tfrl.config.environment import EnvSettings
 from tfrl.config.fields import Setting, refuse_ignored, refuse_unknown
 from tfrl.core.errors import InputError
-from tfrl.envs.dmc.ids import is_dmc
+from tfrl.envs.dmc.ids import is_simulated, named_if_task
 from tfrl.envs.gym.making import from_id
 from tfrl.envs.gym.prepared import FRAME_SKIP
 from tfrl.envs.tags import env_tags
@@ -21,14 +21,19 @@ _NUM_ENVS = Setting("num_envs", int, 1, "environments in the vector", minimum=1)
 
 
 def make_env(
-    id: str, *, seed: int | None = None, render_mode: str | None = None, evaluation: bool = False, **settings: Any
+    id: str | type,
+    *,
+    seed: int | None = None,
+    render_mode: str | None = None,
+    evaluation: bool = False,
+    **settings: Any,
 ) -> gymnasium.Env:
     """One environment, with the settings of a run as keywords. `evaluation` shows the held-out backgrounds.
 
     Unlike in a run, `img_source` defaults to none, or to video if there are `resource_files`.
     """
     chosen, seed, render_mode = _build(id, settings), _SEED.parse(seed), _RENDER_MODE.parse(render_mode)
-    if is_dmc(chosen.env):
+    if is_simulated(chosen.env):
         from tfrl.envs.dmc.gymnasium_envs import DmcEnv
 
         env: gymnasium.Env = DmcEnv(chosen, _or_random(seed), render_mode, evaluation)
@@ -41,7 +46,7 @@ def make_env(
 
 
 def make_vec_env(
-    id: str,
+    id: str | type,
     num_envs: int,
     *,
     seed: int | None = None,
@@ -58,7 +63,7 @@ def make_vec_env(
     except ValueError:
         modes = ", ".join(each.value for each in AutoresetMode)
         raise InputError(f"autoreset_mode must be one of {modes}, not {autoreset_mode!r}") from None
-    if is_dmc(chosen.env):
+    if is_simulated(chosen.env):
         from tfrl.envs.dmc.gymnasium_envs import DmcVectorEnv
 
         envs: gymnasium.vector.VectorEnv = DmcVectorEnv(chosen, count, _or_random(seed), render_mode, evaluation, mode)
@@ -71,9 +76,9 @@ def make_vec_env(
     return envs
 
 
-def _build(env_id: str, given: dict[str, Any]) -> EnvSettings:
+def _build(env_id: str | type, given: dict[str, Any]) -> EnvSettings:
     refuse_unknown(given, EnvSettings.declared().keys() - {"env", "env_workers"})
-    values = given | {"env": env_id}
+    values = given | {"env": named_if_task(env_id)}
     tags = env_tags(values)
     refuse_ignored(given, [EnvSettings], tags)
     has_files = given.get("resource_files") or given.get("eval_resource_files")

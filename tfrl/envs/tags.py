@@ -8,7 +8,7 @@ import gymnasium
 
 from tfrl.config.environment import CUSTOM, EnvSettings
 from tfrl.core.errors import InputError
-from tfrl.envs.dmc.ids import is_dmc, split_id
+from tfrl.envs.dmc.ids import is_simulated, split_id
 from tfrl.envs.gym.ids import find_spec, is_atari, make_registered
 from tfrl.envs.gym.legacy import modernize
 from tfrl.envs.gym.making import Source, is_factory
@@ -31,7 +31,7 @@ def env_tags(values: Mapping[str, Any], source: Source | None = None) -> frozens
     env_id = declared["env"].parse(values.get("env", declared["env"].default_for({stated_kind or "dmc"})))
     if env_id == CUSTOM:
         raise InputError("this run's env was passed from Python; pass it again, or name one with env")
-    if is_dmc(env_id):
+    if is_simulated(env_id):
         split_id(env_id)
         kind = "dmc"
     else:

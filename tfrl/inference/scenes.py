@@ -11,7 +11,10 @@ from tfrl.world import World
 
 def in_scenes(evaluator: Evaluator, names: Sequence[str]) -> dict[str, Evaluator]:
     """An evaluator for each scene. They share the seed, so episode i starts from the same state in all."""
-    return {name: dataclasses.replace(evaluator, settings=scene_settings(evaluator.settings, name)) for name in names}
+    return {
+        name: dataclasses.replace(evaluator, settings=scene_settings(evaluator.settings, name), source=None)
+        for name in names
+    }
 
 
 def scene_metrics(evaluator: Evaluator, episodes: int, world: World) -> Metrics:

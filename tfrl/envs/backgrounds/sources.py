@@ -8,7 +8,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tfrl.config.environment import EnvSettings
+from tfrl.config.plugins import is_reference
 from tfrl.envs.backgrounds.library import load_pool
+from tfrl.envs.backgrounds.own import own_frames
 from tfrl.envs.backgrounds.pool import Pool
 
 
@@ -28,6 +30,8 @@ def make_background(settings: EnvSettings, evaluation: bool) -> Background | Non
         return Background(functools.partial(_one_color, size), "a random colour")
     if settings.img_source == "noise":
         return Background(functools.partial(_noise, size), "noise")
+    if is_reference(settings.img_source):
+        return Background(own_frames(settings.img_source, size), settings.img_source)
     pool = load_pool(settings, size, evaluation)
     tone = "colour" if settings.pool_in_color else "grey"
     origin = f"{len(pool.files)} files" if pool.files else f"{len(pool.lengths)} generated clips"

@@ -60,7 +60,8 @@ class DmcBatch:
         else:
             space = gymnasium.spaces.Box(-np.inf, np.inf, first.observe().shape, np.float32)
         self.observation_space: gymnasium.Space = space
-        self.description = f"dmc/{domain}-{name}: {describe_observation(settings, space.shape)}"
+        title = f"dmc/{domain}-{name}" if domain else name
+        self.description = f"{title}: {describe_observation(settings, space.shape)}"
         if self._pixels:
             self.description += f", {self._view.describe(self._size)}"
         self.files = self._view.background.files if self._view.background else []

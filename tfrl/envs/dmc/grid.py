@@ -9,7 +9,7 @@ import numpy as np
 
 MOST_JOINTS = 4  # with more, every step would find a new cell, whatever the policy
 CROSSING_TIME = 0.25  # a cell of velocity is as wide as the speed that crosses a cell of position in so many seconds
-_CELLS_PER_JOINT = {1: 24, 2: 12, 3: 8, 4: 6}
+_CELLS_PER_JOINT = {0: 1, 1: 24, 2: 12, 3: 8, 4: 6}
 _FASTEST = 32  # cells of velocity on either side of rest
 _SLIDE, _HINGE = 2, 3  # of mjtJoint
 

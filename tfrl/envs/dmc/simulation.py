@@ -2,13 +2,16 @@
 
 import copy
 import ctypes
+import math
 import mmap
 from typing import Any
 
 import numpy as np
 
 from tfrl.core.data import State
-from tfrl.envs.dmc.ids import FIXED_MODELS
+from tfrl.core.errors import RunError
+from tfrl.envs.dmc.ids import FIXED_MODELS, own_task
+from tfrl.envs.dmc.task import MjcfTask, load_task
 from tfrl.render import load_suite
 
 suite = load_suite()  # chooses the GL back end, so it has to precede MuJoCo's import
@@ -19,8 +22,11 @@ _WHOLE_STATE = mujoco.mjtState.mjSTATE_INTEGRATION
 
 
 def load_simulations(domain: str, name: str, count: int, model_seed: int, *, own_models: bool) -> list["Simulation"]:
-    """Simulations of one task. Only lqr, whose springs are random, reads `model_seed`."""
-    template = suite.load(domain, name, task_kwargs={"random": model_seed})
+    """Simulations of one task; without a domain, the user's. Only lqr, whose springs are random, reads `model_seed`."""
+    if domain:
+        template = suite.load(domain, name, task_kwargs={"random": model_seed})
+    else:
+        template = load_task(own_task(name), name, model_seed)
     share_model = domain in FIXED_MODELS and not own_models
     copies = [
         template.physics.copy(share_model=True) if share_model else _lean_copy(template.physics)
@@ -48,6 +54,7 @@ class Simulation:
         self.control_timestep: float = template.control_timestep()
         self.control_steps = 0
         self._task = copy.deepcopy(template.task)
+        self._is_own = isinstance(self._task, MjcfTask)  # the suite's draw nothing and have no hooks between resets
         self.step_limit: float = template._step_limit
         self.substeps = round(self.control_timestep / physics.timestep())
         model = physics.model
@@ -66,10 +73,22 @@ class Simulation:
         self.physics.data.warning.number[:] = 0  # some tasks try and reject impossible poses
         self.control_steps = 0
 
+    def prepare(self, controls: np.ndarray) -> np.ndarray:
+        """The controls for the next control step, which the user's task may change."""
+        if not self._is_own:
+            return controls
+        self._task.before_step(controls.copy(), self.physics)
+        return self.physics.data.ctrl
+
     def judge(self) -> tuple[float, bool]:
         """The task's own reward for the present state, and whether it terminates there before its time limit."""
+        if self._is_own:
+            self._task.after_step(self.physics)
         reward = self._task.get_reward(self.physics)
-        return reward, self.control_steps < self.step_limit and self._task.get_termination(self.physics) is not None
+        if not math.isfinite(reward):
+            raise RunError(f"the task's reward is {reward}")
+        ending = self._task.get_termination(self.physics) if self.control_steps < self.step_limit else None
+        return reward, bool(ending) if isinstance(ending, bool | np.bool_) else ending is not None
 
     def observe(self) -> np.ndarray:
         """The task's state observation, its parts joined in dm_control's order."""
@@ -81,13 +100,16 @@ class Simulation:
         self._refresh()
 
     def state(self) -> State:
-        return {"physics": self.physics.get_state(_WHOLE_STATE), "control_steps": self.control_steps}
+        random = {"random": self._task.random.get_state(legacy=False)} if self._is_own else {}
+        return {"physics": self.physics.get_state(_WHOLE_STATE), "control_steps": self.control_steps, **random}
 
     def load_state(self, state: State) -> None:
         """Follows a `reset` with the saved episode's seed, which repeats that episode's changes to the model."""
         self.physics.set_state(state["physics"], _WHOLE_STATE)
         self._refresh()
         self.control_steps = int(state["control_steps"])
+        if self._is_own:
+            self._task.random.set_state(state["random"])
 
     def _refresh(self) -> None:
         mujoco.mj_step1(self.physics.model.ptr, self.physics.data.ptr)

@@ -57,7 +57,8 @@ class Stepper:
             return np.cumsum(rewards * is_taken, axis=0)[-1], repeats, terminated  # `sum` would add in another order
         rewards, taken = np.zeros(len(indices)), np.zeros(len(indices), np.int64)
         while len(going := np.flatnonzero((taken < repeats) & ~terminated)):
-            self._integrate(indices[going], controls[going], np.ones(len(going), np.int64))
+            held = np.array([self._simulations[indices[slot]].prepare(controls[slot]) for slot in going])
+            self._integrate(indices[going], held, np.ones(len(going), np.int64))
             taken[going] += 1
             for slot in going:
                 reward, terminated[slot] = self._simulations[indices[slot]].judge()
