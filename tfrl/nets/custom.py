@@ -1,6 +1,7 @@
 """A user's own Keras torso, and how it travels with a saved agent."""
 
 import json
+import logging
 from collections.abc import Callable
 from typing import Self
 
@@ -17,6 +18,7 @@ class CustomTorso:
             raise InputError(f"torso must be a Keras layer or a function that returns one, not {source!r}")
         self._source = source
         self._recipe: str | None = None
+        self._is_checked = False
 
     def __call__(self, inputs: tf.Tensor) -> tf.Tensor:
         source = self._source
@@ -28,6 +30,9 @@ class CustomTorso:
         features = keras.layers.Flatten()(layer(inputs))
         if isinstance(source, keras.Layer) and source.weights:  # it may have been trained
             layer.set_weights(source.get_weights())
+        if not self._is_checked:
+            _warn_of_output_losses(layer, inputs.shape[1:])
+            self._is_checked = True
         return features
 
     def state(self) -> State:
@@ -45,6 +50,15 @@ class CustomTorso:
                 ) from None
 
         return cls(rebuild)
+
+
+def _warn_of_output_losses(layer: keras.Layer, shape: tuple[int, ...]) -> None:
+    """Keras sums these over a batch, so they would depend on how the ranks share it."""
+    layer(tf.zeros((1, *shape)))
+    if len(layer.losses) > sum(weight.regularizer is not None for weight in layer.trainable_weights):
+        logging.getLogger("tfrl").warning(
+            "the torso's activity_regularizer and add_loss are ignored; penalise its features with one of aux_losses"
+        )
 
 
 def _recipe_of(layer: keras.Layer) -> str | None:

@@ -54,6 +54,8 @@ class Reader(Protocol):
 class ObservationReader:
     """The first stage of every network that sees observations, shared so that they all see the same thing."""
 
+    is_frozen = False  # whether `measure` leaves the statistics as they are
+
     def __init__(
         self,
         space: spaces.Space,
@@ -82,6 +84,10 @@ class ObservationReader:
     @property
     def is_measured(self) -> bool:
         return all(each.moments["values"].count > 0 for each in self.inputs if each.standardized)
+
+    @property
+    def has_unmeasured_images(self) -> bool:
+        return any(each.is_image and each.standardized and not each.moments["values"].count for each in self.inputs)
 
     def parts(self, observations: np.ndarray) -> Arrays:
         """The observations as they are, with an array for each input."""
@@ -112,7 +118,7 @@ class ObservationReader:
         found = {
             index: {name: Moments.empty(moments.mean.shape) for name, moments in each.moments.items()}
             for index, each in enumerate(self.inputs)
-            if each.standardized and (images or not each.is_image)
+            if each.standardized and (images or not each.is_image) and not self.is_frozen
         }
         for batch in batches if found else ():
             arrays = self.shrunk(batch)

@@ -10,8 +10,11 @@ from tfrl.runtime.graphs import Compiled
 
 
 class FlatVariables:
+    """Whatever changes them through this class leaves each within its Keras constraint, if it has one."""
+
     def __init__(self, variables: Sequence[keras.Variable]) -> None:
         self.variables: list[tf.Variable] = [variable.value for variable in variables]
+        self._constraints = [variable.constraint for variable in variables]
         self._sizes = [math.prod(variable.shape) for variable in self.variables]
         self.size = sum(self._sizes)
         self._assign = Compiled(self._assign_parts)
@@ -40,5 +43,13 @@ class FlatVariables:
         self._assign(vector.astype(np.float32))
 
     def _assign_parts(self, vector: tf.Tensor) -> None:
-        for variable, part in zip(self.variables, self.split(vector), strict=True):
-            variable.assign(part)
+        for variable, constraint, part in zip(self.variables, self._constraints, self.split(vector), strict=True):
+            variable.assign(part if constraint is None else constraint(part))
+
+    def subtract(self, steps: Sequence[tf.Tensor]) -> None:
+        """Takes from each variable its own step, in a graph."""
+        for variable, constraint, step in zip(self.variables, self._constraints, steps, strict=True):
+            if constraint is None:
+                variable.assign_sub(step)
+            else:
+                variable.assign(constraint(variable - step))

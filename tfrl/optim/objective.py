@@ -22,6 +22,8 @@ class Objective:
 
     Each rank packs the sums of its gradients and terms, and its number of samples, into one vector, so a step costs
     one all-reduce and ranks may hold different numbers of samples. MPI stays outside the compiled graph.
+
+    The penalty of any variable with a Keras regulariser is added to each sample's loss, and so once to the mean.
     """
 
     def __init__(
@@ -36,6 +38,7 @@ class Objective:
     ) -> None:
         self.name = name
         self.parameters = FlatVariables(variables)
+        self._penalised = [variable for variable in variables if variable.regularizer is not None]
         self.term_names: list[str] = []  # known once the terms have been traced
         self._terms, self.world, self._xla = terms, world, xla
         self._term_sums = Compiled(lambda *inputs: _pack(self.terms(*inputs)), xla=xla)
@@ -48,6 +51,9 @@ class Objective:
 
     def terms(self, *inputs: Any) -> Terms:
         terms = self._terms(*inputs)
+        if self._penalised:
+            penalty = tf.add_n([variable.regularizer(variable.value) for variable in self._penalised])
+            terms = terms | {"loss": terms["loss"] + penalty}
         self.term_names = list(terms)
         return terms
 

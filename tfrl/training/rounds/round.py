@@ -1,5 +1,6 @@
 """What the training loop asks of an iteration, whichever family the algorithm is from."""
 
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -37,6 +38,7 @@ class Round:
     def start(self) -> None:
         """Measures the observations of a random policy if they are still unknown, then starts every episode."""
         steps = -(-self._job.config[PolicySettings].warmup_steps // self._job.layout.total_envs)
+        self._warn_of_idle_standardising()
         if steps and not self._model.reader.is_measured:
             say(self._job, f"measuring observations over {steps * self._job.layout.total_envs:,} random steps")
             self._model.reader.measure(self._runner.random_rollout(steps, self._seed), self._world, images=True)
@@ -59,6 +61,15 @@ class Round:
     def load_replay_states(self, states: Sequence[State | None]) -> bool:
         """Returns whether none was missing."""
         return True
+
+    def _warn_of_idle_standardising(self) -> None:
+        settings, warn = self._job.config[PolicySettings], logging.getLogger("tfrl").warning
+        if self._world.rank != 0:
+            return
+        if not settings.warmup_steps and self._model.reader.has_unmeasured_images:
+            warn("norm_obs has no effect on images with warmup_steps 0, since only the warm-up measures them")
+        if settings.whiten and not settings.norm_obs and "whiten" in self._job.chosen:
+            warn("whiten has no effect without norm_obs")
 
     def _start_episodes(self) -> None:
         self._runner.reset()
