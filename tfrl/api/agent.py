@@ -45,6 +45,7 @@ from tfrl.rewards.demonstrations import ExpertDataset, read_demonstrations
 from tfrl.rundir.archive import write_archive
 from tfrl.rundir.checkpoints import read_agent
 from tfrl.rundir.naming import numbered_folder
+from tfrl.runtime.backend import keras
 from tfrl.training.loop import Ending, Trainer
 from tfrl.world import connect
 
@@ -292,6 +293,29 @@ class Agent:
         log_probability = self._predictor.log_probability(observation, state, mask, actions)
         return log_probability if logp else np.exp(log_probability)
 
+    def value(self, observations: Any, state: Any = None, episode_start: Any = None) -> np.ndarray:
+        """The critic's estimate of the discounted return, [B], in the units of the rewards that the learner saw."""
+        return self._predictor.value(observations, state, episode_start)
+
+    def features(self, observations: Any) -> np.ndarray:
+        """What the encoder makes of raw observations, [B, F]."""
+        return self._predictor.features(observations)
+
+    @property
+    def encoder(self) -> keras.Model:
+        """From a batch of raw observations to `features`, on the live weights."""
+        return self._predictor.networks.encoder
+
+    @property
+    def policy(self) -> keras.Model:
+        """The same to the most likely actions. With a memory: from `[observations, carry]` to `(actions, carry)`."""
+        return self._predictor.networks.policy
+
+    @property
+    def critic(self) -> keras.Model:
+        """From what `policy` takes to `value`."""
+        return self._predictor.networks.critic
+
     def bonus(self, observations: Any, actions: Any, next_observations: Any) -> np.ndarray:
         """The curiosity bonus of each transition, before scaling, [B]."""
         return self._predictor.bonus(observations, actions, next_observations)
@@ -355,9 +379,9 @@ class Agent:
         path = Path(path).expanduser()
         write_archive(path.parent / f"{path.name}.npz" if path.is_dir() else path, self._model.snapshot())
 
-    def export(self, path: str | Path) -> None:
-        """Writes a SavedModel from raw observations to actions, which loads without tfrl."""
-        export_policy(self._model, Path(path).expanduser())
+    def export(self, path: str | Path, format: str | None = None) -> None:
+        """Writes the policy to run without tfrl, as "savedmodel", "onnx" or "tflite"; by default as the suffix says."""
+        export_policy(self._model, Path(path).expanduser(), format)
 
     @classmethod
     def load(

@@ -9,8 +9,10 @@ from tfrl.config.run import RunSettings
 from tfrl.core.errors import InputError
 from tfrl.core.randomness import stream
 from tfrl.envs import pack_observation
+from tfrl.inference.networks import OpenNetworks
 from tfrl.model.model import Model
 from tfrl.nets.actor_critic import ActorCritic
+from tfrl.nets.assessment import assess
 from tfrl.nets.gaussians import ContinuousHead
 from tfrl.nets.options import OptionPolicy
 from tfrl.rewards import score
@@ -24,12 +26,26 @@ class Predictor:
         self._random = stream(model.config[RunSettings].seed, "predictions", model.world.rank)
         self._summary = Compiled(self._summary_graph, any_batch=True)
         self._log_prob = Compiled(lambda *inputs: self._actor.score(*inputs), any_batch=True)
+        self._values = Compiled(lambda *inputs: assess(self._policy, *inputs).values, any_batch=True)
+        self._features = Compiled(self._policy.encode, any_batch=True)
+        self.networks = OpenNetworks(model)
 
     def action(self, observation: Any, carry: Any, starts: Any, deterministic: bool) -> tuple[Any, np.ndarray | None]:
         observations, is_single = self._observations(observation)
         noise = None if deterministic else self._policy.noise(self._random, len(observations))
         actions, carry = self._policy.act(observations, self._carry(carry, starts, len(observations)), noise)
         return actions[0] if is_single else actions, carry if carry.size else None
+
+    def value(self, observation: Any, carry: Any, starts: Any) -> np.ndarray:
+        observations, is_single = self._observations(observation)
+        carry = self._carry(carry, starts, len(observations))
+        values = self._values.joined(self._policy.reader.arrays(observations), carry)
+        return values[0] if is_single else values
+
+    def features(self, observation: Any) -> np.ndarray:
+        observations, is_single = self._observations(observation)
+        features = self._features.joined(self._policy.reader.arrays(observations))
+        return features[0] if is_single else features
 
     def distribution(self, observation: Any, carry: Any, starts: Any) -> np.ndarray | list[np.ndarray]:
         observations, is_single = self._observations(observation)
