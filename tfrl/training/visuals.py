@@ -1,12 +1,17 @@
-"""TensorBoard's pictures of a run: what the agent sees, and histograms."""
+"""TensorBoard's pictures of a run: what the agent sees, what it attends to, and histograms."""
 
 import collections
+import copy
+import functools
 
 import numpy as np
 
 from tfrl.config.environment import EnvSettings
 from tfrl.config.run import RunSettings
 from tfrl.envs import encode_gif
+from tfrl.inference.drawing import draw_picture
+from tfrl.inference.explanation import explain_observations
+from tfrl.inference.saliency import Saliency
 from tfrl.model.model import Model
 from tfrl.nets.inputs import ImageInput
 from tfrl.ops.schedules import crossed
@@ -16,6 +21,9 @@ from tfrl.training.rounds.round import Outcome
 _ANIMATIONS_PER_RUN = 10
 _FRAMES = 100
 _FRAMES_PER_SECOND = 15
+_EXPLANATIONS_PER_RUN = 3
+_EXPLAINED_STEPS, _MAPPED_STEPS = 32, 4
+_FEWEST_ITERATIONS, _FEWEST_STEPS = 20, 50_000  # in a shorter run, drawing attention would be much of the work
 
 
 class Visuals:
@@ -30,8 +38,26 @@ class Visuals:
         if self._frames and (before == 0 or crossed(before, after, max(1, run.num_timesteps // _ANIMATIONS_PER_RUN))):
             gif = encode_gif(list(self._frames), _FRAMES_PER_SECOND)
             self._events.animation(after, "agent_view", gif, *self._frames[0].shape[:2])
+        is_long = run.num_timesteps >= max(_FEWEST_STEPS, _FEWEST_ITERATIONS * (after - before))
+        if self._frames and is_long and crossed(before, after, max(1, run.num_timesteps // _EXPLANATIONS_PER_RUN)):
+            self._log_attention(outcome.recent(_EXPLAINED_STEPS), after)
         if run.full_tensorboard_log:
             self._events.histograms(after, self._distributions(outcome))
+
+    @functools.cached_property
+    def _saliency(self) -> Saliency:
+        return Saliency(self._model)
+
+    def _log_attention(self, observations: np.ndarray, step: int) -> None:
+        if len(observations) < 2:
+            return
+        model = self._model
+        states = [(part, copy.deepcopy(part.state())) for part in model.reward_models.values()]
+        explanation = explain_observations(model, self._saliency, observations, _MAPPED_STEPS)
+        for part, state in states:  # a bonus may count what it is shown
+            part.load_state(state)
+        picture = draw_picture(explanation, _MAPPED_STEPS)
+        self._events.animation(step, "attention", encode_gif([picture], 1), *picture.shape[:2])
 
     def _remember_frames(self, outcome: Outcome) -> None:
         """Keeps the newest frame of each of the first environment's observations."""

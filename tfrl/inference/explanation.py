@@ -1,0 +1,123 @@
+"""An episode with the agent's attention, values and bonuses, and how much of that attention is on the body."""
+
+import collections
+import contextlib
+import copy
+import dataclasses
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from tfrl.config.environment import EnvSettings
+from tfrl.config.policy import PolicySettings
+from tfrl.core.spaces import require_same_spaces
+from tfrl.envs import EnvBatch, make_batch
+from tfrl.inference.saliency import SPOT_SD, Moment, Saliency
+from tfrl.model.model import Model
+
+NEAR = 2 * SPOT_SD  # of a side: a spot this far from the body still blurs it
+Transition = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]  # a `Moment` without the bonus's memory
+
+
+@dataclass(frozen=True)
+class Explanation:
+    curves: dict[str, np.ndarray]  # "value" and any "bonus", for every step
+    steps: list[int]  # those that the rest has an entry for
+    frames: np.ndarray  # uint8 [K, H, W, 3]
+    maps: dict[str, np.ndarray]  # "policy", "value" and any "bonus", [K, H, W]
+    bodies: np.ndarray | None = None  # bool [K, H, W]: where the body is in any frame of the stack
+
+    @functools.cached_property
+    def shares(self) -> dict[str, dict[str, float | None]]:
+        """Under "on_body" and "near_body": that region's share of the picture, and of each map's attention.
+
+        Every frame counts alike. A share is None for an output that no spot changed.
+        """
+        if self.bodies is None:
+            return {}
+        reach = max(1, round(NEAR * self.bodies.shape[1]))
+        disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * reach + 1,) * 2)
+        near = np.stack([cv2.dilate(body.astype(np.uint8), disc) for body in self.bodies]) > 0
+        maps = {"picture": np.ones(near.shape), **self.maps}
+        return {
+            region: {name: _share(each, masks) for name, each in maps.items()}
+            for region, masks in {"on_body": self.bodies, "near_body": near}.items()
+        }
+
+
+def explain_episode(model: Model, settings: EnvSettings, seed: int, most_steps: int, count: int) -> Explanation:
+    """Plays the first evaluation episode with the most likely actions, and maps `count` of its steps."""
+    saliency, transitions, bodies = Saliency(model), [], []
+    settings, torso = dataclasses.replace(settings, env_workers=0), model.config[PolicySettings].torso
+    envs = make_batch(settings, [0], seed, evaluation=True, torso=torso)
+    with contextlib.closing(envs), _body_finder(envs, settings) as find_body:
+        require_same_spaces(model, envs)
+        observation, carry = envs.reset(), model.policy.first_carry(1)
+        stack: collections.deque[np.ndarray] = collections.deque(maxlen=model.frame_stack)
+        for _ in range(most_steps):
+            if find_body:
+                stack.append(find_body())
+                bodies.append(np.any(stack, axis=0))
+            action, next_carry = model.policy.act(observation, carry)
+            step = envs.step(action)
+            reached = step.last_observations[0][None] if step.ended[0] else step.observation
+            transitions.append((observation, carry, action, reached))
+            observation, carry = step.observation, next_carry
+            if step.ended[0]:
+                break
+    explanation = explain(saliency, transitions, count)
+    return dataclasses.replace(explanation, bodies=np.array(bodies)[explanation.steps] if bodies else None)
+
+
+def explain_observations(model: Model, saliency: Saliency, observations: np.ndarray, count: int) -> Explanation:
+    """For two or more observations in a row, with the actions that the policy would most likely take there now."""
+    transitions, carry = [], model.policy.first_carry(1)
+    for time in range(len(observations) - 1):
+        observation = observations[time : time + 1]
+        action, next_carry = model.policy.act(observation, carry)
+        transitions.append((observation, carry, action, observations[time + 1 : time + 2]))
+        carry = next_carry
+    return explain(saliency, transitions, count)
+
+
+def explain(saliency: Saliency, transitions: Sequence[Transition], count: int) -> Explanation:
+    """Maps `count` evenly spread steps, or all if there are fewer."""
+    count = min(count, len(transitions))
+    steps = [(2 * place + 1) * len(transitions) // (2 * count) for place in range(count)]
+    memory: dict[object, object] = {}
+    levels, frames, maps = [], [], []
+    for time, transition in enumerate(transitions):
+        moment = Moment(*transition, copy.deepcopy(memory) if time in steps else {})
+        levels.append(saliency.levels(moment, memory))
+        if time in steps:
+            frames.append(saliency.frame(moment.observation))
+            maps.append(saliency.maps(moment))
+    curves = {name: np.array([each[name] for each in levels]) for name in levels[-1]}
+    return Explanation(
+        curves, steps, np.stack(frames), {name: np.stack([each[name] for each in maps]) for name in maps[-1]}
+    )
+
+
+@contextlib.contextmanager
+def _body_finder(envs: EnvBatch, settings: EnvSettings) -> Iterator[Callable[[], np.ndarray] | None]:
+    """A renderer of its own, since the environment's mask includes the floor in a scene that shows one."""
+    if not hasattr(envs, "simulations") or settings.obs != "pixels":
+        yield None
+        return
+    from tfrl.render import make_renderer  # loads MuJoCo, which other environments need not pay for
+
+    height, width, _ = envs.observation_space.shape or ()
+    physics = [envs.simulations[0].physics]
+    renderer = make_renderer(
+        settings.renderer, physics, height=height, width=width, camera_id=settings.camera_id, scenery="none"
+    )
+    with contextlib.closing(renderer):
+        yield lambda: renderer.mask([0])[0]
+
+
+def _share(maps: np.ndarray, masks: np.ndarray) -> float | None:
+    totals, within = maps.sum(axis=(1, 2)), (maps * masks).sum(axis=(1, 2))
+    return float(np.mean(within[totals > 0] / totals[totals > 0])) if totals.any() else None
