@@ -166,7 +166,8 @@ def _is_value_of(switch: argparse.Action, word: str) -> bool:
 def titled_settings(sections: Iterable[type[Section]]) -> dict[str, list[Setting]]:
     """Each setting once, under the title of the section or base that declares it."""
     bases: Iterable[Any] = (base for section in sections for base in reversed(section.__mro__) if "title" in vars(base))
-    return {base.title: [SETTINGS[name] for name in inspect.get_annotations(base)] for base in bases}
+    names = {base.title: [name for name in inspect.get_annotations(base) if name in base.declared()] for base in bases}
+    return {title: [SETTINGS[name] for name in its] for title, its in names.items()}
 
 
 def whole_number(minimum: int) -> Callable[[str], int]:
