@@ -84,7 +84,7 @@ def test_an_animated_preview_beside_gl(tmp_path):
     [
         ({}, "a.txt", {}, "must end in"),
         ({"obs": "state"}, "a.png", {}, "nothing to preview"),
-        ({"env": "CartPole-v1", "obs": "pixels"}, "a.png", {"beside_gl": True}, "only dmc"),
+        ({"env": "CartPole-v1", "obs": "pixels"}, "a.png", {"beside_gl": True}, "only MuJoCo"),
         (SMALL, "a.gif", {"steps": 10**6}, "steps must be at most"),
     ],
 )

@@ -15,7 +15,7 @@ SCENES = (
 """The published test scenes, which `envs/scenes.py` defines."""
 
 _LEVELS = ("none", "easy", "medium", "hard")
-_SCENE = "dmc pixels"
+_SCENE = "dmc pixels|mujoco"  # the second is a Gymnasium task that tfrl draws
 _SCREEN = "atari pixels|gym pixels"
 
 
@@ -25,7 +25,7 @@ class EnvSettings(Section):
 
     env: str = setting(
         "dmc/cartpole-swingup",
-        "dmc/<domain>-<task>, or any Gymnasium id",
+        "dmc/<domain>-<task>, any Gymnasium id, or your own MjcfTask as file.py:Task",
         when={CUSTOM: CUSTOM, "atari": "BreakoutNoFrameskip-v4"},
     )
     env_kind: str | None = setting(None, "atari or dmc; the id tells, so this only checks it")
@@ -41,7 +41,7 @@ class EnvSettings(Section):
         choices=("auto", "channels_first", "channels_last"),
     )
     frame_skip: int = setting(
-        1, "control steps per agent step", minimum=1, when={CUSTOM: 1, _SCENE: 8, "atari|pixels": 4}
+        1, "control steps per agent step", minimum=1, when={CUSTOM: 1, "dmc pixels": 8, "atari|pixels": 4}
     )
     max_episode_steps: int | None = setting(
         None, "agent steps after which an episode is cut (default: the task's limit)", minimum=1, when={"atari": 4500}
@@ -62,7 +62,11 @@ class EnvSettings(Section):
     )
 
     img_source: str = setting(
-        "video", "what replaces the sky and floor", only=_SCENE, choices=("none", "color", "noise", "images", "video")
+        "video",
+        "what replaces the sky and floor",
+        only=_SCENE,
+        choices=("none", "color", "noise", "images", "video"),
+        when={"mujoco": "none"},
     )
     resource_files: tuple[str, ...] = setting((), "background clips or pictures (default: generated)", only=_SCENE)
     eval_resource_files: tuple[str, ...] = setting((), "backgrounds held out for evaluation", only=_SCENE)
@@ -92,7 +96,11 @@ class EnvSettings(Section):
     )
     eval_scenes: tuple[str, ...] = setting((), f"scenes that evaluation also logs: {', '.join(SCENES)}", only=_SCENE)
     distractor_version: int = setting(
-        2, "1 keeps the distractors of runs that lack this setting", only=_SCENE, minimum=1, maximum=2
+        2,
+        "1 keeps the distractors and pictures of runs that lack this setting",
+        only="dmc pixels|gym pixels",
+        minimum=1,
+        maximum=2,
     )
     privileged: tuple[str, ...] = setting(
         (), "what auxiliary losses may also see in training: states, masks", only="dmc pixels auxiliary rollout"

@@ -16,6 +16,7 @@ from tfrl.envs.dmc.ids import is_simulated
 from tfrl.envs.gym.batch import GymBatch
 from tfrl.envs.gym.ids import adopt_spec, portable_spec
 from tfrl.envs.gym.making import Source, announce_copies, from_id, from_source, is_factory
+from tfrl.envs.gym.mujoco_ids import is_filmed
 from tfrl.envs.gym.vector import VectorBatch
 from tfrl.envs.layouts import ArrangedBatch, arranged_space
 from tfrl.envs.workers import WorkerBatch
@@ -81,6 +82,10 @@ def _make_batch(
         from tfrl.envs.dmc.batch import DmcBatch  # loads MuJoCo and numba, which other environments need not pay for
 
         return DmcBatch(settings, indices, seed, evaluation, staggered)
+    if source is None and is_filmed(settings):
+        from tfrl.envs.gym.filmed import FilmedBatch
+
+        return FilmedBatch(settings, seeds, evaluation)
     if source is None:
         return GymBatch(settings, [from_id(settings, pictures) for _ in indices], seeds)
     envs = from_source(source, settings, len(indices), borrow=is_instance)

@@ -14,6 +14,7 @@ from tfrl.core.errors import InputError
 from tfrl.envs.dmc.ids import is_simulated
 from tfrl.envs.factory import make_batch
 from tfrl.envs.frames import to_color
+from tfrl.envs.gym.mujoco_ids import is_filmed
 from tfrl.envs.media import ANIMATION_SUFFIXES, destination, write_animation
 
 _COLUMNS = 6  # environments in a row
@@ -36,8 +37,8 @@ def write_preview(
         raise InputError(f"cannot write {path}: the name must end in one of .png, {', '.join(ANIMATION_SUFFIXES)}")
     if settings.obs != "pixels":
         raise InputError(f"{settings.env} is observed as a state, so there is nothing to preview; set obs to pixels")
-    if beside_gl and not is_simulated(settings.env):
-        raise InputError(f"only dmc tasks can be shown beside GL, not {settings.env}")
+    if beside_gl and not (is_simulated(settings.env) or is_filmed(settings)):
+        raise InputError(f"only MuJoCo tasks can be shown beside GL, not {settings.env}")
     if steps < 0:
         raise InputError(f"steps must be at least 0, not {steps}")
     variants = {"": settings} | ({", GL": dataclasses.replace(settings, renderer="gl")} if beside_gl else {})

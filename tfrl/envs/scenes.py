@@ -9,6 +9,7 @@ from tfrl.core.errors import InputError, suggest
 from tfrl.envs.backgrounds.library import POOL_LIMIT
 from tfrl.envs.dmc.ids import is_simulated
 from tfrl.envs.factory import make_batch
+from tfrl.envs.gym.mujoco_ids import is_filmed
 
 _STOCK: dict[str, Any] = {
     "img_source": "none",
@@ -50,8 +51,10 @@ def scene_settings(settings: EnvSettings, name: str) -> EnvSettings:
     """
     if name not in SCENES:
         raise InputError(f"there is no scene {name!r}; choose from {', '.join(SCENES)}{suggest(name, SCENES)}")
-    if settings.obs != "pixels" or not is_simulated(settings.env):
-        raise InputError(f"scenes need the pixels of a MuJoCo task that is given by name, not {settings.env}")
+    if settings.obs != "pixels" or not (is_simulated(settings.env) or is_filmed(settings)):
+        raise InputError(
+            f"scenes need the pixels of a MuJoCo task that tfrl draws, which this run of {settings.env} lacks"
+        )
     changes = _STOCK | _CHANGES[name]
     if changes["img_source"] == "none":
         changes |= {"resource_files": (), "eval_resource_files": ()}

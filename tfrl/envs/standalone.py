@@ -12,6 +12,7 @@ from tfrl.config.fields import Setting, refuse_ignored, refuse_unknown
 from tfrl.core.errors import InputError
 from tfrl.envs.dmc.ids import is_simulated, named_if_task
 from tfrl.envs.gym.making import from_id
+from tfrl.envs.gym.mujoco_ids import is_filmed
 from tfrl.envs.gym.prepared import FRAME_SKIP
 from tfrl.envs.tags import env_tags
 
@@ -38,7 +39,7 @@ def make_env(
 
         env: gymnasium.Env = DmcEnv(chosen, _or_random(seed), render_mode, evaluation)
     else:
-        env = from_id(chosen, pictures=render_mode is not None)
+        env = _gymnasium_env(chosen, render_mode, evaluation)
         env = env if seed is None else _SeededOnce(env, seed)
     env.metadata = {**env.metadata, FRAME_SKIP: chosen.frame_skip}
     env.action_space.seed(seed)
@@ -68,12 +69,20 @@ def make_vec_env(
 
         envs: gymnasium.vector.VectorEnv = DmcVectorEnv(chosen, count, _or_random(seed), render_mode, evaluation, mode)
     else:
-        make = functools.partial(make_env, id, render_mode=render_mode, **settings)
+        make = functools.partial(make_env, id, render_mode=render_mode, evaluation=evaluation, **settings)
         makers = [functools.partial(make, seed=None if seed is None else seed + index) for index in range(count)]
         envs = gymnasium.vector.SyncVectorEnv(makers, autoreset_mode=mode)
     envs.metadata = {**envs.metadata, FRAME_SKIP: chosen.frame_skip}
     envs.action_space.seed(seed)
     return envs
+
+
+def _gymnasium_env(settings: EnvSettings, render_mode: str | None, evaluation: bool) -> gymnasium.Env:
+    if not is_filmed(settings):
+        return from_id(settings, pictures=render_mode is not None)
+    from tfrl.envs.gym.filmed import filmed_envs
+
+    return filmed_envs(settings, 1, evaluation)[0]
 
 
 def _build(env_id: str | type, given: dict[str, Any]) -> EnvSettings:

@@ -12,16 +12,19 @@ from tfrl.envs.dmc.ids import is_simulated, split_id
 from tfrl.envs.gym.ids import find_spec, is_atari, make_registered
 from tfrl.envs.gym.legacy import modernize
 from tfrl.envs.gym.making import Source, is_factory
+from tfrl.envs.gym.mujoco_ids import is_plain_mujoco
 from tfrl.envs.layouts import is_screen
 
 
 def env_tags(values: Mapping[str, Any], source: Source | None = None) -> frozenset[str]:
     """One of "dmc", "atari" and "gym"; one of "pixels" and "state"; and "custom" with a `source`.
 
-    Reads `env`, `obs` and `env_kind` from `values`, as the user gave them.
+    The user's own `MjcfTask` counts as "dmc". A Gymnasium task that tfrl draws itself is "mujoco" too.
+    Reads `env`, `obs`, `env_kind` and `distractor_version` from `values`, as the user gave them.
     """
     declared = EnvSettings.declared()
-    given = {name: declared[name].parse(values[name]) for name in ("obs", "env_kind") if values.get(name) is not None}
+    names = [name for name in ("obs", "env_kind", "distractor_version") if values.get(name) is not None]
+    given = {name: declared[name].parse(values[name]) for name in names}
     obs, stated_kind = given.get("obs"), given.get("env_kind")
     if stated_kind not in (None, "atari", "dmc"):
         raise InputError(f"env_kind must be atari or dmc, not {stated_kind!r}; other games run by their Gymnasium id")
@@ -41,6 +44,8 @@ def env_tags(values: Mapping[str, Any], source: Source | None = None) -> frozens
         raise InputError(f"env_kind is {stated_kind}, but {env_id} is not; leave env_kind out")
     if kind == "gym" and obs is None:
         obs = natural_observation(inspect_source(lambda: make_registered(spec))[0])
+    elif kind == "gym" and obs == "pixels" and given.get("distractor_version") != 1 and is_plain_mujoco(env_id):
+        return frozenset({kind, obs, "mujoco"})
     return frozenset({kind, obs or "pixels"})
 
 

@@ -1,0 +1,126 @@
+"""Gymnasium's MuJoCo tasks, seen through tfrl's own renderers and distractors."""
+
+import contextlib
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from tfrl.config.environment import EnvSettings
+from tfrl.envs.backgrounds import Background, make_background
+from tfrl.envs.batch import EpisodeSeeds
+from tfrl.envs.dmc.simulation import mujoco
+from tfrl.envs.dmc.view import View
+from tfrl.envs.frames import resize, start_stack
+from tfrl.envs.gym.batch import GymBatch
+from tfrl.envs.gym.ids import find_spec, make_registered
+from tfrl.envs.gym.pipeline import STICKINESS, Pipeline
+
+_MOVABLE = ("body_pos", "body_quat", "geom_pos", "geom_quat", "geom_size", "site_pos")  # parts that tasks may redraw
+
+
+def filmed_envs(settings: EnvSettings, count: int, evaluation: bool) -> list["FilmedEnv"]:
+    limit = {"max_episode_steps": -1} if settings.max_episode_steps else {}
+    envs = [make_registered(find_spec(settings.env), **limit) for _ in range(count)]
+    task: Any = envs[0].unwrapped
+    background = make_background(
+        dataclasses.replace(settings, image_size=settings.image_size or task.height), evaluation
+    )
+    return [FilmedEnv(env, settings, background) for env in envs]
+
+
+class FilmedEnv(Pipeline):
+    """Draws a twin of the simulation, since the task reads positions that bringing its own up to date would change."""
+
+    render_mode = "rgb_array"
+
+    def __init__(self, env: gymnasium.Env, settings: EnvSettings, background: Background | None) -> None:
+        from dm_control.mujoco import Physics, wrapper
+
+        task: Any = env.unwrapped
+        self._twin = Physics.from_model(wrapper.MjModel(task.model if task.model.ncam else _with_camera(task)))
+        mujoco.set_mjcb_time(None)  # the profiler that a Physics turns on
+        self._full_shape = task.height, task.width
+        size = None if settings.pixelNoise or settings.randomBoxNoise else settings.image_size
+        self._shape = (size, size) if size else self._full_shape  # noise is defined on the full screen
+        camera = settings.camera_id or _registered_camera(task)
+        seen = dataclasses.replace(settings, camera_id=camera, image_size=self._shape[0])
+        self.view = View(seen, "", [self._twin], background)
+        self._new_episode: int | None = None  # the seed of one that has no frame yet
+        super().__init__(env, settings, STICKINESS if settings.stickyAtari else 0.0)
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        self._new_episode = int(self._random.integers(2**31)) if seed is None else seed
+        return super().reset(seed=seed, options=options)
+
+    def render(self) -> Any:
+        if self._observation is None:
+            raise gymnasium.error.ResetNeeded("call reset() first")
+        return self._draw(*self._full_shape)
+
+    def describe(self) -> str:
+        return self.view.describe(self._shape[0])
+
+    def close(self) -> None:
+        self.view.close()
+        super().close()
+
+    def _image_space(self) -> gymnasium.spaces.Box:
+        frame = self._process(np.zeros((*self._shape, 3), np.uint8))
+        return gymnasium.spaces.Box(0, 255, start_stack(frame, self._settings.frame_stack).shape, np.uint8)
+
+    def _screen(self, observation: Any) -> np.ndarray:
+        """The pipeline asks once for each agent step."""
+        task: Any = self.env.unwrapped
+        model, data = self._twin.model.ptr, self._twin.data.ptr
+        for name in _MOVABLE if model is not task.model else ():
+            getattr(model, name)[:] = getattr(task.model, name)
+        data.qpos, data.mocap_pos, data.mocap_quat = task.data.qpos, task.data.mocap_pos, task.data.mocap_quat
+        for update in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_camlight, mujoco.mj_flex, mujoco.mj_tendon):
+            update(model, data)
+        if self._new_episode is None:
+            self.view.advance(0)
+        else:
+            self.view.start_episode(0, self._new_episode, steps_taken=0)
+            self._new_episode = None
+        return self._draw(*self._shape)
+
+    def _draw(self, height: int, width: int) -> np.ndarray:
+        return resize(self.view.render([0], height)[0], height, width)
+
+
+class FilmedBatch(GymBatch):
+    def __init__(self, settings: EnvSettings, seeds: Sequence[EpisodeSeeds], evaluation: bool) -> None:
+        self._filmed = filmed_envs(settings, len(seeds), evaluation)
+        super().__init__(settings, self._filmed, seeds)
+        self.description += f", {self._filmed[0].describe()}"
+        background = self._filmed[0].view.background
+        self.files = background.files if background else []
+
+    def picture(self, index: int, size: int) -> np.ndarray:
+        return self._filmed[index].view.render([0], size)[0]
+
+
+def _registered_camera(task: Any) -> int:
+    with contextlib.suppress(KeyError):
+        return task.model.camera(task.camera_name).id if task.camera_name else max(task.camera_id or 0, 0)
+    return 0
+
+
+def _with_camera(task: Any) -> Any:
+    """The task's model with a camera where Gymnasium's free one starts."""
+    rest, free = mujoco.MjData(task.model), mujoco.MjvCamera()
+    mujoco.mj_kinematics(task.model, rest)
+    place = {"lookat": np.median(rest.geom_xpos, axis=0), "distance": task.model.stat.extent}
+    place |= {"azimuth": free.azimuth, "elevation": free.elevation} | (task.mujoco_renderer.default_cam_config or {})
+    azimuth, elevation = np.radians([place["azimuth"], place["elevation"]])
+    forward = np.array([np.cos(azimuth) * np.cos(elevation), np.sin(azimuth) * np.cos(elevation), np.sin(elevation)])
+    right = np.array([np.sin(azimuth), -np.cos(azimuth), 0])
+    orientation = np.zeros(4)
+    mujoco.mju_mat2Quat(orientation, np.column_stack([right, np.cross(right, forward), -forward]).ravel())
+    spec = mujoco.MjSpec.from_file(task.fullpath)
+    position = place["lookat"] - place["distance"] * forward
+    spec.worldbody.add_camera(pos=position, quat=orientation, fovy=task.model.vis.global_.fovy)
+    return spec.compile()
