@@ -71,7 +71,7 @@ def _take_scenes(flags: argparse.Namespace) -> list[str]:
     """Checks the scenes, and changes the flags so that clips can be named even for a run that showed none."""
     from tfrl.envs.scenes import DECIDED_BY_SCENES
 
-    scenes = []
+    scenes: list[str] = []
     for name in filter(None, ",".join(flags.scenes).split(",")):
         if name not in (*SCENES, "all"):
             raise InputError(f"--scenes takes {', '.join(SCENES)} or all, not {name!r}{suggest(name, SCENES)}")

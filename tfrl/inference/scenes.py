@@ -18,9 +18,9 @@ def in_scenes(evaluator: Evaluator, names: Sequence[str]) -> dict[str, Evaluator
 
 
 def scene_metrics(evaluator: Evaluator, episodes: int, world: World) -> Metrics:
-    """`<scene>/episode_return` and its like, for each of the settings' `eval_scenes`."""
+    """`eval/<scene>/episode_return` and its like, for each of the settings' `eval_scenes`."""
     return {
-        f"{scene}/{name}": mean
+        f"eval/{scene}/{name}": mean
         for scene, each in in_scenes(evaluator, evaluator.settings.eval_scenes).items()
         for name, mean in _means(each.evaluate(episodes, world)).items()
     }

@@ -71,7 +71,7 @@ def _mottle(random: np.random.Generator) -> np.ndarray:
 
 def _grain(random: np.random.Generator) -> np.ndarray:
     """Planks, curtains, blinds."""
-    return random.uniform(0.06, 0.25) * _noise(random, *random.permutation([3, random.integers(25, 80)]))
+    return random.uniform(0.06, 0.25) * _noise(random, *random.permutation([3, int(random.integers(25, 80))]))
 
 
 def _tiles(random: np.random.Generator) -> np.ndarray:
