@@ -1,6 +1,7 @@
 """Compares the ray caster's pictures with dm_control's own, on states that a random policy reaches.
 
-python benchmarks/render_fidelity.py                     # a table of every task made of primitives
+python benchmarks/render_fidelity.py                     # a table of every task of the suite
+python benchmarks/render_fidelity.py Hopper-v5 Ant-v5    # Gymnasium's tasks
 python benchmarks/render_fidelity.py --every_camera
 python benchmarks/render_fidelity.py --picture docs/images/render-side-by-side.png
 """
@@ -16,7 +17,12 @@ import numpy as np
 from tfrl.render import load_suite, make_renderer
 
 USUAL_TASKS = ("cartpole-swingup", "cheetah-run", "walker-walk", "finger-spin", "reacher-easy", "ball_in_cup-catch")
-_MORE_PICTURES = ("humanoid-run", "manipulator-insert_peg", "fish-swim")
+MESH_TASKS = ("dog-run", "dog-fetch", "quadruped-escape")
+GYMNASIUM_TASKS = (
+    *("Ant-v5", "HalfCheetah-v5", "Hopper-v5", "Humanoid-v5", "HumanoidStandup-v5", "InvertedDoublePendulum-v5"),
+    *("InvertedPendulum-v5", "Pusher-v5", "Reacher-v5", "Swimmer-v5", "Walker2d-v5"),
+)
+_MORE_PICTURES = ("manipulator-insert_peg", "dog-run", "quadruped-escape")
 _STATES_PER_EPISODE = 4
 _STEPS_BETWEEN_STATES = 25
 _HIDDEN_GROUP = 5
@@ -32,16 +38,51 @@ class Fidelity:
     iou: float
 
 
-def primitive_tasks() -> list[str]:
-    """Returns the suite's tasks but for the dog's, which have a skin, and the one with a height field."""
-    names = [f"{domain}-{task}" for domain, task in load_suite().ALL_TASKS if domain != "dog"]
-    return [name for name in names if name != "quadruped-escape"]
+class GymnasiumTask:
+    """One of Gymnasium's MuJoCo tasks, whose states a dm_control Physics follows so that both renderers can draw it."""
+
+    def __init__(self, name: str, seed: int) -> None:
+        load_suite()
+        import gymnasium
+        from dm_control import mujoco
+
+        self._env: Any = gymnasium.make(name).unwrapped
+        self._env.reset(seed=seed)
+        self.physics = mujoco.Physics.from_xml_path(self._env.fullpath)
+
+    def action_spec(self) -> Any:
+        return self._env.action_space
+
+    def reset(self) -> None:
+        self._env.reset()
+        self._follow()
+
+    def step(self, action: np.ndarray) -> None:
+        self._env.step(action * self._env.action_space.high)
+        self._follow()
+
+    def _follow(self) -> None:
+        self.physics.data.qpos[:] = self._env.data.qpos
+        self.physics.forward()
+
+
+def suite_tasks() -> list[str]:
+    return [f"{domain}-{task}" for domain, task in load_suite().ALL_TASKS]
 
 
 def load_task(name: str, seed: int = 0) -> Any:
-    env = load_suite().load(*name.split("-"), task_kwargs={"random": seed})
+    env: Any
+    if name in GYMNASIUM_TASKS:
+        env = GymnasiumTask(name, seed)
+    else:
+        env = load_suite().load(*name.split("-"), task_kwargs={"random": seed})
     env.reset()
     return env
+
+
+def first_camera(physics: Any) -> int:
+    """Returns 0, or the free camera's −1 for a model that has no other."""
+    return 0 if physics.model.ncam else -1
 
 
 def random_states(env: Any, count: int, seed: int = 0) -> Iterator[int]:
@@ -90,7 +131,7 @@ def print_table(names: list[str], states: int, size: int, every_camera: bool) ->
     print("| Task | Camera | Error | Worst frame | Foreground error | Foreground IoU |\n|---|---|---|---|---|---|")
     for name in names:
         env = load_task(name)
-        for camera_id in range(-1, env.physics.model.ncam) if every_camera else [0]:
+        for camera_id in range(-1, env.physics.model.ncam) if every_camera else [first_camera(env.physics)]:
             result = measure(env, states=states, camera_id=camera_id, height=size, width=size)
             errors = f"{result.error:.2f} | {result.worst_frame_error:.2f} | {result.foreground_error:.1f}"
             print(f"| {name} | {camera_id} | {errors} | {result.iou:.3f} |", flush=True)
@@ -103,8 +144,9 @@ def write_picture(path: str, names: list[str], size: int) -> None:
     for name in names:
         env = load_task(name)
         next(random_states(env, 1))
-        fast = make_renderer("fast", [env.physics], height=size, width=size, camera_id=0, scenery="all").render([0])[0]
-        reference = env.physics.render(size, size, 0)
+        camera_id = first_camera(env.physics)
+        renderer = make_renderer("fast", [env.physics], height=size, width=size, camera_id=camera_id, scenery="all")
+        fast, reference = renderer.render([0])[0], env.physics.render(size, size, camera_id)
         columns.append(np.vstack([reference, fast, cv2.convertScaleAbs(cv2.absdiff(reference, fast), alpha=4)]))
         env.physics.free()
     if not cv2.imwrite(path, np.hstack(columns)[..., ::-1], [cv2.IMWRITE_PNG_COMPRESSION, 9]):
@@ -122,7 +164,7 @@ def main() -> None:
     if arguments.picture:
         write_picture(arguments.picture, arguments.tasks or [*USUAL_TASKS, *_MORE_PICTURES], arguments.size)
     else:
-        print_table(arguments.tasks or primitive_tasks(), arguments.states, arguments.size, arguments.every_camera)
+        print_table(arguments.tasks or suite_tasks(), arguments.states, arguments.size, arguments.every_camera)
 
 
 if __name__ == "__main__":

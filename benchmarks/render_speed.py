@@ -1,6 +1,6 @@
 """Measures the CPU time of a frame, over all threads, for the ray caster and for dm_control's `physics.render`.
 
-python benchmarks/render_speed.py [cheetah-run ...]
+python benchmarks/render_speed.py [cheetah-run Hopper-v5 ...]
 
 The renderers take turns on the same random-policy states, so that a busy machine slows both alike.
 """
@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from render_fidelity import USUAL_TASKS, load_task, random_states
+from render_fidelity import MESH_TASKS, USUAL_TASKS, load_task, random_states
 
 from tfrl.render import make_renderer
 
@@ -58,7 +58,7 @@ def measure(name: str, rounds: int, size: int) -> dict[str, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("tasks", nargs="*", default=USUAL_TASKS)
+    parser.add_argument("tasks", nargs="*", default=[*USUAL_TASKS, *MESH_TASKS])
     parser.add_argument("--rounds", type=int, default=40)
     parser.add_argument("--size", type=int, default=84)
     arguments = parser.parse_args()

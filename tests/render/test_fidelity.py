@@ -3,15 +3,23 @@
 import numpy as np
 import pytest
 
-from benchmarks.render_fidelity import USUAL_TASKS, gl_foreground, load_task, measure, primitive_tasks, random_states
-from tests.matrices import tiered
+from benchmarks.render_fidelity import (
+    GYMNASIUM_TASKS,
+    USUAL_TASKS,
+    gl_foreground,
+    load_task,
+    measure,
+    random_states,
+    suite_tasks,
+)
+from tests.matrices import one_a_domain, tiered
 from tests.render.scenes import build, draw, mujoco, renderer_for
 
 pytestmark = pytest.mark.usefixtures("gl")
 
 MAX_ERROR, MIN_IOU = 3, 0.97
-# The tasks of a domain share their cameras, except that fetch moves the quadruped into an arena.
-TASK_PER_DOMAIN = [*{name.split("-")[0]: name for name in primitive_tasks()}.values(), "quadruped-walk"]
+# The tasks of a domain share their cameras, except that the quadruped has an arena for fetch and hills for escape.
+TASK_PER_DOMAIN = [*one_a_domain(suite_tasks()), "quadruped-walk", "quadruped-escape"]
 
 
 @pytest.fixture
@@ -87,7 +95,7 @@ def test_pictures_may_exceed_the_models_frame_buffer():
     assert physics.model.vis.global_.offwidth == 16
 
 
-@pytest.mark.parametrize("env", tiered(primitive_tasks(), slow=TASK_PER_DOMAIN), indirect=True)
+@pytest.mark.parametrize("env", tiered(suite_tasks(), slow=TASK_PER_DOMAIN), indirect=True)
 def test_every_task_looks_like_gl(env):
     result = measure(env, states=8)
     assert result.error <= MAX_ERROR and result.iou >= MIN_IOU
@@ -101,11 +109,22 @@ def test_every_camera_looks_like_gl(env):
         assert result.error <= MAX_ERROR and result.iou >= MIN_IOU, camera_id
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("env", ["dog-stand"], indirect=True)
-def test_the_dog_is_drawn_by_gl_over_a_background(env):
-    renderer = renderer_for(env.physics, choice="auto", scenery="none")
-    picture, mask = renderer.render([0], np.full((1, 48, 48, 1), 200, np.uint8))[0], renderer.mask([0])[0]
-    assert renderer.name == "gl"
-    assert (picture[~mask] == 200).mean() > 0.9 and (picture[mask] != 200).mean() > 0.9
-    renderer.close()
+@pytest.mark.parametrize("env", tiered(GYMNASIUM_TASKS, slow=["Ant-v5", "Hopper-v5", "Pusher-v5"]), indirect=True)
+def test_gymnasiums_tasks_look_like_gl(env):
+    for camera_id in range(-1, env.physics.model.ncam):
+        result = measure(env, states=2, camera_id=camera_id)
+        assert result.error <= MAX_ERROR and result.iou >= MIN_IOU, camera_id
+
+
+@pytest.mark.parametrize("size, material", [("0 0", "m"), ("0 1.5", "m"), ("0 0", "plain")])
+def test_endless_planes_look_like_gl_wherever_the_camera_was_before(size, material):
+    physics = build(
+        f'<camera pos="17 -1 1.2" euler="70 0 30"/><geom type="plane" size="{size} .05" material="{material}"/>'
+        '<light pos="16 1 3"/><geom size=".3" pos="16 1 .4"/>',
+        assets='<texture name="t" type="2d" builtin="checker" rgb1=".2 .3 .4" mark="edge" width="100" height="100"/>'
+        '<material name="m" texture="t" texuniform="true" texrepeat="3 2" reflectance=".2"/><material name="plain"/>',
+    )
+    renderer = renderer_for(physics)
+    first = renderer.render([0])[0]
+    assert np.abs(first - draw(physics, choice="gl")).mean() <= 1
+    np.testing.assert_array_equal(renderer.render([0])[0], first)

@@ -2,6 +2,7 @@
 
 import copy
 import logging
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -159,6 +160,11 @@ def test_a_diverged_simulation_does_no_lasting_harm(field, poison):
     np.testing.assert_array_equal(renderer.render([0]), healthy)
 
 
+def test_any_holder_of_a_model_and_its_data_can_be_drawn(choice, world):
+    holder = SimpleNamespace(model=SimpleNamespace(ptr=world.model.ptr), data=SimpleNamespace(ptr=world.data.ptr))
+    np.testing.assert_array_equal(draw(holder, choice=choice), draw(world, choice=choice))
+
+
 def test_a_camera_can_be_named():
     physics = load_task("cheetah-run").physics
     np.testing.assert_array_equal(draw(physics, camera_id="back"), draw(physics, camera_id=1))
@@ -190,9 +196,6 @@ def test_a_batch_must_hold_one_task(world):
 @pytest.mark.parametrize(
     "obstacle, shapes, assets",
     [
-        ("meshes", '<geom type="mesh" mesh="mesh"/>', TETRAHEDRON),
-        ("height field", '<geom type="hfield" hfield="h"/>', '<hfield name="h" nrow="2" ncol="2" size="1 1 1 1"/>'),
-        ("endless plane", '<geom type="plane" size="0 0 1"/>', ""),
         ("reflecting box", '<geom type="box" size="1 1 1" material="m"/>', '<material name="m" reflectance=".5"/>'),
         ("orthographic camera", '<camera projection="orthographic"/>', ""),
         (
@@ -207,21 +210,23 @@ def test_fast_refuses_what_it_cannot_draw(obstacle, shapes, assets):
         renderer_for(build(shapes + OVERHEAD_CAMERA, assets=assets))
 
 
-def test_auto_is_silently_fast_when_a_mesh_is_hidden(caplog):
+def test_a_hidden_mesh_needs_no_kernels_for_meshes(caplog):
     physics = build(OVERHEAD_CAMERA + '<geom type="mesh" mesh="mesh" group="3"/>', assets=TETRAHEDRON)
-    assert renderer_for(physics, choice="auto").name == "fast"
+    assert renderer_for(physics, choice="auto")._meshes is None
     assert not caplog.records
 
 
 def test_auto_falls_back_to_gl_with_a_notice(gl, caplog):
-    physics = build(OVERHEAD_CAMERA + '<geom type="mesh" mesh="mesh"/>', assets=TETRAHEDRON)
+    physics = build('<camera projection="orthographic"/>')
     logger = logging.getLogger("tfrl")
     logger.addHandler(caplog.handler)  # The command line stops this logger from propagating.
     try:
         assert renderer_for(physics, choice="auto").name == "gl"
     finally:
         logger.removeHandler(caplog.handler)
-    assert set(caplog.messages) == {"The fast renderer cannot draw this task's meshes; using GL, which is much slower."}
+    assert set(caplog.messages) == {
+        "The fast renderer cannot draw this task's orthographic camera; using GL, which is much slower."
+    }
 
 
 def test_the_records_lie_over_the_structs_of_this_mujoco():

@@ -15,12 +15,13 @@ SCENERIES = ("all", "floor", "none")
 def make_renderer(
     choice: str, physics: Sequence[Any], *, height: int, width: int, camera_id: int | str, scenery: str
 ) -> Renderer:
-    """Returns a renderer for dm_control Physics objects of one task.
+    """Returns a renderer for simulations of one task.
 
     Args:
         choice: "fast" for the ray caster, "gl" for MuJoCo's OpenGL renderer, or "auto" for the ray caster wherever it
             can draw the scene.
-        physics: one simulation per environment. They may share a model, which is only read.
+        physics: one simulation per environment: dm_control's Physics, or anything with `.model.ptr` and `.data.ptr`.
+            They may share a model, which is only read.
         height: of a picture, in pixels.
         width: of a picture, in pixels.
         camera_id: index or name of one of the model's cameras, or -1 for MuJoCo's free camera.
@@ -36,8 +37,8 @@ def make_renderer(
         raise InputError(f"a picture needs at least one pixel, not {height}×{width}; raise image_size")
     if len(physics) == 0:
         raise InputError("a renderer needs at least one environment")
-    model = physics[0].model.ptr
-    if len({(each.model.ngeom, each.model.nsite, each.model.ntex, each.model.ncam) for each in physics}) > 1:
+    model, models = physics[0].model.ptr, [each.model.ptr for each in physics]
+    if len({(each.ngeom, each.nsite, each.ntex, each.ncam, each.nmeshface, each.nhfielddata) for each in models}) > 1:
         raise InputError("a renderer draws one task, but these environments have different models")
     camera = find_camera(model, camera_id)
     obstacle = undrawable(model, camera)

@@ -1,7 +1,7 @@
 """The renderer that casts rays on the CPU."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import mujoco
@@ -11,12 +11,14 @@ from numpy.typing import NDArray
 from tfrl.render.caster.frame import draw_masks, draw_pictures
 from tfrl.render.caster.records import NOTHING, TILE_SIDE, Scenes, Scratch, Sky, Staged
 from tfrl.render.interface import Indices, Pictures, check_backgrounds
+from tfrl.render.limits import shown_triangles
+from tfrl.render.meshes import MeshStore
 from tfrl.render.mipmaps import pack_textures
 from tfrl.render.scene import SceneRenderer
 
 
 class FastRenderer(SceneRenderer):
-    """Draws a batch in one call of a kernel, on the calling thread."""
+    """Draws a batch on the calling thread."""
 
     name = "fast"
 
@@ -29,6 +31,7 @@ class FastRenderer(SceneRenderer):
         self._structs = [(each.model.ptr, each.data.ptr) for each in self._physics]
         self._most_lights = model.nlight + 1  # with the headlight
         self._staged = Staged.allocate(len(self._scene.geoms), *pack_textures(model, sorted(wanted)))
+        self._meshes = MeshStore(model, self._scene) if shown_triangles(model) else None
         stage = self._staged.stage
         stage["height"], stage["width"], stage["has_sky"] = height, width, sky != NOTHING
         stage["shadow_clip"] = model.stat.extent * model.vis.map.shadowclip if model.vis.quality.shadowsize else 0
@@ -51,19 +54,29 @@ class FastRenderer(SceneRenderer):
                     count, height, width * backgrounds.shape[3]
                 )
         pictures = np.empty((count, height, 3 * width), np.uint8)
-        draw_pictures(
-            self._read_scenes(indices), behind, self._staged, self._scratch, self._sky, self._canvas, pictures
-        )
+        for slots, scenes, staged in self._calls(indices):
+            draw_pictures(scenes, behind[slots], staged, self._scratch, self._sky, self._canvas, pictures[slots])
         return pictures.reshape(count, height, width, 3)
 
     def mask(self, indices: Indices) -> NDArray[np.bool_]:
         """Returns [len(indices), H, W]: whether the ray through a pixel's centre hits a shape."""
         canvases = np.empty((len(indices), *self._canvas.shape), bool)
-        draw_masks(self._read_scenes(indices), self._staged, self._scratch, canvases)
+        for slots, scenes, staged in self._calls(indices):
+            draw_masks(scenes, staged, self._scratch, canvases[slots])
         return canvases[:, : self._height, : self._width].copy()
 
     def close(self) -> None:
         """Does nothing: the ray caster holds only memory."""
+
+    def _calls(self, indices: Indices) -> Iterator[tuple[slice, Scenes, Staged]]:
+        """Divides a batch among calls of a kernel: one for all, unless there are meshes, which are too big to copy."""
+        if self._meshes is None:
+            yield slice(None), self._read_scenes(indices), self._staged
+            return
+        for slot, index in enumerate(indices):
+            scenes = self._read_scenes([index])
+            meshes = self._meshes.read(self._structs[index][0])
+            yield slice(slot, slot + 1), scenes, self._staged._replace(meshes=meshes)
 
     def _read_scenes(self, indices: Indices) -> Scenes:
         scene, counts = self._scene, np.empty((len(indices), 2), np.int64)

@@ -81,9 +81,8 @@ class GLRenderer(SceneRenderer):
                 for field in range(model.nhfield):
                     gl.call(mujoco.mjr_uploadHField, model, self._context.ptr, field)
             self._heights = model.hfield_data.copy()
-        geoms = self._scene.geoms[: self._scene.update(model, data)]
-        is_geom = geoms["objtype"] == int(mujoco.mjtObj.mjOBJ_GEOM)
-        kept = geoms[~(is_geom & np.isin(geoms["objid"], np.flatnonzero(self._scene.replaced)))]
+        self._scene.update(model, data)
+        geoms, kept = self._scene.geoms, self._scene.kept_geoms()
         geoms[: len(kept)] = kept
         self._scene.native.ngeom = len(kept)
         return geoms[: len(kept)]

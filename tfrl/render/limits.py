@@ -5,15 +5,24 @@ import numpy as np
 
 from tfrl.render.scene import FREE_CAMERA
 
+MAX_TRIANGLES = 5_000_000  # The ray caster needs up to 200 bytes for each.
+
+
+def shown_triangles(model: mujoco.MjModel) -> int:
+    """Counts the triangles of the meshes, height fields and skins in visible groups, once for each use."""
+    option, kind = mujoco.MjvOption(), mujoco.mjtGeom
+    kinds, data = _of_shown(model, "type"), _of_shown(model, "dataid")
+    meshes = data[(kinds == int(kind.mjGEOM_MESH)) | (kinds == int(kind.mjGEOM_SDF))]
+    fields = data[kinds == int(kind.mjGEOM_HFIELD)]
+    skins = option.skingroup.take(model.skin_group, mode="clip") > 0
+    cells = (model.hfield_nrow[fields].astype(int) - 1) * (model.hfield_ncol[fields] - 1)
+    return int(model.mesh_facenum[meshes].sum() + 2 * cells.sum() + model.skin_facenum[skins].sum())
+
 
 def undrawable(model: mujoco.MjModel, camera_id: int) -> str | None:
     """Names the parts of a model that only GL can draw, or returns None if there are none."""
-    option, kind = mujoco.MjvOption(), mujoco.mjtGeom
-    shown_geoms = option.geomgroup.take(model.geom_group, mode="clip") > 0
-    shown_sites = option.sitegroup.take(model.site_group, mode="clip") > 0
-    kinds = np.concatenate([model.geom_type[shown_geoms], model.site_type[shown_sites]])
-    sizes = np.concatenate([model.geom_size[shown_geoms], model.site_size[shown_sites]])
-    materials = np.concatenate([model.geom_matid[shown_geoms], model.site_matid[shown_sites]])
+    kind, triangles = mujoco.mjtGeom, shown_triangles(model)
+    kinds, materials = _of_shown(model, "type"), _of_shown(model, "matid")
 
     # The index −1, which means "none", finds the appended entry.
     textures = np.append(model.mat_texid[:, int(mujoco.mjtTextureRole.mjTEXROLE_RGB)], -1)[materials]
@@ -24,13 +33,18 @@ def undrawable(model: mujoco.MjModel, camera_id: int) -> str | None:
     is_orthographic = model.vis.global_.orthographic if camera_id == FREE_CAMERA else model.cam_projection[camera_id]
 
     obstacles = {
-        "meshes": kinds > int(kind.mjGEOM_BOX),
-        "height field": kinds == int(kind.mjGEOM_HFIELD),
-        "skin": model.nskin,
+        f"{triangles:,} triangles (the limit is {MAX_TRIANGLES:,})": triangles > MAX_TRIANGLES,
         "deformable bodies": model.nflex,
-        "endless plane": is_plane & (sizes[:, :2] <= 0).any(axis=1),
         "reflecting box": reflects & (kinds == int(kind.mjGEOM_BOX)),
         "wrapped textures": (is_solid & is_flat) | (is_plane & (textures >= 0) & ~is_flat),
         "orthographic camera": is_orthographic,
     }
     return " and ".join(name for name, is_present in obstacles.items() if np.any(is_present)) or None
+
+
+def _of_shown(model: mujoco.MjModel, field: str) -> np.ndarray:
+    """Returns a field of the geoms and then the sites that are in visible groups."""
+    option = mujoco.MjvOption()
+    shown_geoms = option.geomgroup.take(model.geom_group, mode="clip") > 0
+    shown_sites = option.sitegroup.take(model.site_group, mode="clip") > 0
+    return np.concatenate([getattr(model, f"geom_{field}")[shown_geoms], getattr(model, f"site_{field}")[shown_sites]])

@@ -39,13 +39,25 @@ class Scene:
         if not self._is_free:
             self._camera.type = mujoco.mjtCamera.mjCAMERA_FIXED
         self._categories = int(mujoco.mjtCatBit.mjCAT_ALL)
+        is_plane = model.geom_type == int(mujoco.mjtGeom.mjGEOM_PLANE)
+        self._has_endless_plane = bool((model.geom_size[is_plane, :2] <= 0).any())
 
     def update(self, model: mujoco.MjModel, data: mujoco.MjData) -> int:
         """Reads the current poses and colours, and returns how many entries of `geoms` are in use."""
         if self._is_free:
             mujoco.mjv_defaultFreeCamera(model, self._camera)
+        if self._has_endless_plane:  # which would otherwise be centred under the camera of the picture before
+            mujoco.mjv_updateCamera(model, data, self._camera, self.native)
         mujoco.mjv_updateScene(model, data, self._option, None, self._camera, self._categories, self.native)
         return self.native.ngeom
+
+    def kept_geoms(self) -> NDArray[np.void]:
+        """Returns a copy of the entries of `geoms` that are in use and do not give way to the background."""
+        geoms = self.geoms[: self.native.ngeom]
+        is_geom = geoms["objtype"] == int(mujoco.mjtObj.mjOBJ_GEOM)
+        is_kept = ~is_geom
+        is_kept[is_geom] = ~self.replaced[geoms["objid"][is_geom]]
+        return geoms.compress(is_kept)
 
 
 def replaced_geoms(model: mujoco.MjModel, scenery: str) -> NDArray[np.bool_]:

@@ -5,15 +5,18 @@ A canvas is uint32 [H, W], with red in the low byte and both sides rounded up to
 
 import numpy as np
 
-from tfrl.render.caster.geometry import intersect
+from tfrl.render.caster.facets import shade_mesh
+from tfrl.render.caster.grids import sort_triangles
 from tfrl.render.caster.lighting import fill, illuminate
 from tfrl.render.caster.maths import HALF, ONE, ZERO, Real, advance, least, load, saturate, scale, store, unpack
 from tfrl.render.caster.records import (
     DIRECT,
+    FIRST_LIGHT,
     LANES,
     MIRRORED,
     NOTHING,
     PLANE,
+    SAMPLES,
     TILE_SIDE,
     Record,
     Scenes,
@@ -25,6 +28,7 @@ from tfrl.render.caster.reuse import digest_outlook, digest_setting, digest_shap
 from tfrl.render.caster.staging import set_stage
 from tfrl.render.caster.surfaces import locate_on_plane, locate_on_solid
 from tfrl.render.caster.texturing import map_sky, map_surface, sample, tint
+from tfrl.render.caster.triangles import meet
 from tfrl.render.caster.visibility import aim, claim, cover, measure_clearness, place_tile, touches, trace
 from tfrl.runtime.kernels import entry_point, expand, kernel
 
@@ -44,6 +48,7 @@ def draw_pictures(
     """Draws each scene over its background, or, if there are none, over the sky. Both are [n, H, W·channels]."""
     for slot in range(len(pictures)):
         set_stage(scenes, slot, staged)
+        sort_triangles(staged.meshes, staged, FIRST_LIGHT + staged.stage[0].light_count, SAMPLES)
         if len(backgrounds):
             _lay_background(backgrounds[slot], pictures.shape[2] // 3, canvas)
         else:
@@ -121,6 +126,7 @@ def _draw_sky(staged: Staged, sky: int, scratch: Scratch, canvas: np.ndarray) ->
 def draw_masks(scenes: Scenes, staged: Staged, scratch: Scratch, canvases: np.ndarray) -> None:
     for slot in range(len(canvases)):
         set_stage(scenes, slot, staged)
+        sort_triangles(staged.meshes, staged, DIRECT + 1, 1)
         _draw_mask(staged, scratch, canvases[slot])
 
 
@@ -134,7 +140,7 @@ def _draw_mask(staged: Staged, scratch: Scratch, canvas: np.ndarray) -> None:
             aim(stage, staged.views[DIRECT], tile, HALF, HALF, centres)
             for index in range(stage.shape_count):
                 if touches(staged.shapes[index], DIRECT, tile):
-                    intersect(staged.shapes[index], centres)
+                    meet(staged, index, DIRECT, centres)
                     claim(index, centres)
             for lane in range(LANES):
                 canvas[top + lane // TILE_SIDE, left + lane % TILE_SIDE] = centres.owner[lane] != NOTHING
@@ -158,18 +164,19 @@ def _draw_tile(staged: Staged, scratch: Scratch) -> None:
 def _draw_shape(staged: Staged, index: int, view: int, scratch: Scratch) -> None:
     """Paints as much of one shape as the tile shows, directly or in the mirror."""
     stage, shape, tile, surface = staged.stage[0], staged.shapes[index], scratch.tile[0], scratch.surface[0]
-    if not (touches(shape, view, tile) and cover(shape, index, scratch.samples[view], surface)):
+    if not (touches(shape, view, tile) and cover(staged, index, view, scratch.samples[view], surface)):
         return
     aim(stage, staged.views[view], tile, HALF, HALF, scratch.rays[0])
-    if shape.kind == PLANE:
-        locate_on_plane(shape, scratch.rays[0], surface)
-    else:
-        locate_on_solid(shape, scratch.samples[view], scratch.rays[0], surface)
-    illuminate(staged, index, view, scratch)
-    if shape.texture != NOTHING:
-        map_surface(shape, stage, staged.views[view], surface, scratch.lookup[0])
-        sample(staged.textures[shape.texture], staged.texels, scratch.lookup[0])
-        tint(scratch.lookup[0], surface)
+    if not shade_mesh(staged.meshes, staged, index, view, scratch):
+        if shape.kind == PLANE:
+            locate_on_plane(shape, scratch.rays[0], surface)
+        else:
+            locate_on_solid(shape, scratch.samples[view], scratch.rays[0], surface)
+        illuminate(staged, index, view, scratch)
+        if shape.texture != NOTHING:
+            map_surface(shape, stage, staged.views[view], surface, scratch.lookup[0])
+            sample(staged.textures[shape.texture], staged.texels, scratch.lookup[0])
+            tint(scratch.lookup[0], surface)
     _paint(shape, surface, tile)
 
 

@@ -46,20 +46,27 @@ def illuminate(staged: Staged, index: int, view: int, scratch: Scratch) -> None:
     As in GL, one round adds the lights that cast no shadow, and each other light has a round of its own, which is
     clamped to 1 on its own. Reflections and transparent shapes receive no shadows, so one round takes all their lights.
     """
-    stage, shape, lights, surface = staged.stage[0], staged.shapes[index], staged.lights, scratch.surface[0]
-    colour = scale(vector(shape.colour), stage.reflectance if view == MIRRORED else ONE)
-    takes_shadows = view == DIRECT and shape.is_opaque
+    shape, surface = staged.shapes[index], scratch.surface[0]
     _place_vertices(shape, surface)
-    for shadowing in range(NOTHING, stage.light_count if takes_shadows else 0):
+    for shadowing in range(NOTHING, staged.stage[0].light_count if view == DIRECT and shape.is_opaque else 0):
         if shadowing != NOTHING:
-            if not lights[shadowing].casts_shadow:
+            if not staged.lights[shadowing].casts_shadow:
                 continue
             cast_shadows(staged, shadowing, index, scratch)
-        fill(surface.glow, scale(colour, shape.emission + stage.ambient if shadowing == NOTHING else ZERO))
-        for light in range(stage.light_count):
-            if shadowing == (light if takes_shadows and lights[light].casts_shadow else NOTHING):
-                _add_light(lights[light], shape, colour, vector(staged.views[view].origin), surface)
+        shine(staged, shape, view, shadowing, surface)
         _add_glow(surface)
+
+
+@expand
+def shine(staged: Staged, shape: Record, view: int, shadowing: int, surface: Record) -> None:
+    """Sets `surface.glow` for one round: that of the light `shadowing`, or, for NOTHING, that of the other lights."""
+    stage, lights = staged.stage[0], staged.lights
+    colour = scale(vector(shape.colour), stage.reflectance if view == MIRRORED else ONE)
+    takes_shadows = view == DIRECT and shape.is_opaque
+    fill(surface.glow, scale(colour, shape.emission + stage.ambient if shadowing == NOTHING else ZERO))
+    for light in range(stage.light_count):
+        if shadowing == (light if takes_shadows and lights[light].casts_shadow else NOTHING):
+            _add_light(lights[light], shape, colour, vector(staged.views[view].origin), surface)
 
 
 @kernel

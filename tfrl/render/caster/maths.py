@@ -32,6 +32,12 @@ def vector(array: np.ndarray) -> Vector:
 
 
 @kernel
+def point_at(points: np.ndarray, index: int) -> Vector:
+    """Reads one vector from [n, 3]."""
+    return points[index, 0], points[index, 1], points[index, 2]
+
+
+@kernel
 def matrix(array: np.ndarray) -> Matrix:
     return (
         (array[0, 0], array[0, 1], array[0, 2]),

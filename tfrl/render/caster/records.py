@@ -25,19 +25,19 @@ VIEWS = FIRST_LIGHT + MAX_LIGHTS
 NOTHING = -1
 
 
-def _record(**fields: Any) -> np.dtype:
+def record(**fields: Any) -> np.dtype:
     """Returns a record type, from the type of each field; a shape alone stands for an array of float32."""
     is_shape = {name: isinstance(kind, tuple) and isinstance(kind[0], int) for name, kind in fields.items()}
     return np.dtype([(name, ("f4", kind) if is_shape[name] else kind) for name, kind in fields.items()], align=True)
 
 
-VIEW = _record(
+VIEW = record(
     origin=(3,),
     axes=(3, 3),  # Rows: right, up, forward.
     has_perspective="?",
 )
 
-SHAPE = _record(
+SHAPE = record(
     kind="i4",
     centre=(3,),
     axes=(3, 3),  # Rows: the shape's own x, y and z.
@@ -59,7 +59,7 @@ SHAPE = _record(
     bounds=(VIEWS, 4),  # Left, right, bottom and top of its image in each view.
 )
 
-LIGHT = _record(
+LIGHT = record(
     position=(3,),
     direction=(3,),
     is_spot="?",
@@ -73,7 +73,7 @@ LIGHT = _record(
     shadow_reach="f4",  # Half the side of GL's shadow map, in the light's view. Nothing outside it is shadowed.
 )
 
-STAGE = _record(
+STAGE = record(
     height="i4",
     width="i4",
     has_sky="?",
@@ -92,16 +92,17 @@ STAGE = _record(
     reflectance="f4",
 )
 
-RAYS = _record(
+RAYS = record(
     origin=(3, LANES),
     direction=(3, LANES),
     near=(LANES,),
     far=(LANES,),  # Shrinks to the distance of the nearest opaque shape.
     hit=(LANES,),  # The distance to the shape in hand, or MISS.
     owner=("i4", (LANES,)),  # The index of the nearest opaque shape.
+    face=("i4", (LANES,)),  # The triangle of the latest hit on a mesh.
 )
 
-SURFACE = _record(  # What a tile's pixels show of one shape.
+SURFACE = record(  # What a tile's pixels show of one shape.
     coverage=(LANES,),
     point=(3, LANES),
     normal=(3, LANES),
@@ -116,7 +117,7 @@ SURFACE = _record(  # What a tile's pixels show of one shape.
     grid_count="i8",  # 0 if the pixels are their own vertices.
 )
 
-LOOKUP = _record(  # One texture look-up for each lane.
+LOOKUP = record(  # One texture look-up for each lane.
     coordinates=(3, LANES),
     step_right=(3, LANES),  # The change of the coordinates from one pixel to the next.
     step_down=(3, LANES),
@@ -128,7 +129,7 @@ LOOKUP = _record(  # One texture look-up for each lane.
     colour=(3, LANES),
 )
 
-TILE = _record(
+TILE = record(
     colour=(3, LANES),
     clear=(LANES,),  # The share of the background that shows.
     pixels=("u4", (LANES,)),
@@ -139,7 +140,7 @@ TILE = _record(
     digest="u8",
 )
 
-TEXTURE = _record(
+TEXTURE = record(
     is_cube="?",
     width="i4",
     height="i4",  # Of one face.
@@ -177,6 +178,7 @@ class Staged(NamedTuple):
     digests: np.ndarray  # One for each shape.
     textures: np.ndarray
     texels: np.ndarray
+    meshes: Any = None  # `Meshes`, if the model shows any.
 
     @classmethod
     def allocate(cls, max_shapes: int, textures: np.ndarray, texels: np.ndarray) -> "Staged":
@@ -198,13 +200,13 @@ class Scratch(NamedTuple):
 
     @classmethod
     def allocate(cls, rows: int, columns: int) -> "Scratch":
-        samples = _aligned(2 * SAMPLES, RAYS).reshape(2, SAMPLES)
-        rays, surface, lookup, tile = (_aligned(1, record) for record in (RAYS, SURFACE, LOOKUP, TILE))
+        samples = aligned(2 * SAMPLES, RAYS).reshape(2, SAMPLES)
+        rays, surface, lookup, tile = (aligned(1, kind) for kind in (RAYS, SURFACE, LOOKUP, TILE))
         return cls(samples, rays, surface, lookup, tile, np.zeros((rows, columns), TILE), np.zeros(1, np.uint64))
 
 
-def _aligned(count: int, record: np.dtype, line: int = 64) -> np.ndarray:
+def aligned(count: int, kind: np.dtype, line: int = 64) -> np.ndarray:
     """Returns zeroed records that start on a cache line, so that no SIMD load straddles two."""
-    memory = np.zeros(count * record.itemsize + line, np.uint8)
+    memory = np.zeros(count * kind.itemsize + line, np.uint8)
     start = -memory.ctypes.data % line
-    return memory[start : start + count * record.itemsize].view(record)
+    return memory[start : start + count * kind.itemsize].view(kind)

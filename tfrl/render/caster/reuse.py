@@ -7,6 +7,7 @@ digest of those stands for its content. Reuse saves time only: the pixels are th
 
 import numpy as np
 
+from tfrl.render.caster.mesh_records import Meshes
 from tfrl.render.caster.records import DIRECT, FIRST_LIGHT, Record, Staged
 from tfrl.render.caster.visibility import touches
 from tfrl.runtime.kernels import kernel
@@ -49,8 +50,16 @@ def digest_outlook(staged: Staged) -> np.uint64:
 def digest_shapes(staged: Staged) -> None:
     """Fills `staged.digests`. A shape's index is part of its digest, since it decides ties in depth."""
     for index in range(staged.stage[0].shape_count):
-        start = _mix(_MULTIPLIER, np.uint64(index))
+        start = _digest_mesh(staged.meshes, index, _mix(_MULTIPLIER, np.uint64(index)))
         staged.digests[index] = _digest(staged.shapes[index : index + 1].view(np.uint32), start)
+
+
+@kernel
+def _digest_mesh(meshes: Meshes | None, index: int, digest: np.uint64) -> np.uint64:
+    """Adds a shape's MESH record, whose version stands for the vertices."""
+    if meshes is None:
+        return digest
+    return _digest(meshes.uses[index : index + 1].view(np.uint32), digest)
 
 
 @kernel

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from tfrl.render.caster.geometry import intersect
 from tfrl.render.caster.maths import (
     MISS,
     ONE,
@@ -21,6 +20,7 @@ from tfrl.render.caster.maths import (
     vector,
 )
 from tfrl.render.caster.records import FIRST_LIGHT, LANES, Record, Scratch, Staged
+from tfrl.render.caster.triangles import meet
 from tfrl.render.caster.visibility import overlaps, span
 from tfrl.runtime.kernels import expand, kernel
 
@@ -30,13 +30,13 @@ _MAP_STEPS = np.float32(4096)  # Positions on the shadow map are rounded, for cu
 
 @expand
 def cast_shadows(staged: Staged, light: int, receiver: int, scratch: Scratch) -> None:
-    """Sets `surface.lit` to 0 or 1 for one light. Shapes are convex, so none can shadow its own lit side."""
+    """Sets `surface.lit` to 0 or 1 for one light. A convex `receiver` cannot shadow its own lit side."""
     stage, view, surface, rays = staged.stage[0], FIRST_LIGHT + light, scratch.surface[0], scratch.rays[0]
     _aim_from_light(staged.lights[light], staged.views[view], stage.near, surface, rays)
     rectangle = _enclose(staged.lights[light], surface, rays, scratch.tile[0].bounds[view])
     for index in range(stage.shape_count):
         if index != receiver and overlaps(staged.shapes[index].bounds[view], rectangle):
-            intersect(staged.shapes[index], rays)
+            meet(staged, index, view, rays)
             _darken(rays, surface)
 
 

@@ -50,6 +50,7 @@ _OPACITY_FROM_BEHIND = 0.3
 _AMBIENT_WITHOUT_LIGHTS = 0.3
 _MAX_SHININESS = 128
 _MAX_PLANE_CELLS = 200
+_ENDLESS_REACH = 1.05  # As a share of the far clip.
 _MAX_SHADOW_HALF_ANGLE = np.float32(80)
 
 
@@ -74,7 +75,7 @@ def set_stage(scenes: Scenes, slot: int, staged: Staged) -> None:
         if geom.objtype == _GEOM_OBJECT and replaced[geom.objid]:
             continue
         shape = shapes[stage.shape_count]
-        _place_shape(geom, shape)
+        _place_shape(geom, stage.far, shape)
         _dress_shape(geom, eye, shape)
         if stage.mirror == NOTHING and shape.kind == PLANE and shape.is_opaque and geom.reflectance > 0:
             stage.mirror, stage.reflectance = stage.shape_count, geom.reflectance
@@ -84,7 +85,7 @@ def set_stage(scenes: Scenes, slot: int, staged: Staged) -> None:
     for index in range(stage.shape_count):
         shape = shapes[index]
         for view in range(FIRST_LIGHT + stage.light_count):
-            is_seen = _appears_in(view, shape, staged)
+            is_seen = appears_in(view, shape, staged)
             _find_bounds(shape, views[view], stage.near, is_seen, shape.bounds[view])
     stage.stroke_count = _order_strokes(shapes, stage.shape_count, staged.strokes)
 
@@ -133,7 +134,7 @@ def _place_light(source: Record, stage: Record, light: Record, view: Record) -> 
 
 
 @kernel
-def _place_shape(geom: Record, shape: Record) -> None:
+def _place_shape(geom: Record, far: Real, shape: Record) -> None:
     """Describes a geom as a unit shape that is scaled, turned and moved."""
     shape.kind = geom.type
     assign(shape.centre, vector(geom.pos))
@@ -145,10 +146,20 @@ def _place_shape(geom: Record, shape: Record) -> None:
         shape.size[2] = 1
         for axis in range(2):
             shape.cell[axis] = 2 * max(geom.size[2], geom.size[axis] / (_MAX_PLANE_CELLS - 2))
+            if geom.size[axis] <= 0:
+                shape.size[axis] = _endless_size(geom.texrepeat[axis], far)
+                shape.cell[axis] = 2 * shape.size[axis] / _MAX_PLANE_CELLS
     for row in range(3):
         for column in range(3):
             shape.axes[row, column] = geom.mat[3 * column + row]
             shape.to_unit[row, column] = shape.axes[row, column] / greatest(shape.size[row], TINY)
+
+
+@kernel
+def _endless_size(repeats: Real, far: Real) -> Real:
+    """Returns half the side of an endless plane, which MuJoCo keeps under the camera by moving it in steps."""
+    reach = _ENDLESS_REACH * far
+    return reach + (2 / repeats if repeats > 0 else 2 * reach / (_MAX_PLANE_CELLS - 2))
 
 
 @kernel
@@ -167,15 +178,18 @@ def _dress_shape(geom: Record, eye: Vector, shape: Record) -> None:
         shape.texture_scale[axis] = shape.size[axis] if geom.texuniform else ONE
         shape.texture_shift[axis] = ZERO
     if shape.kind == PLANE:
-        # A flat texture starts at a plane's top left corner, and its rows run against y.
+        # A flat texture starts at a plane's top left corner, and its rows run against y. Along an endless axis it
+        # starts at the centre, and any such axis moves it by half a repeat along both.
+        offset = HALF if geom.size[0] <= 0 or geom.size[1] <= 0 else ZERO
         for axis in range(2):
-            half_repeats = HALF * geom.texrepeat[axis] * shape.texture_scale[axis]
+            is_endless = geom.size[axis] <= 0
+            half_repeats = HALF * geom.texrepeat[axis] * (shape.size[axis] if is_endless else shape.texture_scale[axis])
             shape.texture_scale[axis] = -half_repeats if axis == 1 else half_repeats
-            shape.texture_shift[axis] = half_repeats
+            shape.texture_shift[axis] = offset if is_endless else offset + half_repeats
 
 
 @kernel
-def _appears_in(view: int, shape: Record, staged: Staged) -> bool:
+def appears_in(view: int, shape: Record, staged: Staged) -> bool:
     if view == DIRECT:
         return True
     if view != MIRRORED:

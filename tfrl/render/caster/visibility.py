@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from tfrl.render.caster.geometry import intersect
 from tfrl.render.caster.maths import (
     MISS,
     ONE,
@@ -29,6 +28,7 @@ from tfrl.render.caster.records import (
     Scratch,
     Staged,
 )
+from tfrl.render.caster.triangles import meet
 from tfrl.runtime.kernels import expand, kernel
 
 # GL's sky is a cylinder around the camera, at this share of the far clip, and it hides whatever lies beyond.
@@ -55,20 +55,20 @@ def trace(staged: Staged, view: int, scratch: Scratch) -> bool:
                 if view == MIRRORED:
                     _start_at_mirror(scratch.samples[DIRECT, sample], stage.mirror, rays)
             if shape.is_opaque:
-                intersect(shape, rays)
+                meet(staged, index, view, rays)
                 claim(index, rays)
         is_aimed = True
     return is_aimed
 
 
 @expand
-def cover(shape: Record, index: int, samples: np.ndarray, surface: Record) -> bool:
+def cover(staged: Staged, index: int, view: int, samples: np.ndarray, surface: Record) -> bool:
     """Sets the traced samples' hits, and the pixels' coverage, for one shape. Returns whether any of it is seen."""
     for sample in range(SAMPLES):
-        if shape.is_opaque:
+        if staged.shapes[index].is_opaque:
             _recall(index, samples[sample])
         else:
-            intersect(shape, samples[sample])
+            meet(staged, index, view, samples[sample])
     return _measure_coverage(samples, surface)
 
 
