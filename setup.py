@@ -36,7 +36,10 @@ setup(
         "atari": ["ale-py>=0.12"],  # older ones cannot save the emulator's state
         "gpu": ["tensorflow[and-cuda]; sys_platform == 'linux'"],
         "minari": ["minari[hdf5]>=0.5"],
+        "mlflow": ["mlflow-skinny>=3.19", "alembic", "sqlalchemy"],  # the last two for its default store, SQLite
         "robotics": ["gymnasium-robotics>=1.4"],
+        "tune": ["optuna>=5.1"],
+        "wandb": ["wandb>=0.32"],
         "dev": [
             "build",
             "hypothesis",
