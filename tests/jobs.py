@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 from benchmarks.jobs import MPIRUN, kill
+from tfrl.rundir.tags import plain_tag
 
 ROOT = Path(__file__).parent.parent
 TIMEOUT = 1200  # seconds: it ends a hang, and must allow for a slow machine that runs other tests too
@@ -60,8 +61,8 @@ def wait_for(condition, process):
 
 
 def scalar_steps(logdir, tag):
-    """The steps of a scalar in TensorBoard's files, exactly as they were written."""
-    return [step for step, value in event_values(logdir) if value.tag == tag]
+    """The steps of a tag, or of a column of progress.csv, in TensorBoard's files, exactly as they were written."""
+    return [step for step, value in event_values(logdir) if value.tag in (tag, plain_tag(tag))]
 
 
 def event_values(logdir):

@@ -18,6 +18,7 @@ from tfrl.rundir.archive import FORMAT_VERSION
 from tfrl.rundir.checkpoints import Checkpoints
 from tfrl.rundir.events import EventLog
 from tfrl.rundir.tables import Table, count_rows
+from tfrl.rundir.tracking.process import Tracker
 from tfrl.rundir.writing import PARTIAL_SUFFIX, explained, replace_text, sync
 
 _OWN_NAMES = ("config.yaml", "progress.csv", "monitor.csv", "summary.json", "backgrounds.json", "checkpoints")
@@ -36,11 +37,12 @@ _PACKAGES = (
 
 
 class RunDir:
-    """Creating one locks the directory and changes nothing else. `begin` opens the logs."""
+    """Creating one locks the directory and changes nothing else. `begin` opens the logs, and starts any tracker."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self.checkpoints = Checkpoints(path)
+        self._tracker: Tracker | None = None
         try:
             path.mkdir(parents=True, exist_ok=True)
             foreign = [name for name in _OWN_NAMES if (path / name).exists()]
@@ -73,9 +75,11 @@ class RunDir:
             reach=kept.get("monitor_reach"),
             comment=header,
         )
-        self.events = EventLog(self.path / "tensorboard", kept["events"])
+        self.events = EventLog(self.path / "tensorboard", kept["events"], kept.get("plain_tags", False))
         if not checkpoint:
             self.events.hyperparameters(settings)
+        if settings.get("track", "none") != "none":
+            self._tracker = Tracker(settings["track"], self.path)
 
     def log(self, row: Metrics, episodes: Sequence[Episode]) -> None:
         self._progress.append([row])
@@ -83,6 +87,8 @@ class RunDir:
             [{"r": each.total_reward, "l": each.length, "t": round(each.time, 3)} for each in episodes]
         )
         self.events.scalars(int(row["timesteps"]), {name: value for name, value in row.items() if name != "timesteps"})
+        if self._tracker:
+            self._tracker.check()
 
     def save(self, step: int, state: State, *, keep: int, period: int) -> None:
         """Writes a checkpoint that records how far the logs reach, once they are safely on disk."""
@@ -90,7 +96,7 @@ class RunDir:
             with explained(path):
                 sync(path)
         logs: State = {"progress": self._progress.rows, "monitor": self._monitor.rows, "events": self.events.sizes()}
-        logs["monitor_reach"] = self._monitor.reach
+        logs |= {"monitor_reach": self._monitor.reach, "plain_tags": self.events.has_plain_tags}
         self.checkpoints.save(step, state | {"logs": logs}, keep=keep, period=period)
 
     def summarize(self, facts: Mapping[str, Any]) -> None:
@@ -99,7 +105,9 @@ class RunDir:
         replace_text(self.path / "summary.json", json.dumps(document, indent=2) + "\n")
 
     def close(self) -> None:
-        self._lock.close()
+        with self._lock:
+            if self._tracker:
+                self._tracker.close()
 
 
 def package_versions() -> dict[str, str]:

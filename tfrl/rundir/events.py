@@ -1,12 +1,11 @@
 """TensorBoard's event files, written directly so that they can be cut back to where a checkpoint left them."""
 
-import io
 import logging
 import math
 import os
-import struct
 import time
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,22 +13,19 @@ import numpy as np
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import HistogramProto, Summary
 from tensorboard.plugins.hparams.summary_v2 import hparams_pb
-from tensorboard.summary.writer.record_writer import RecordWriter, masked_crc32c
 
 from tfrl.core.endings import heartbeat
+from tfrl.rundir.records import record, whole_records
+from tfrl.rundir.tags import with_column_tags, with_plain_tags
 from tfrl.rundir.writing import append, explained
 
 _PATTERN = "events.out.tfevents.*.tfrl"
-_HEAD, _TAIL = struct.Struct("<QI"), struct.Struct("<I")  # around a record: its length and two checksums
-
-# TensorBoard sorts its groups by name and opens only the first two, so these are repeated in one that comes first.
-_OVERVIEW = ("episode_return", "eval/episode_return", "episode/success", "eval/success", "steps_per_second")
 
 
 class EventLog:
-    def __init__(self, folder: Path, keep_bytes: Mapping[str, int]) -> None:
+    def __init__(self, folder: Path, keep_bytes: Mapping[str, int], has_plain_tags: bool = True) -> None:
         """Cuts the earlier files to the given sizes, and starts a new one, which a running TensorBoard will notice."""
-        self._folder = folder
+        self._folder, self.has_plain_tags = folder, has_plain_tags
         with explained(folder):
             folder.mkdir(exist_ok=True)
             present = self.sizes()
@@ -50,13 +46,14 @@ class EventLog:
         return {path.name: path.stat().st_size for path in self._folder.glob(_PATTERN)}
 
     def scalars(self, step: int, values: Mapping[str, float]) -> None:
-        tagged = {**values, **{f"0_overview/{tag.replace('/', '_')}": values.get(tag, math.nan) for tag in _OVERVIEW}}
+        tagged = with_plain_tags(values) if self.has_plain_tags else with_column_tags(values)
         entries = [Summary.Value(tag=tag, simple_value=value) for tag, value in tagged.items() if not math.isnan(value)]
         self._summarize(step, Summary(value=entries))
 
     def hyperparameters(self, settings: Mapping[str, Any]) -> None:
+        """With an empty id, the HParams table names its row after the run's folder instead of a digest."""
         plain = {name: value if isinstance(value, int | float) else str(value) for name, value in settings.items()}
-        self._summarize(0, Summary.FromString(hparams_pb(plain).SerializeToString()))
+        self._summarize(0, Summary.FromString(hparams_pb(plain, trial_id="").SerializeToString()))
 
     def animation(self, step: int, tag: str, gif: bytes, height: int, width: int) -> None:
         image = Summary.Image(height=height, width=width, colorspace=3, encoded_image_string=gif)
@@ -70,26 +67,46 @@ class EventLog:
         self._write(Event(wall_time=time.time(), step=step, summary=summary))
 
     def _write(self, event: Event) -> None:
-        record = io.BytesIO()
-        RecordWriter(record).write(event.SerializeToString())
-        append(self.path, record.getvalue())
+        append(self.path, record(event.SerializeToString()))
+
+
+@dataclass(frozen=True)
+class Animation:
+    step: int
+    tag: str
+    gif: bytes
+
+
+class AnimationTail:
+    """The animations in a folder of event files that another process writes, each once."""
+
+    def __init__(self, folder: Path, after: int) -> None:
+        self._folder, self._after = folder, after
+        self._offsets: dict[Path, int] = {}
+
+    def read(self, until: int) -> list[Animation]:
+        found = []
+        for path in sorted(self._folder.glob(_PATTERN)):
+            with path.open("rb") as file:
+                file.seek(self._offsets.get(path, 0))
+                for content, end in whole_records(file, path.stat().st_size):
+                    event = Event.FromString(content)
+                    if event.step > until:
+                        break
+                    self._offsets[path] = end
+                    images = [each for each in event.summary.value if each.HasField("image")]
+                    found += [Animation(event.step, each.tag, each.image.encoded_image_string) for each in images]
+        return [each for each in found if each.step > self._after and each.gif.startswith(b"GIF")]
 
 
 def _whole_bytes(path: Path, most: int) -> int:
     """How far, up to `most` bytes, a file's records pass their checksums. TensorBoard reads no further than that."""
-    end, most = 0, min(most, path.stat().st_size)
+    whole = 0
     with path.open("rb") as file:
-        while end + _HEAD.size <= most:
-            head = file.read(_HEAD.size)
-            length, checksum = _HEAD.unpack(head)
-            next_end = end + _HEAD.size + length + _TAIL.size
-            if next_end > most or checksum != masked_crc32c(head[:8]):
-                break
-            if masked_crc32c(file.read(length)) != _TAIL.unpack(file.read(_TAIL.size))[0]:
-                break
-            end = next_end
+        for _, end in whole_records(file, min(most, path.stat().st_size)):
+            whole = end
             heartbeat.beat()
-    return end
+    return whole
 
 
 def _histogram(array: np.ndarray) -> HistogramProto:

@@ -16,7 +16,7 @@ from tfrl.config.environment import EnvSettings
 from tfrl.config.off_policy import ReplaySettings
 from tfrl.config.run import RunSettings
 from tfrl.core.data import Metrics, State, average
-from tfrl.core.errors import RunError
+from tfrl.core.errors import InputError, RunError
 from tfrl.inference.evaluation import Evaluator
 from tfrl.job.console import ProgressBar, say
 from tfrl.job.job import Job
@@ -75,6 +75,8 @@ class Trainer:
         self, run: Run | None, stop: StopRequest, callback: Callback | None = None, log_interval: int | None = None
     ) -> Ending:
         """Trains until the model has taken `num_timesteps` steps. Without a `run`, nothing is written."""
+        if run is None and self._model.config.values().get("track", "none") != "none":
+            raise InputError("track sends what a run directory holds, so it needs a logdir or tensorboard_log")
         self._run, self._directory = run, run.directory if run else None
         with self._world.watch(self._settings.stall_timeout), eagerly(self._settings.eager):
             self._start(run.checkpoint if run else None)
