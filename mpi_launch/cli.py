@@ -9,6 +9,7 @@ import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mpi_launch import slurm
 from mpi_launch.launchers import Placement, find_launcher
@@ -19,14 +20,19 @@ from tfrl.config.consent import Consent
 from tfrl.config.flags import HelpRequested, Parser, layers_from, whole_number
 from tfrl.config.resolve import merge
 from tfrl.core.errors import InputError, RunError
+from tfrl.core.extras import require_extra
 from tfrl.core.printing import tolerate_any_locale
 from tfrl.job.signals import STOPPED_BY_SIGNAL
 from tfrl.rundir.naming import new_run_folder, run_name, safe_name
 from tfrl.world.machine import Place
 
+if TYPE_CHECKING:
+    from mpi_launch.processes import Processes
+
 DESCRIPTION = """Start tfrl on several ranks under MPICH, Open MPI or srun. The flags after -- are those of `tfrl run`.
 Ctrl-C, SIGTERM and SIGUSR1 stop the job with a checkpoint under every launcher."""
 MOST_DEFAULT_RANKS = 8
+_SLURM_WORKERS = 4  # of a search; the more at once, the less each trial can learn from the others
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -57,7 +63,7 @@ def _parser() -> Parser:
     add("--doctor", action="store_true", help="run `tfrl doctor` with these flags instead of training")
     add("--dry_run", action="store_true", help="print the command, or the Slurm script, and do nothing")
     add = parser.add_argument_group("Sweeps").add_argument
-    add("--sweep", type=Path, metavar="FILE", help="run a study's grid of settings and seeds, or what is left of it")
+    add("--sweep", type=Path, metavar="FILE", help="run a study's grid or search, or what is left of it")
     add("--jobs", type=whole_number(1), metavar="N", help="runs at once [as many as the cores and memory allow]")
     add("--status", action="store_true", help="only say where each of the study's runs stands")
     add = parser.add_argument_group("Slurm").add_argument
@@ -116,11 +122,16 @@ def _launch(options: argparse.Namespace, flags: list[str]) -> int:
 def _sweep(options: argparse.Namespace, flags: list[str]) -> int:
     given = vars(_run_parser().read(flags))
     consent = Consent.take_from(given)
-    if given or options.doctor or options.requeue or options.hosts or options.hostfile:
+    if given or options.doctor or options.hosts or options.hostfile:
         raise InputError("--sweep takes tfrl's settings from its file, and runs on this machine or through --slurm")
     from mpi_launch import sweep  # loads the environments, which a single launch need not pay for
+    from mpi_launch.search.plan import asks_for_search
     from mpi_launch.study import read_study
 
+    if asks_for_search(options.sweep):
+        return _search(options, flags, consent)
+    if options.requeue:
+        raise InputError("a grid is not requeued as a whole; --slurm writes an array of its runs, which are")
     study = read_study(options.sweep, options.ranks, runs_here=not (options.slurm or options.status), consent=consent)
     left = [cell for cell in study.cells if sweep.state_of(cell) != "done"]
     if options.status or not left or (options.dry_run and not options.slurm):
@@ -132,10 +143,45 @@ def _sweep(options: argparse.Namespace, flags: list[str]) -> int:
         sweep.write_settings([] if options.dry_run else left)
         script = slurm.array_script(request, _script_command(options, flags), logdirs, sweep.SETTINGS_FILE)
         return _write_script(options, script)
-    if study.ranks > 1:
+    return sweep.Sweep(study, _processes(options, study.ranks, flags), options.jobs or sweep.runs_at_once(study)).run()
+
+
+def _search(options: argparse.Namespace, flags: list[str], consent: Consent) -> int:
+    require_extra("tune", "optuna", f"the search in {options.sweep}")
+    from mpi_launch import sweep
+    from mpi_launch.search import journal, plan, results
+    from mpi_launch.search.worker import Worker
+
+    search = plan.read_search(options.sweep, options.ranks, consent)
+    if options.status:
+        print(results.describe(search, journal.read_trials(search.logdir)))
+        return 0
+    extremes = plan.survey(search, options.sweep, runs_here=not options.slurm)
+    if options.slurm:
+        request = _slurm_request(options, options.sweep.stem, search.ranks)
+        request = dataclasses.replace(request, memory=extremes.memory_to_request)
+        if not options.dry_run:
+            journal.Journal(search)  # a changed search is better refused here than after hours in a queue
+        command = _script_command(options, flags, f"--sweep={options.sweep}", f"--ranks={search.ranks}", "--jobs=1")
+        return _write_script(options, slurm.workers_script(request, command, options.jobs or _SLURM_WORKERS))
+    print(results.describe_space(search), flush=True)
+    if options.dry_run:
+        return 0
+    processes = _processes(options, search.ranks, [*flags, *(f"--allow={each}" for each in extremes.plugins)])
+    status = Worker(search, processes, options.jobs or sweep.runs_at_once(extremes)).run()
+    if options.requeue and processes.signal_number == signal.SIGUSR1:
+        slurm.requeue()
+    return status
+
+
+def _processes(options: argparse.Namespace, ranks: int, consent_flags: Sequence[str]) -> "Processes":
+    from mpi_launch.processes import Processes
+
+    if ranks > 1:
         find_launcher(options.launcher)
-    passed_on = _passed_on(options) if study.ranks > 1 or options.restarts else []
-    return sweep.Sweep(study, passed_on, options.jobs or sweep.runs_at_once(study), flags).run()
+    processes = Processes(ranks, _passed_on(options) if ranks > 1 or options.restarts else [], consent_flags)
+    processes.catch_signals()
+    return processes
 
 
 def _slurm_request(options: argparse.Namespace, name: str, ranks: int) -> slurm.Request:
@@ -160,11 +206,11 @@ def _passed_on(options: argparse.Namespace) -> list[str]:
     return [f"--{name}={getattr(options, name)}" for name in names if getattr(options, name)]
 
 
-def _script_command(options: argparse.Namespace, flags: Sequence[str]) -> list[str]:
+def _script_command(options: argparse.Namespace, flags: Sequence[str], *more: str) -> list[str]:
     if options.hosts or options.hostfile:
         raise InputError("Slurm chooses the hosts of a batch job; give sbatch a --nodelist instead")
     mode = "--doctor" if options.doctor else "--requeue"
-    return [sys.executable, "-m", "mpi_launch", mode, *_passed_on(options), "--", *flags]
+    return [sys.executable, "-m", "mpi_launch", mode, *more, *_passed_on(options), "--", *flags]
 
 
 def _write_script(options: argparse.Namespace, script: str) -> int:

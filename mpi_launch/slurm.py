@@ -55,6 +55,11 @@ exec {shlex.join(command)} --config="$run/{settings_file}" --logdir="$run"
 """
 
 
+def workers_script(request: Request, command: Sequence[str], count: int) -> str:
+    """An array whose tasks all run the same command."""
+    return f"{_preamble(request, f'--array=0-{count - 1}')}exec {shlex.join(command)}\n"
+
+
 def _preamble(request: Request, *more: str) -> str:
     options = [
         f"--job-name={request.name}",
