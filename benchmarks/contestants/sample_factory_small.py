@@ -18,6 +18,15 @@ from sample_factory.train import make_runner
 from small_work import ENVS, EPOCHS, FEATURES, MINIBATCH, STEPS, small_encoder, small_envs
 
 
+def _of_wrapped(wrapper: gymnasium.Wrapper, name: str) -> Any:
+    if name.startswith("_") or name == "env":
+        raise AttributeError(name)
+    return getattr(wrapper.env, name)
+
+
+gymnasium.Wrapper.__getattr__ = _of_wrapped  # type: ignore[attr-defined]  # as in the Gymnasium that it was written for
+
+
 class Batch(gymnasium.Env):
     """tfrl's vector environment, as what Sample Factory calls an environment of many agents."""
 
@@ -40,10 +49,10 @@ class Batch(gymnasium.Env):
 class SmallEncoder(Encoder):
     def __init__(self, cfg: Any, _: gymnasium.Space) -> None:
         super().__init__(cfg)
-        self.layers = small_encoder().to(memory_format=torch.channels_last)
+        self.layers = small_encoder()
 
     def forward(self, observations: dict[str, torch.Tensor]) -> torch.Tensor:
-        return self.layers(observations["obs"].permute(0, 3, 1, 2))
+        return self.layers(observations["obs"].permute(0, 3, 1, 2))  # which PyTorch runs with channels last
 
     def get_out_size(self) -> int:
         return FEATURES
