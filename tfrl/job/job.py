@@ -26,6 +26,7 @@ from tfrl.envs.gym.atari import require_saveable_emulator
 from tfrl.envs.gym.goals import GoalReward, goal_reward
 from tfrl.envs.gym.making import announce_copies, copies_of, is_factory
 from tfrl.envs.gym.prepared import settings_if_prepared
+from tfrl.envs.scenes import try_scenes
 from tfrl.job.layout import Layout, default_batch, make_layout
 from tfrl.job.memory_estimate import guess_observation_bytes, memory_per_rank, observation_bytes, require_memory
 from tfrl.job.validation import validate_batches, validate_spaces, warn_of_flattened_images, warn_of_idle_convolutions
@@ -184,13 +185,14 @@ def _evaluation_source(config: Config, source: Any) -> Any:
 def _try_evaluation(config: Config, envs: EnvBatch, source: Any) -> list[str]:
     """Finds out now, not after hours, whether evaluation can run. Returns its background files."""
     settings, run, torso = config[EnvSettings], config[RunSettings], config[PolicySettings].torso
+    scene_files = try_scenes(settings, run.eval_freq, run.seed)
     if not run.eval_freq and not settings.eval_resource_files:
         return []
     settings = settings_if_prepared(source, settings, envs.observation_space, torso) or settings
     trial = make_batch(settings, _fewest_envs(source), run.seed, evaluation=True, source=source, torso=torso)
     with contextlib.closing(trial):
         require_same_spaces(envs, trial)
-        return trial.files
+        return list(dict.fromkeys([*trial.files, *scene_files]))
 
 
 def _read_expert(config: Config, envs: EnvBatch) -> Demonstrations | None:

@@ -18,6 +18,7 @@ from tfrl.config.run import RunSettings
 from tfrl.core.data import Metrics, State, average
 from tfrl.core.errors import InputError, RunError
 from tfrl.inference.evaluation import Evaluator
+from tfrl.inference.scenes import scene_metrics
 from tfrl.job.console import ProgressBar, say
 from tfrl.job.job import Job
 from tfrl.job.progress import Progress, Stopwatch
@@ -238,10 +239,11 @@ class Trainer:
         evaluator = Evaluator(self._model, self._model.config[EnvSettings], settings.seed, self._job.eval_source)
         with self._leaving_state_alone():
             episodes = evaluator.evaluate(settings.eval_episodes, self._world)
+            scenes = scene_metrics(evaluator, settings.eval_episodes, self._world)
         score = float(np.mean([episode.total_reward for episode in episodes]))
         self._keep_if_best(score)
         means = average([{"episode_length": each.length, **each.metrics} for each in episodes])
-        return prefixed("eval", {"episode_return": score, **means})
+        return prefixed("eval", {"episode_return": score, **means, **scenes})
 
     def _keep_if_best(self, score: float) -> None:
         if self._model.progress.improves_on_best(score) and self._directory:
