@@ -24,6 +24,7 @@ _HOMES = {
     "BaseCallback": "tfrl.api.callbacks",
     "ExpertDataset": "tfrl.rewards.demonstrations",
     "InputError": "tfrl.core.errors",
+    "MjcfTask": "tfrl.envs.dmc.task",
     "RunError": "tfrl.core.errors",
     "evaluate_policy": "tfrl.api.agent",
     "make_env": "tfrl.envs",

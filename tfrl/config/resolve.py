@@ -88,7 +88,7 @@ def merge(layers: Sequence[SettingsSource]) -> dict[str, Any]:
         for pair in ALTERNATIVES:
             if any(layer.values.get(name) is not None for name in pair):
                 values = {name: value for name, value in values.items() if name not in pair}
-        if layer.values.get("img_source") in ("none", "color", "noise"):  # these show no files
+        if layer.values.get("img_source") not in (None, "images", "video"):  # the others show no files
             values = {name: value for name, value in values.items() if name not in _ABOUT_FILES}
         values |= layer.values
     return values

@@ -22,6 +22,7 @@ from tfrl.core.errors import InputError
 from tfrl.core.spaces import require_same_spaces, space_tags
 from tfrl.envs import EnvBatch, env_tags, make_batch
 from tfrl.envs.concat import ConcatBatch, EmptyBatch
+from tfrl.envs.dmc.ids import named_if_task
 from tfrl.envs.gym.atari import require_saveable_emulator
 from tfrl.envs.gym.goals import GoalReward, goal_reward
 from tfrl.envs.gym.making import announce_copies, copies_of, is_factory
@@ -111,6 +112,7 @@ def env_layers(layers: Sequence[SettingsSource], env: Any) -> tuple[list[Setting
     """The layers and the source for an `env` that is an id, a factory, an instance, or None for the layers' own."""
     if env is None:
         return list(layers), None
+    env = named_if_task(env)
     is_id = isinstance(env, str)
     if is_reference(env):
         load_plugin("env", env := anchored(env, Path()))
