@@ -83,7 +83,7 @@ def _environments(config: Config, layout: Layout, observation_bytes: int) -> flo
     env, count = config[EnvSettings], layout.most_local_envs
     workers = min(count, env.env_workers * config[RolloutSettings].nlumps)
     pool = 0
-    if {"dmc", "pixels"} <= config.tags and env.uses_pool:
+    if "img_source" in EnvSettings.applicable(config.tags) and env.uses_pool:
         pool = min(_LARGEST_POOL, env.total_frames * (env.image_size or 0) ** 2 * (3 if env.pool_in_color else 1))
     return count * (_simulator_bytes(config) + 3 * observation_bytes) + workers * _WORKER + pool
 
@@ -169,7 +169,7 @@ def _unpacked_bytes(path: Path) -> int:
 
 def _simulator_bytes(config: Config) -> float:
     env = config[EnvSettings]
-    has_own_model = "dmc" in config.tags and (env.distraction != "none" or split_id(env.env)[0] not in FIXED_MODELS)
+    has_own_model = "dmc" in config.tags and (env.changes_colors or split_id(env.env)[0] not in FIXED_MODELS)
     return _MODEL if has_own_model else _SIMULATOR
 
 
