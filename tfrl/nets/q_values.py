@@ -93,12 +93,16 @@ class QPolicy(BehaviourPolicy):
         self._table, self._dueling = action_table(action_space, method.action_bins), method.dueling
         self._temperature = exploration.temperature if exploration.exploration == "boltzmann" else 0.0
         self.usual_randomness = 0.0 if self._temperature else exploration.epsilon_end
-        self.q = self.make_network()
+        self.q = QNetwork(self, len(self._table), self._dueling)
         self.carry_size, self.remembers = self.q.carry_size, self.q.carry_size > 0
         self.networks = {"q": self.q}
 
     def make_network(self) -> QNetwork:
-        return QNetwork(self, len(self._table), self._dueling)
+        """Another network like `q`, with the same weights trainable."""
+        network = QNetwork(self, len(self._table), self._dueling)
+        if not self.encoder.trainable:
+            network.layers["torso"].trainable = False
+        return network
 
     def perturbation(self, generator: np.random.Generator, randomness: np.ndarray) -> np.ndarray:
         count, actions = len(randomness), len(self._table)
