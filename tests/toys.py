@@ -137,6 +137,27 @@ class Levers(Matching):
         return self._next_cue(), reward, False, self.time == 10, {}
 
 
+class Corridor(gymnasium.Env):
+    """One step to the left ends it with 0.1. Three or four steps to the right end it with 1."""
+
+    observation_space = spaces.Box(-1.0, 4.0, (1,))
+    SMALL, LARGE = 0.1, 1.0
+
+    def __init__(self, actions="discrete"):
+        self.action_space = spaces.Discrete(2) if actions == "discrete" else spaces.Box(-1.0, 1.0, (2,))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.time, self.place = 0, 0.25
+        return np.float32([self.place]), {}
+
+    def step(self, action):
+        self.place += float(np.clip(np.sum(action), -1, 1) if np.ndim(action) else 2 * action - 1)
+        self.time += 1
+        reward = self.SMALL * (self.place < 0) + self.LARGE * (self.place > 3)
+        return np.float32([self.place]).clip(-1, 4), reward, reward > 0, not reward and self.time == 20, {}
+
+
 class Flipping(gymnasium.Env):
     """Each action flips one of 12 bits, or none. A step costs 1 unless the bits equal the goal's, as 1 in 4,096 do."""
 

@@ -105,6 +105,26 @@ def test_sacs_gradient_equals_those_of_its_three_separate_losses():
     np.testing.assert_allclose(log_probs, np.log(densities).sum(axis=1), rtol=1e-4)
 
 
+def test_ddpgs_gradient_equals_those_of_its_two_separate_losses():
+    """On images, so that there is an encoder, which only the critic may train."""
+    learner, policy, steps, weights = trained("DDPG", lambda: Matching("image", "box"), action_penalty=0.3)
+    inputs = transition_inputs(policy.reader, steps)
+    later = policy.encode(inputs[4])
+    lagging = learner._target_critic([later, tf.tanh(learner._target_actor(later))]).numpy()[:, 0]
+    assert not np.allclose(lagging, policy.critics([later, tf.tanh(policy.actor(later))])[:, 0], atol=1e-3)
+    with tf.GradientTape(persistent=True) as tape:
+        now = policy.encode(inputs[0])
+        errors = steps.returns + steps.discounts * lagging - policy.critics([now, tf.constant(steps.actions)])[:, 0]
+        actions = tf.tanh(policy.actor(now))
+        actor_loss = 0.3 * tf.reduce_mean(actions**2, axis=1) - policy.critics([now, actions])[:, 0]
+        losses = {"encoder": weights * errors**2, "actor": weights * actor_loss, "critic": weights * errors**2}
+    expected = [FlatVariables(policy.networks[role].variables).gradient(tape, loss) for role, loss in losses.items()]
+    assert all(np.abs(part).max() > 1e-3 for part in expected)
+    found = learner.bootstrapper.objective.gradient(*inputs, weights)[0]
+    np.testing.assert_allclose(found, np.concatenate(expected) / 8, atol=1e-5, rtol=1e-3)
+    np.testing.assert_allclose(learner.update(steps, weights, None, 0.0)[1], np.abs(errors), atol=1e-5)
+
+
 @pytest.mark.parametrize("eager", [False, True], ids=["fused", "apart"])
 def test_the_target_moves_by_tau_once_in_each_period(eager):
     learner, policy, steps, weights = trained("DQN", Matching, target_period=3, tau=0.25, eager=eager)
