@@ -16,6 +16,7 @@ from tfrl.core.errors import InputError
 from tfrl.inference.explanation import Explanation, explain_observations
 from tfrl.inference.saliency import Saliency
 from tfrl.rewards.bonus import Bonus
+from tfrl.rewards.bonuses import BONUSES
 from tfrl.training import visuals
 
 
@@ -53,8 +54,6 @@ class Corner(Bonus):
 
 @pytest.fixture
 def corner(monkeypatch):
-    from tfrl.rewards.bonuses import BONUSES
-
     monkeypatch.setitem(BONUSES, "icm", Corner)
     return {"curiosity": "icm"}
 
@@ -104,6 +103,24 @@ def test_shares_count_every_frame_alike_and_none_for_no_attention():
     shares = Explanation({}, [], bodies, {"policy": maps, "bonus": 0 * maps}, bodies).shares
     assert shares["on_body"] == {"picture": pytest.approx(4 / 196), "policy": (1 + 1 / 4) / 2, "bonus": None}
     assert shares["near_body"] == {"picture": pytest.approx(12 / 196), "policy": (1 + 2 / 4) / 2, "bonus": None}
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("bonus", list(BONUSES))
+def test_every_bonus_is_mapped_and_learns_nothing_from_it(bonus):
+    model = small("PPO", Static, curiosity=bonus).learn(128)._model
+    before, found = model.digest(), explain_observations(model, Saliency(model), noise(4), 1)
+    assert found.maps["bonus"].shape == (1, 64, 64)
+    assert found.maps["bonus"].any() == (bonus != "cdb")  # whose gate finds nothing that the actions move
+    assert model.digest() == before
+
+
+def test_a_failing_picture_costs_a_run_nothing_but_a_warning(corner, caplog):
+    model = small("PPO", Static, **corner)._model
+    model.bonus.reward = lambda steps: Corner.reward(model.bonus, steps)[99]
+    visuals.Visuals(None, model)._log_attention(noise(2), 0)
+    assert "no picture of attention: IndexError" in caplog.text
+    assert model.bonus.shown == 0
 
 
 def test_an_agent_without_images_is_refused():

@@ -15,7 +15,7 @@ SEEN = np.float32([[100, 0.3], [101, -1], [100, 2]])
 IMAGES = functools.partial(Matching, "image")
 
 
-@pytest.mark.parametrize("name", tiered(list(RECIPES), ["ppo_lstm", "dqn"], ["sac", "option_ppo", "trpo", "r2d2"]))
+@pytest.mark.parametrize("name", tiered(list(RECIPES), ["dqn"], ["ppo_lstm", "sac"]))
 def test_the_models_follow_the_agent_as_it_learns(name):
     agent = RECIPES[name].agent()
     encoder, policy, critic = models = agent.encoder, agent.policy, agent.critic

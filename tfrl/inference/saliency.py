@@ -58,7 +58,7 @@ class Saliency:
         frame = np.ascontiguousarray(image[..., [-3, -2, -1] if is_colour else [-1, -1, -1]])
         if frame.dtype == np.uint8:
             return frame
-        return np.uint8(255 * (frame - frame.min()) / (np.ptp(frame) or 1))
+        return (255.0 * (frame - frame.min()) / (np.ptp(frame) or 1)).astype(np.uint8)
 
     def levels(self, moment: Moment, memory: dict[Any, Any]) -> dict[str, float]:
         """The value and the bonus of a step, which the bonus adds to `memory`."""
@@ -93,7 +93,8 @@ class Saliency:
 
     def _bonus(self, moment: Moment, seen: np.ndarray, later: np.ndarray, memories: list[dict[Any, Any]]) -> np.ndarray:
         steps = self._model.maker.of_arrays(seen, np.repeat(moment.action, len(seen), axis=0), later)
-        return np.asarray(self._model.bonus.reward(steps.including(memories=lambda: memories)))
+        steps = steps.including(memories=lambda: memories, envs=lambda: np.zeros(len(seen), np.int64))
+        return np.asarray(self._model.bonus.reward(steps))
 
     def _images(self, observations: np.ndarray) -> np.ndarray:
         """A view, [B, H, W, C]."""

@@ -56,7 +56,8 @@ def _take_policy(donor: State, model: Model, state: State) -> tuple[list[str], l
     saved_encoder = next(saved[role]["torso"] for role in ("actor", "encoder", "q") if "torso" in saved.get(role, {}))
     has_same_actions = _action_layout(actions) == _action_layout(model.action_space)
     has_encoder = _fits(model.policy.encoder.get_weights(), saved_encoder)
-    taken, new = [], []
+    taken: list[str] = []
+    new: list[str] = []
     for role, networks in model.policy.networks.items():
         theirs = saved.get(role, {})
         goes_on = has_encoder and theirs.keys() == networks.layers.keys()
@@ -123,7 +124,8 @@ def _has_same_shapes(own: State, saved: State) -> bool:
 
 def _statistics(donor: State, model: Model, own: Sequence[State]) -> list[State | None]:
     """For each input, the donor's statistics if they have its shape. The weights were trained behind them."""
-    saved, found = donor["model"]["reader"]["inputs"], []
+    saved = donor["model"]["reader"]["inputs"]
+    found: list[State | None] = []
     will_warm_up = model.config[PolicySettings].warmup_steps > 0
     for source, mine, theirs in zip(model.reader.inputs, own, [*saved, *[None] * len(own)], strict=False):
         if theirs is None:

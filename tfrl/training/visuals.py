@@ -3,6 +3,7 @@
 import collections
 import copy
 import functools
+import logging
 
 import numpy as np
 
@@ -53,9 +54,14 @@ class Visuals:
             return
         model = self._model
         states = [(part, copy.deepcopy(part.state())) for part in model.reward_models.values()]
-        explanation = explain_observations(model, self._saliency, observations, _MAPPED_STEPS)
-        for part, state in states:  # a bonus may count what it is shown
-            part.load_state(state)
+        try:
+            explanation = explain_observations(model, self._saliency, observations, _MAPPED_STEPS)
+        except Exception as error:  # it runs a user's bonus in an unusual way, and no picture is worth a run
+            logging.getLogger("tfrl").warning(f"TensorBoard gets no picture of attention: {error!r}")
+            return
+        finally:
+            for part, state in states:  # a bonus may count what it is shown
+                part.load_state(state)
         picture = draw_picture(explanation, _MAPPED_STEPS)
         self._events.animation(step, "attention", encode_gif([picture], 1), *picture.shape[:2])
 
