@@ -86,8 +86,7 @@ def test_the_run_directory(run):
 def test_tensorboard_has_scalars_hyperparameters_and_a_gif(run):
     values = {value.tag: value for _, value in jobs.event_values(run[0])}
     assert jobs.scalar_steps(run[0], "cdb/kl") == [128, 256, 384, 512]
-    assert min(values).startswith("0_overview/")
-    assert values["0_overview/steps_per_second"].simple_value == values["steps_per_second"].simple_value
+    assert {"5 Speed/steps per second", "4 Controllable bottleneck/KL divergence"} <= values.keys()
     assert b"loss_kl_weight" in values["_hparams_/session_start_info"].metadata.plugin_data.content
     gif = Image.open(io.BytesIO(values["agent_view"].image.encoded_image_string))
     assert (gif.format, gif.size, gif.n_frames) == ("GIF", (84, 84), 64)

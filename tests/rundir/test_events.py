@@ -51,7 +51,7 @@ def test_every_released_column_has_a_group_and_a_tag_of_its_own_and_scores_come_
     assert tags[:2] == ["1 Score/return in evaluation", "1 Score/return in training"]
 
 
-@pytest.mark.parametrize(("is_released", "tag"), [(True, "episode_return")])
+@pytest.mark.parametrize(("is_released", "tag"), [(True, "episode_return"), (False, "1 Score/return in training")])
 def test_a_run_keeps_its_tags_over_every_resume(tmp_path, is_released, tag):
     if is_released:
         shutil.copytree(RELEASED / "a2c", tmp_path, dirs_exist_ok=True)

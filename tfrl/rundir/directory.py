@@ -75,7 +75,7 @@ class RunDir:
             reach=kept.get("monitor_reach"),
             comment=header,
         )
-        self.events = EventLog(self.path / "tensorboard", kept["events"], kept.get("plain_tags", False))
+        self.events = EventLog(self.path / "tensorboard", kept["events"], kept.get("plain_tags", not checkpoint))
         if not checkpoint:
             self.events.hyperparameters(settings)
         if settings.get("track", "none") != "none":
