@@ -22,6 +22,7 @@ from tfrl.config.plugins import is_gymnasium_id, is_loaded, loaded, references_i
 from tfrl.config.policy import PolicySettings
 from tfrl.config.registry import ALGORITHMS, find_algorithm
 from tfrl.config.run import RewardSettings, RolloutSettings, RunSettings
+from tfrl.config.tracking import TrackingSettings
 from tfrl.core.errors import InputError
 
 SECTIONS: tuple[type[Section], ...] = (
@@ -41,6 +42,7 @@ SECTIONS: tuple[type[Section], ...] = (
     RNDSettings,
     DisagreementSettings,
     GAILSettings,
+    TrackingSettings,
 )
 SETTINGS = {name: declared for section in SECTIONS for name, declared in section.declared().items()}
 

@@ -34,6 +34,9 @@ class EnvSettings(Section):
     obs_indices: tuple[int, ...] = setting(
         (), "the entries of a state vector that the agent sees (default: all)", only="gym state", minimum=0
     )
+    log_info: tuple[str, ...] = setting(
+        (), "keys of the env's info, whose last value and mean in an episode are logged", only="gym|atari"
+    )
     image_layout: str = setting(
         "auto",
         "where the env's images have their channels; auto goes by their shape",

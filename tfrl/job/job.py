@@ -17,6 +17,7 @@ from tfrl.config.policy import PolicySettings
 from tfrl.config.released import chosen_names, own_defaults
 from tfrl.config.resolve import Config, merge, resolve
 from tfrl.config.run import RolloutSettings, RunSettings
+from tfrl.config.tracking import TrackingSettings
 from tfrl.core.data import Demonstrations, State
 from tfrl.core.errors import InputError
 from tfrl.core.spaces import require_same_spaces, space_tags
@@ -87,6 +88,7 @@ def prepare(layers: Sequence[SettingsSource], world: World, source: Any = None, 
     chosen = frozenset(started.get("chosen", ())) if started else chosen_names(layers)
     plan = make_plan([*_own_layers(started, layers, world), *layers], world, source)
     draft, layout = plan.config, plan.layout
+    draft[TrackingSettings].require_client()
     if "atari" in draft.tags:
         require_saveable_emulator()
     require_memory(memory_per_rank(draft, layout, guess_observation_bytes(draft[EnvSettings])), world)

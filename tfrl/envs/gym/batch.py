@@ -40,7 +40,7 @@ class GymBatch:
         self.files: list[str] = []
         self.exact = True
         self._settings = settings
-        self._members = [Episodes(env, each) for env, each in zip(envs, seeds, strict=True)]
+        self._members = [Episodes(env, each, settings.log_info) for env, each in zip(envs, seeds, strict=True)]
         self._owned = list(envs if borrowed is None else envs[1:])
         self._borrowed, self._restarts = borrowed, restarts or len(envs) > 1
         self._claim()
@@ -64,9 +64,9 @@ class GymBatch:
                 lost_lives.append(index)
             if terminated or truncated:
                 last_observations[index] = observation
-                observation = member.start() if self._restarts else observation
-                if metrics := metrics_of_episode(info):
+                if metrics := metrics_of_episode(info) | member.infos.report():
                     episode_metrics[index] = metrics
+                observation = member.start() if self._restarts else observation
             rows.append((observation, reward, terminated, truncated and not terminated, info[FRAMES]))
         observations, rewards, terminations, truncations, frames = map(np.array, zip(*rows, strict=True))
         return Step(

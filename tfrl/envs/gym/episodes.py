@@ -1,6 +1,7 @@
 """One Gymnasium environment whose episodes can be saved and continued."""
 
 import hashlib
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from gymnasium import spaces
 from tfrl.core.data import State
 from tfrl.envs.batch import EpisodeSeeds
 from tfrl.envs.gym.atari import AtariEnv
+from tfrl.envs.gym.infos import InfoLog
 from tfrl.envs.gym.pipeline import FRAMES, Pipeline
 from tfrl.envs.spaces import pack_observation
 
@@ -22,8 +24,9 @@ class Episodes:
     An emulator can be saved, and is.
     """
 
-    def __init__(self, env: Pipeline, seeds: EpisodeSeeds) -> None:
+    def __init__(self, env: Pipeline, seeds: EpisodeSeeds, log_info: Sequence[str] = ()) -> None:
         self.env = env
+        self.infos = InfoLog(log_info)
         self._seeds = seeds
         self._space, self._action_space = env.observation_space, env.action_space
         self._actions: bytearray | None = None  # None also once an episode has grown too long to keep
@@ -61,13 +64,14 @@ class Episodes:
         given = int(action) if self._is_discrete else action.copy()
         observation, reward, terminated, truncated, info = self.env.step(given)
         self._return += reward
+        self.infos.add(info)
         return self._own(observation), reward, terminated, truncated, info
 
     def state(self) -> State | None:
         if self._interrupted is not None:
             return self._interrupted[0]
         if isinstance(self.env, AtariEnv) and self._seeds.current is not None:
-            return {"seeds": self._seeds.state(), "snapshot": self.env.state()}
+            return {"seeds": self._seeds.state(), "snapshot": self.env.state(), "infos": self.infos.state()}
         if self._actions is None:
             return None
         actions = np.frombuffer(bytes(self._actions), self._action_space.dtype)
@@ -79,6 +83,7 @@ class Episodes:
         observation = self._begin(self._seeds.load_state(state["seeds"]))
         if "snapshot" in state:
             self.env.load_state(state["snapshot"])
+            self.infos.load_state(state.get("infos", {}))
             return self._own(self.env.observation())
         for action in state["actions"]:
             observation, _, terminated, truncated, _ = self.step(action)
@@ -88,6 +93,7 @@ class Episodes:
 
     def _begin(self, seed: int) -> np.ndarray:
         self._actions, self._return, self._interrupted = bytearray(), 0.0, None
+        self.infos.clear()
         return self._own(self.env.reset(seed=seed)[0])
 
     def _own(self, observation: Any) -> np.ndarray:

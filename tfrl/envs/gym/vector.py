@@ -12,6 +12,7 @@ from tfrl.core.errors import InputError
 from tfrl.envs.batch import EpisodeSeeds
 from tfrl.envs.frames import describe_observation, fit, to_color
 from tfrl.envs.gym.batch import metrics_of_episode
+from tfrl.envs.gym.infos import InfoLog
 from tfrl.envs.gym.loans import borrow
 from tfrl.envs.gym.pipeline import FRAMES
 from tfrl.envs.gym.rendering import drawn_frame
@@ -35,7 +36,7 @@ class VectorBatch:
             raise InputError(f"the VectorEnv has {envs.num_envs} envs, but this rank is to step {len(seeds)}")
         untouched = EnvSettings.build({"env": settings.env}, {"gym", CUSTOM, settings.obs})
         changed = [name for name, value in vars(settings).items() if value != getattr(untouched, name)]
-        if changed := [name for name in changed if name != "image_layout"]:
+        if changed := [name for name in changed if name not in ("image_layout", "log_info")]:
             raise InputError(f"{changed[0]} cannot be applied to a VectorEnv; {_INSTEAD}")
         self._mode = _reset_mode(envs)
         self.num_envs = envs.num_envs
@@ -45,6 +46,7 @@ class VectorBatch:
         self.files: list[str] = []
         self.exact = True
         self._envs, self._seeds = envs, seeds
+        self._infos = [InfoLog(settings.log_info) for _ in seeds] if settings.log_info else []
         self._previous: Step | None = None  # kept only while the vector has resets to catch up on
         self._is_interrupted = False
 
@@ -54,6 +56,8 @@ class VectorBatch:
     def reset(self) -> np.ndarray:
         borrow(self._envs, self)
         self._previous, self._is_interrupted = None, False
+        for log in self._infos:
+            log.clear()
         self._observations = self._own(self._envs.reset(seed=self._seeds[0].next())[0])
         return self._observations
 
@@ -79,6 +83,12 @@ class VectorBatch:
         last_observations = {index: self._own(lasts[index]) for index in np.flatnonzero(ended).tolist()}
         last_infos = infos.get("final_info", {}) if is_same_step else infos
         reports = {index: metrics_of_episode(_info_of(index, last_infos)) for index in last_observations}
+        for index, log in enumerate(self._infos):
+            if not (self._previous and self._previous.ended[index]):  # or this is the info of a reset
+                log.add(_info_of(index, last_infos if ended[index] else infos))
+            if ended[index]:
+                reports[index] |= log.report()
+                log.clear()
         if last_observations and self._mode == AutoresetMode.DISABLED:
             observations[ended] = self._own(self._envs.reset(options={"reset_mask": ended})[0])[ended]
         metrics = {index: report for index, report in reports.items() if report}
