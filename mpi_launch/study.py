@@ -54,15 +54,15 @@ def read_study(
     path: Path, ranks: int | None = None, *, runs_here: bool = True, consent: Consent | None = None
 ) -> Study:
     """Makes the environments of every kind of cell, and compares each with its run so far. Nothing is written."""
-    with _blaming(str(path)):
+    with blaming(str(path)):
         document = {canonical(key): value for key, value in read_document(path, depth=4).items()}
         common = {key: value for key, value in document.items() if key not in _OWN_KEYS}
-        logdir = Path(_parsed(document, "logdir", str, "") or f"runs/{path.stem}").expanduser()
-        ranks = ranks or _parsed(document, "ranks", int, 1)
+        logdir = Path(parsed(document, "logdir", str, "") or f"runs/{path.stem}").expanduser()
+        ranks = ranks or parsed(document, "ranks", int, 1)
         if ranks < 1:
             raise InputError(f"ranks must be at least 1, not {ranks}")
         _refuse_lists(common, SETTINGS)
-        axes, seeds = _axes(document.get("grid") or {}, common), _seeds(document)
+        axes, seeds = read_axes(document.get("grid") or {}, common), read_seeds(document)
         _refuse_too_many(seeds, axes)
         variations = [
             {name: value for each in choices for name, value in each.items()} for choices in itertools.product(*axes)
@@ -73,8 +73,8 @@ def read_study(
         cells: dict[Path, Cell] = {}
         given, used, memory, request = set(common), {"config", "allow_pickle"}, 0.0, 0.0
         for varied in variations:
-            with _blaming(_described(varied)):
-                settings, job = _check(common | varied, path.parent, ranks, consent)
+            with blaming(described(varied)):
+                settings, job = check_cell(common | varied, path.parent, ranks, consent)
                 if runs_here:
                     require_memory(estimate(job), SoloWorld())
             given, used, config = given | varied.keys(), used | settings.keys(), job.config
@@ -93,7 +93,7 @@ def read_study(
     return Study(logdir, ranks, by_seed, memory, request, tuple(plugins))
 
 
-def _described(varied: Mapping[str, Any]) -> str:
+def described(varied: Mapping[str, Any]) -> str:
     return ", ".join(f"{name}={value}" for name, value in varied.items())
 
 
@@ -110,15 +110,15 @@ def _refuse_unknown(
     names = [name for values in (common, *variations) for name in values if name not in SETTINGS and name != "config"]
     own: dict[str, Setting] = {}
     for varied in variations if names else ():
-        with _blaming(_described(varied)):
-            own |= flattened(read_own_settings(_located({**common, **varied}, folder), consent))
+        with blaming(described(varied)):
+            own |= flattened(read_own_settings(located({**common, **varied}, folder), consent))
     _refuse_lists(common, own)
     for name in names:
         if name not in own:
             raise InputError(f"unknown setting {name}{suggest(name, [*SETTINGS, *own, *_OWN_KEYS, 'config'])}")
 
 
-def _located(raw: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+def located(raw: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     """With absolute paths of settings files and plug-ins."""
     names = convert(raw.get("config"), tuple[str, ...]) if not isinstance(raw.get("config"), dict) else ()
     files = [name if name in presets() else str((folder / Path(name).expanduser()).resolve()) for name in names]
@@ -126,22 +126,22 @@ def _located(raw: Mapping[str, Any], folder: Path) -> dict[str, Any]:
 
 
 @contextlib.contextmanager
-def _blaming(place: str) -> Iterator[None]:
+def blaming(place: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
         raise InputError(f"{place}: {error}" if place else str(error)) from None
 
 
-def _parsed(document: Mapping[str, Any], key: str, kind: Any, default: Any) -> Any:
+def parsed(document: Mapping[str, Any], key: str, kind: Any, default: Any) -> Any:
     try:
         return convert(document.get(key, default), kind)
     except ValueError as expected:
         raise InputError(f"{key} must be {expected}, not {document[key]!r}") from None
 
 
-def _seeds(document: Mapping[str, Any]) -> Sequence[int]:
-    seeds = _parsed(document, "seeds", tuple[int, ...], [0])
+def read_seeds(document: Mapping[str, Any]) -> Sequence[int]:
+    seeds = parsed(document, "seeds", tuple[int, ...], [0])
     is_count = len(seeds) == 1 and not isinstance(document.get("seeds", []), list)
     if not seeds or len(set(seeds)) < len(seeds) or (is_count and seeds[0] < 1):
         raise InputError("seeds must be a count such as 5, or a list of different seeds such as [0, 1, 2]")
@@ -155,7 +155,7 @@ def _refuse_too_many(seeds: Sequence[int], axes: Sequence[Sequence[Any]]) -> Non
         raise InputError(f"a study may have {MOST_CELLS:,} runs, and this one has {shown}")
 
 
-def _axes(grid: Any, common: Mapping[str, Any]) -> list[list[dict[str, Any]]]:
+def read_axes(grid: Any, common: Mapping[str, Any]) -> list[list[dict[str, Any]]]:
     """Each axis's choices. A choice is a value of the setting that names the axis, or a mapping of several."""
     if not isinstance(grid, dict):
         raise InputError("grid must hold a `name: [values]` on each line")
@@ -177,12 +177,12 @@ def _axes(grid: Any, common: Mapping[str, Any]) -> list[list[dict[str, Any]]]:
     return axes
 
 
-def _check(raw: Mapping[str, Any], folder: Path, ranks: int, consent: Consent | None) -> tuple[dict[str, Any], Job]:
+def check_cell(raw: Mapping[str, Any], folder: Path, ranks: int, consent: Consent | None) -> tuple[dict[str, Any], Job]:
     """The given settings that apply to this cell, and its job.
 
     One study may span several kinds of run, so what a cell would ignore is dropped instead of refused.
     """
-    raw = _located(raw, folder)
+    raw = located(raw, folder)
     files, known = raw["config"], {"config", *SETTINGS, *flattened(read_own_settings(raw, consent))}
     *bases, own = read_layers({name: value for name, value in raw.items() if name in known}, consent)
     # Said again in a later layer, a background that shows no files drops the settings about them.

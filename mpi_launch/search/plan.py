@@ -9,7 +9,7 @@ from typing import Any
 
 from mpi_launch.memory import estimate, memory_to_request
 from mpi_launch.search.space import Axis, as_grid, read_space
-from mpi_launch.study import MOST_CELLS, Cell, Study, _blaming, _check, _described, _located, _parsed, _seeds
+from mpi_launch.study import MOST_CELLS, Cell, Study, blaming, check_cell, described, located, parsed, read_seeds
 from tfrl.config.catalog import SETTINGS, canonical
 from tfrl.config.consent import Consent
 from tfrl.config.fields import Setting
@@ -43,7 +43,7 @@ class Search:
 
     def check(self, varied: Mapping[str, Any]) -> tuple[dict[str, Any], Job]:
         """The settings that apply at one point of the space, and their job."""
-        settings, job = _check({**self.common, **varied}, self.folder, self.ranks, self.consent)
+        settings, job = check_cell({**self.common, **varied}, self.folder, self.ranks, self.consent)
         if self.metric.startswith("eval/") and not job.config.values()["eval_freq"]:
             raise InputError(f"metric {self.metric} needs an eval_freq")
         return settings, job
@@ -77,7 +77,7 @@ def asks_for_search(path: Path) -> bool:
 
 
 def read_search(path: Path, ranks: int | None = None, consent: Consent | None = None) -> Search:
-    with _blaming(str(path)):
+    with blaming(str(path)):
         document = {canonical(key): value for key, value in read_document(path, depth=4).items()}
         if "grid" in document:
             raise InputError("give a grid, or a search and its trials, not both; a search can list choices too")
@@ -88,19 +88,19 @@ def read_search(path: Path, ranks: int | None = None, consent: Consent | None = 
         space = read_space(document["search"], grid, known)
         if "trials" not in document:
             raise InputError("a search needs a budget, such as `trials: 30`")
-        trials, ranks = _parsed(document, "trials", int, 0), ranks or _parsed(document, "ranks", int, 1)
+        trials, ranks = parsed(document, "trials", int, 0), ranks or parsed(document, "ranks", int, 1)
         if not 1 <= trials <= MOST_CELLS:
             raise InputError(f"trials must be from 1 to {MOST_CELLS:,}, not {trials:,}")
         if ranks < 1:
             raise InputError(f"ranks must be at least 1, not {ranks}")
-        seeds = _seeds({"seeds": _FRESH_SEEDS} | document)
+        seeds = read_seeds({"seeds": _FRESH_SEEDS} | document)
         if len(seeds[: MOST_CELLS + 1]) > MOST_CELLS:
             raise InputError(f"a study may have {MOST_CELLS:,} seeds")
         if used := [seed for seed in seeds if 0 <= seed - FIRST_TRIAL_SEED < MOST_CELLS]:
             raise InputError(f"seed {used[0]} would not be fresh, since trial N has seed {FIRST_TRIAL_SEED} + N")
-        logdir = Path(_parsed(document, "logdir", str, "") or f"runs/{path.stem}").expanduser()
-        metric = _parsed(document, "metric", str, "").strip() or "episode_return"
-        prunes = _parsed(document, "prune", bool, True)
+        logdir = Path(parsed(document, "logdir", str, "") or f"runs/{path.stem}").expanduser()
+        metric = parsed(document, "metric", str, "").strip() or "episode_return"
+        prunes = parsed(document, "prune", bool, True)
     return Search(logdir, ranks, common, space, trials, metric, prunes, seeds, path.parent, consent, known)
 
 
@@ -120,7 +120,7 @@ def _known_settings(
     known = dict(SETTINGS)
     for choice in [{}, *choices] if names else ():
         parts = {name: value for name, value in choice.items() if name in (*KINDS, "config") and value is not None}
-        known |= flattened(read_own_settings(_located({**common, **parts}, folder), consent))
+        known |= flattened(read_own_settings(located({**common, **parts}, folder), consent))
     for name in names:
         if name not in known:
             raise InputError(f"unknown setting {name}{suggest(name, [*known, *_OWN_KEYS, 'config'])}")
@@ -139,12 +139,12 @@ def survey(search: Search, path: Path, *, runs_here: bool) -> Study:
     cells: dict[str, Cell] = {}
     plugins: dict[str, None] = {}
     given, used, memory, request = set(search.common), {"config", "allow_pickle"}, 0.0, 0.0
-    with _blaming(str(path)):
+    with blaming(str(path)):
         for candidates in points:
             errors = []
             for choices in candidates:
                 varied = {name: value for choice in choices for name, value in choice.items()}
-                label = _described(varied)
+                label = described(varied)
                 if label in cells:
                     break
                 try:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from mpi_launch.study import _axes, _blaming, _parsed
+from mpi_launch.study import blaming, parsed, read_axes
 from tfrl.config.catalog import canonical
 from tfrl.config.fields import Setting
 from tfrl.core.errors import InputError, suggest
@@ -72,7 +72,7 @@ def as_grid(search: Any, common: Mapping[str, Any]) -> list[list[dict[str, Any]]
     if sum(map(len, lists.values())) > MOST_CHOICES:
         raise InputError(f"search may list {MOST_CHOICES:,} choices in all; give a range instead")
     try:
-        grid = _axes(lists, common)
+        grid = read_axes(lists, common)
     except InputError as error:
         raise InputError(str(error).replace("grid:", "search:").replace("the grid", "the search")) from None
     if any("num_timesteps" in choice for choices in grid for choice in choices):
@@ -83,7 +83,7 @@ def as_grid(search: Any, common: Mapping[str, Any]) -> list[list[dict[str, Any]]
 def read_space(search: Any, grid: list[list[dict[str, Any]]], known: Mapping[str, Setting]) -> list[Axis]:
     space: list[Axis] = []
     for (name, given), choices in zip(search.items(), grid, strict=True):
-        with _blaming(f"search: {name}"):
+        with blaming(f"search: {name}"):
             own = canonical(name)
             space.append(_range(own, given, known) if isinstance(given, dict) else _choices(own, choices, known))
     return sorted(space, key=lambda axis: axis.name)
@@ -102,8 +102,8 @@ def _range(name: str, given: Mapping[str, Any], known: Mapping[str, Setting]) ->
         raise InputError("only a single number can have a range; list its choices, such as [a, b]")
     if not {"low", "high"} <= given.keys():
         raise InputError("a range needs both low and high")
-    low, high = (declared.parse(_parsed(given, key, kind, None)) for key in ("low", "high"))
-    log, step = _parsed(given, "log", bool, False), _parsed(given, "step", kind | None, None)
+    low, high = (declared.parse(parsed(given, key, kind, None)) for key in ("low", "high"))
+    log, step = parsed(given, "log", bool, False), parsed(given, "step", kind | None, None)
     if low >= high or not math.isfinite(high - low):
         raise InputError(f"low must be below high, but they are {low} and {high}")
     if log and (low <= 0 or step is not None):
