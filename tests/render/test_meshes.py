@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks.render_fidelity import load_task, random_states
+from benchmarks.render_triangles import torus
 from tests.render.scenes import FLAT_LIGHT, OVERHEAD_CAMERA, build, draw, mujoco, renderer_for, words
 from tfrl.core.errors import InputError
 from tfrl.render import limits, meshes
@@ -21,17 +22,6 @@ MATERIALS = (
     '<material name="flat" texture="flat" texrepeat="2 3"/><material name="cube" texture="cube"/>'
     '<material name="even" texture="flat" texrepeat="5 3" texuniform="true"/>'
 )
-
-
-def torus(rings=24, sides=12):
-    """Returns vertices, faces and texcoords. The seams have vertices of their own, as textured meshes do."""
-    u, v = np.meshgrid(np.linspace(0, 1, rings + 1), np.linspace(0, 1, sides + 1), indexing="ij")
-    around, across = 2 * np.pi * (u % 1), 2 * np.pi * (v % 1)
-    radius = 0.35 + 0.13 * np.cos(across)
-    vertices = np.stack([1.2 * radius * np.cos(around), radius * np.sin(around), 0.13 * np.sin(across)], axis=-1)
-    grid = np.arange(u.size).reshape(u.shape)
-    faces = np.stack([grid[:-1, :-1], grid[1:, :-1], grid[1:, 1:], grid[:-1, :-1], grid[1:, 1:], grid[:-1, 1:]], -1)
-    return vertices.reshape(-1, 3), faces.reshape(-1, 3), np.stack([u, v], axis=-1).reshape(-1, 2)
 
 
 def mesh_asset(name, vertices, faces, texcoords=None):

@@ -5,7 +5,7 @@ import numpy as np
 
 from tfrl.render.scene import FREE_CAMERA
 
-MAX_TRIANGLES = 5_000_000  # The ray caster needs up to 200 bytes for each.
+MAX_TRIANGLES = 5_000_000  # The ray caster needs about 200 bytes for each.
 
 
 def shown_triangles(model: mujoco.MjModel) -> int:

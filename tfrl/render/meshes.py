@@ -20,7 +20,7 @@ _NO_TEXCOORDS = np.zeros((0, 2), np.float32)
 
 # A finer grid takes longer to make, and a coarser one longer to search.
 _FACES_PER_CELL = 3
-_LEAST_CELLS = 128
+_LEAST_CELLS = 512
 _ENTRIES_PER_FACE, _ENTRIES_PER_CELL = 4, 8
 
 

@@ -1,6 +1,7 @@
 """Shades meshes as GL does: light is evaluated at a triangle's corners, and interpolated to the pixel's centre.
 
-A pixel's samples may show up to four triangles of a mesh. Each round shades one of them in every pixel of the tile.
+A pixel's samples may show up to four triangles of a mesh. Each pair of a pixel and a triangle is a fragment, and a
+tile's fragments are packed into lanes, so that a mesh that covers little of it costs little.
 """
 
 import numpy as np
@@ -37,6 +38,7 @@ from tfrl.runtime.kernels import expand, kernel
 
 _NO_FACE = np.int32(NOTHING)
 _MAGNIFICATION = np.float32(1e6)  # Keeps the squared area of a tiny triangle above TINY.
+_REGISTER = 16  # Lanes are lit by whole SIMD registers.
 _SAMPLE_SHARE = np.float32(1 / SAMPLES)
 
 
@@ -48,20 +50,20 @@ def shade_mesh(meshes: Meshes | None, staged: Staged, index: int, view: int, scr
     mesh, shape, facets, surface = meshes.uses[index], staged.shapes[index], meshes.facets[0], scratch.surface[0]
     if mesh.face_count == 0:
         return False
-    centres, lookup = scratch.rays[0], scratch.lookup[0]
-    _queue_triangles(scratch.samples[view], centres, facets)
-    is_first = True
-    while _take_triangles(facets, surface):
-        _read_corners(meshes, mesh, facets)
+    lookup = scratch.lookup[0]
+    _list_fragments(scratch.samples[view], scratch.rays[0], facets)
+    for start in range(0, facets.fragment_count, LANES):
+        count = min(facets.fragment_count - start, LANES)
+        _read_fragments(meshes, mesh, start, count, facets)
         _place_corners(mesh, facets)
         _locate(staged.views[view], facets, surface)
-        _illuminate(staged, shape, view, is_first, facets, scratch)
-        is_first = False
+        surface.vertex_count = (count + _REGISTER - 1) // _REGISTER * _REGISTER
+        _illuminate(staged, shape, view, start, count, facets, scratch)
         if shape.texture != NOTHING:
             _map_facets(staged.stage[0], staged.views[view], facets, lookup)
             sample(staged.textures[shape.texture], staged.texels, lookup)
             tint(lookup, surface)
-        _add_round(surface, facets)
+        _add_fragments(surface, start, count, facets)
     for lane in range(LANES):
         coverage = surface.coverage[lane] = facets.coverage[lane]
         store(surface.colour, lane, scale(load(facets.colour, lane), ONE / greatest(coverage, TINY)))
@@ -69,42 +71,49 @@ def shade_mesh(meshes: Meshes | None, staged: Staged, index: int, view: int, scr
 
 
 @kernel
-def _queue_triangles(samples: np.ndarray, centres: Record, facets: Record) -> None:
+def _list_fragments(samples: np.ndarray, centres: Record, facets: Record) -> None:
+    """Lists every pixel's first fragment, then the second ones, and so on."""
     for index in range(SAMPLES):
         rays = samples[index]
         for lane in range(LANES):
             face = rays.face[lane]
-            facets.waiting[index, lane] = face if rays.hit[lane] < MISS else _NO_FACE
+            facets.shown[index, lane] = face if rays.hit[lane] < MISS else _NO_FACE
     for lane in range(LANES):
-        store(facets.direction, lane, load(centres.direction, lane))  # Shadows will need those rays' memory.
+        store(facets.centres, lane, load(centres.direction, lane))  # Shadows will need those rays' memory.
         store(facets.colour, lane, (ZERO, ZERO, ZERO))
         facets.coverage[lane] = ZERO
+    count = 0
+    for turn in range(SAMPLES):
+        before = count
+        for lane in range(LANES):
+            face, share = _NO_FACE, ZERO
+            for index in range(SAMPLES):
+                face = max(face, facets.shown[index, lane])
+            if face != _NO_FACE:
+                for index in range(SAMPLES):
+                    shown = facets.shown[index, lane]
+                    share += _SAMPLE_SHARE if shown == face else ZERO
+                    facets.shown[index, lane] = _NO_FACE if shown == face else shown
+                facets.pixel[count], facets.face[count], facets.share[count] = lane, face, share
+                count += 1
+        if turn == 0:
+            facets.pixel_count = count
+        if count == before:
+            break
+    facets.fragment_count = count
 
 
 @kernel
-def _take_triangles(facets: Record, surface: Record) -> bool:
-    """Chooses a waiting triangle for each pixel, with the share of samples that show it. Returns whether any was."""
-    is_any = False
-    for lane in range(LANES):
-        face, coverage = _NO_FACE, ZERO
-        for index in range(SAMPLES):
-            face = max(face, facets.waiting[index, lane])
-        for index in range(SAMPLES):
-            waiting = facets.waiting[index, lane]
-            coverage += _SAMPLE_SHARE if (waiting == face) & (face != _NO_FACE) else ZERO
-            facets.waiting[index, lane] = _NO_FACE if waiting == face else waiting
-        facets.face[lane], surface.coverage[lane] = face, coverage
-        is_any |= face != _NO_FACE
-    return is_any
-
-
-@kernel
-def _read_corners(meshes: Meshes, mesh: Record, facets: Record) -> None:
-    """Fetches the chosen triangles, in the mesh's own coordinates. A pixel without one gets the mesh's first."""
+def _read_fragments(meshes: Meshes, mesh: Record, start: int, count: int, facets: Record) -> None:
+    """Fills lanes with fragments' rays and triangles, the latter in the mesh's own coordinates."""
     vertices, normals = meshes.vertices[mesh.first_vertex :], meshes.normals[mesh.first_normal :]
     texcoords, has_texcoords = meshes.texcoords[mesh.first_texcoord :], mesh.has_texcoords
-    for lane in range(LANES):
-        face = np.uint64(mesh.first_face + max(facets.face[lane], 0))
+    for lane in range(count, LANES if has_texcoords else 0):  # Old texcoords would be scaled until they are subnormal.
+        for corner in range(3):
+            store(facets.texcoord[corner], lane, (ZERO, ZERO, ZERO))
+    for lane in range(count):
+        store(facets.direction, lane, load(facets.centres, facets.pixel[start + lane]))
+        face = np.uint64(mesh.first_face + facets.face[start + lane])
         for corner in range(3):
             store(facets.corner[corner], lane, point_at(vertices, meshes.faces[face, corner]))
             store(facets.normal[corner], lane, point_at(normals, meshes.face_normals[face, corner]))
@@ -150,7 +159,7 @@ def _weigh(corners: tuple[Vector, Vector, Vector], eye: Vector, direction: Vecto
 
 @kernel
 def _locate(view: Record, facets: Record, surface: Record) -> None:
-    """Weighs the corners where each pixel's central ray meets its triangle's plane, which may be off the triangle.
+    """Weighs the corners where each fragment's central ray meets its triangle's plane, which may be off the triangle.
 
     The point that asks for shadows is moved back onto it, since in a hollow it would lie under the next triangle.
     """
@@ -163,33 +172,32 @@ def _locate(view: Record, facets: Record, surface: Record) -> None:
         store(surface.point, lane, combine((a, b, c), scale(inner, ONE / (inner[0] + inner[1] + inner[2]))))
         store(surface.colour, lane, (ZERO, ZERO, ZERO))
         surface.lit[lane] = ONE
-    surface.vertex_count = LANES
 
 
 @expand
-def _illuminate(staged: Staged, shape: Record, view: int, is_first: bool, facets: Record, scratch: Scratch) -> None:
-    """Sets `surface.colour` in the manner of `lighting.illuminate`. A pixel's first triangle decides its shadows."""
+def _illuminate(
+    staged: Staged, shape: Record, view: int, start: int, count: int, facets: Record, scratch: Scratch
+) -> None:
+    """Sets `surface.colour` in the manner of `lighting.illuminate`. A pixel's first fragment decides its shadows."""
     surface = scratch.surface[0]
     for shadowing in range(NOTHING, staged.stage[0].light_count if view == DIRECT and shape.is_opaque else 0):
         if shadowing != NOTHING:
             if not staged.lights[shadowing].casts_shadow:
                 continue
-            if is_first:
+            if start == 0:
+                for lane in range(LANES):
+                    surface.coverage[lane] = ONE if lane < facets.pixel_count else ZERO
                 cast_shadows(staged, shadowing, NOTHING, scratch)
-                _copy(surface.lit, facets.lit[shadowing])
-            _copy(facets.lit[shadowing], surface.lit)
+                for lane in range(facets.pixel_count):
+                    facets.lit[shadowing, facets.pixel[lane]] = surface.lit[lane]
+            for lane in range(count):
+                surface.lit[lane] = facets.lit[shadowing, facets.pixel[start + lane]]
         fill(facets.glow, (ZERO, ZERO, ZERO))
         for corner in range(3):
             _choose_corner(facets, corner, surface)
             shine(staged, shape, view, shadowing, surface)
             _add_corner(surface, corner, facets)
         _add_lit(facets, surface)
-
-
-@kernel
-def _copy(source: np.ndarray, target: np.ndarray) -> None:
-    for lane in range(LANES):
-        target[lane] = source[lane]
 
 
 @kernel
@@ -210,14 +218,13 @@ def _add_corner(surface: Record, corner: int, facets: Record) -> None:
 @kernel
 def _add_lit(facets: Record, surface: Record) -> None:
     for lane in range(LANES):
-        red, green, blue = load(facets.glow, lane)
-        glow = (clamp(red, ZERO, ONE), clamp(green, ZERO, ONE), clamp(blue, ZERO, ONE))
+        glow = _clamped(load(facets.glow, lane))
         store(surface.colour, lane, advance(load(surface.colour, lane), glow, surface.lit[lane]))
 
 
 @kernel
 def _map_facets(stage: Record, view: Record, facets: Record, lookup: Record) -> None:
-    """Finds each pixel's texture coordinates, and their steps to the next pixels on the same triangle."""
+    """Finds each fragment's texture coordinates, and their steps to the next pixels on the same triangle."""
     eye, axes = vector(view.origin), matrix(view.axes)
     right, down = scale(axes[0], stage.pixel[0]), scale(axes[1], -stage.pixel[1])
     for lane in range(LANES):
@@ -231,9 +238,14 @@ def _map_facets(stage: Record, view: Record, facets: Record, lookup: Record) -> 
 
 
 @kernel
-def _add_round(surface: Record, facets: Record) -> None:
-    for lane in range(LANES):
-        share, (red, green, blue) = surface.coverage[lane], load(surface.colour, lane)
-        colour = (clamp(red, ZERO, ONE), clamp(green, ZERO, ONE), clamp(blue, ZERO, ONE))  # NaN becomes 0.
-        store(facets.colour, lane, advance(load(facets.colour, lane), colour, share))
-        facets.coverage[lane] += share
+def _add_fragments(surface: Record, start: int, count: int, facets: Record) -> None:
+    for lane in range(count):
+        pixel, share = facets.pixel[start + lane], facets.share[start + lane]
+        store(facets.colour, pixel, advance(load(facets.colour, pixel), _clamped(load(surface.colour, lane)), share))
+        facets.coverage[pixel] += share
+
+
+@kernel
+def _clamped(colour: Vector) -> Vector:
+    """Brings a colour that was extrapolated, or is NaN, into the range from 0 to 1."""
+    return clamp(colour[0], ZERO, ONE), clamp(colour[1], ZERO, ONE), clamp(colour[2], ZERO, ONE)

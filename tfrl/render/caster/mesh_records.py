@@ -38,19 +38,27 @@ GRID = record(  # Cells over a mesh's image in one view.
     rows="i8",
 )
 
-FACETS = record(  # One triangle of a mesh for each pixel of a tile.
+FACETS = record(  # What a tile shows of one mesh.
+    # For each pixel:
+    centres=(3, LANES),  # The direction of its central ray.
+    shown=("i4", (SAMPLES, LANES)),  # Its samples' triangles, until they are listed.
+    lit=(MAX_LIGHTS, LANES),
+    colour=(3, LANES),  # Sums over its fragments.
+    coverage=(LANES,),
+    # For each fragment:
+    pixel=("u4", (SAMPLES * LANES,)),
+    face=("i4", (SAMPLES * LANES,)),
+    share=(SAMPLES * LANES,),  # Of the pixel's samples.
+    # For each of the fragments in hand:
     corner=(3, 3, LANES),
     normal=(3, 3, LANES),
     texcoord=(3, 3, LANES),
     flat_normal=(3, LANES),
-    direction=(3, LANES),  # Of the pixel's central ray.
+    direction=(3, LANES),
     weight=(3, LANES),  # The barycentric coordinates of the pixel's centre.
     glow=(3, LANES),
-    lit=(MAX_LIGHTS, LANES),
-    face=("i4", (LANES,)),
-    waiting=("i4", (SAMPLES, LANES)),  # The samples' triangles, until they are shaded.
-    colour=(3, LANES),  # Sums over the triangles shaded so far.
-    coverage=(LANES,),
+    fragment_count="i8",
+    pixel_count="i8",  # Of those that have a fragment.
 )
 
 
