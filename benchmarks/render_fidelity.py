@@ -46,7 +46,8 @@ class GymnasiumTask:
         import gymnasium
         from dm_control import mujoco
 
-        self._env: Any = gymnasium.make(name).unwrapped
+        env: Any = gymnasium.make(name)
+        self._env = env.unwrapped
         self._env.reset(seed=seed)
         self.physics = mujoco.Physics.from_xml_path(self._env.fullpath)
 
