@@ -18,11 +18,6 @@ SMALL = {"image_size": 32, "total_frames": 100}
 needs_gl = pytest.mark.skipif(bool(gl_unavailable()), reason=f"no GL: {gl_unavailable()}")
 
 
-def skip_if_undrawable(task):
-    if (task.startswith("dog") or task == "quadruped-escape") and gl_unavailable():
-        pytest.skip(f"no GL: {gl_unavailable()}")
-
-
 def settings_of(source=None, **values):
     return EnvSettings.build(values, env_tags(values, source))
 

@@ -11,7 +11,6 @@ from tests.envs.support import (
     play,
     random_actions,
     settings_of,
-    skip_if_undrawable,
 )
 from tests.matrices import one_a_domain, tiered
 from tfrl.core.errors import InputError, RunError
@@ -103,7 +102,6 @@ def test_pixels_resume_exactly(values, before):
 
 @pytest.mark.parametrize("task", tiered(ALL_TASKS, slow=one_a_domain(ALL_TASKS)))
 def test_every_tasks_stock_pixels_resume_exactly(task):
-    skip_if_undrawable(task)
     assert_resumes_exactly(3, 3, env=f"dmc/{task}", img_source="none", image_size=32, max_episode_steps=2)
 
 

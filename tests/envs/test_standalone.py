@@ -9,7 +9,7 @@ from gymnasium.utils.env_checker import check_env, data_equivalence
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
 import tfrl
-from tests.envs.support import ALL_TASKS, SMALL, skip_if_undrawable
+from tests.envs.support import ALL_TASKS, SMALL
 from tests.matrices import one_a_domain, tiered
 from tfrl.envs import write_animation
 
@@ -21,7 +21,6 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*(infinity|not having a spec|di
 def test_gymnasiums_checker_passes(task, obs):
     values = {}
     if obs == "pixels":
-        skip_if_undrawable(task)
         values = {"img_source": "video", "render_mode": "rgb_array", **SMALL}
     with tfrl.make_env(f"dmc/{task}", obs=obs, **values) as env:
         check_env(env)
