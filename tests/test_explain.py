@@ -11,7 +11,7 @@ from PIL import Image
 from tests import jobs
 from tests.parts import small
 from tests.toys import Matching
-from tfrl.cli import explain
+from tfrl.cli import explain, main
 from tfrl.core.errors import InputError
 from tfrl.inference.explanation import Explanation, explain_observations
 from tfrl.inference.saliency import Saliency
@@ -134,7 +134,8 @@ def test_the_command_draws_any_scene_and_leaves_the_floor_out_of_the_body(tmp_pa
     reports = []
     for name, flags in {"a.png": [], "b.gif": ["--scene", "clean"]}.items():
         assert (
-            explain.main([str(tmp_path / "a.npz"), "-o", str(tmp_path / name), "--steps", "3", "--json", *flags]) == 0
+            main(["explain", str(tmp_path / "a.npz"), "-o", str(tmp_path / name), "--steps", "3", "--json", *flags])
+            == 0
         )
         reports.append(json.loads(capsys.readouterr().out))
     assert [Image.open(tmp_path / name).n_frames for name in ("a.png", "b.gif")] == [1, 3]

@@ -15,8 +15,9 @@ COMMANDS = {
     "evaluate": "play episodes with a trained agent, and film one",
     "preview": "draw what the agent would see",
     "probe": "measure a trained bonus",
+    "explain": "draw what a trained agent attends to",
     "record": "write demonstrations from a trained agent",
-    "export": "write a policy as a TensorFlow SavedModel",
+    "export": "write a policy as a SavedModel, or for ONNX Runtime or LiteRT",
     "report": "compare runs in figures and tables",
     "doctor": "check the machine, and predict a run's memory and time",
 }
