@@ -62,5 +62,5 @@ $(VENV)/.installed-$(MPI): setup.py constraints.txt | $(BIN)/pip
 	@rm -f $(VENV)/.installed-* && touch $@
 
 $(VENV)/.installed-dev: $(VENV)/.installed-$(MPI)
-	$(INSTALL) ".[dev,atari,minari,mlflow,robotics,tune,wandb]"
+	$(INSTALL) ".[dev,atari,minari,mlflow,onnx,robotics,tune,wandb]"
 	@touch $@

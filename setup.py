@@ -37,14 +37,17 @@ setup(
         "gpu": ["tensorflow[and-cuda]; sys_platform == 'linux'"],
         "minari": ["minari[hdf5]>=0.5"],
         "mlflow": ["mlflow-skinny>=3.19", "alembic", "sqlalchemy"],  # the last two for its default store, SQLite
+        "onnx": ["tf2onnx>=1.17"],
         "robotics": ["gymnasium-robotics>=1.4"],
         "tune": ["optuna>=5.1"],
         "wandb": ["wandb>=0.32"],
         "dev": [
+            "ai-edge-litert",
             "build",
             "hypothesis",
             "import-linter",
             "mypy",
+            "onnxruntime",
             "pytest",
             "pytest-xdist",
             "ruff",
