@@ -55,8 +55,8 @@ class ForegroundInput:
         height, width, channels = self.frame_shape
         stacks = tf.cast(tf.reshape(images, [-1, height, width, self.shape[-1], channels]), tf.int32)
         colors = tf.reduce_sum(stacks // 2 ** (8 - self.bits) * channel_weights(channels, self.bits), axis=-1)
-        lines = tf.einsum("bhwf,wj->bhjf", tf.gather(self.openness, colors), self._pool_columns)
-        return tf.einsum("ih,bhjf->bijf", self._pool_rows, lines)
+        frames = tf.transpose(tf.gather(self.openness, colors), [0, 3, 1, 2])  # einsum crashes LiteRT's converter
+        return tf.transpose(tf.matmul(self._pool_rows, tf.matmul(frames, self._pool_columns)), [0, 2, 3, 1])
 
 
 class ForegroundReader:
