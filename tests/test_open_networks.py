@@ -77,7 +77,7 @@ def test_a_torsos_penalty_is_added_once_to_the_mean_loss():
     assert terms["loss"] - plain_terms["loss"] == pytest.approx(0.25 * np.square(kernel).sum(), rel=1e-3)
 
 
-@pytest.mark.parametrize("kind", tiered(["TRPO", "ACKTR"], ["ACKTR"]))
+@pytest.mark.parametrize("kind", tiered(["PPO", "DQN", "TRPO", "ACKTR"], ["PPO"], ["ACKTR"]))
 def test_each_step_keeps_to_a_torsos_constraint(kind):
     agent = with_torso(kind, kernel_constraint=keras.constraints.UnitNorm())
     before, after = agent.encoder.get_weights()[0], agent.learn(256).encoder.get_weights()[0]

@@ -106,8 +106,7 @@ class Optimizer:
         for slot, value in zip(self._slots, values, strict=True):
             slot.assign(tf.where(is_wanted, value, slot))
         parameters = self.objective.parameters
-        for variable, part in zip(parameters.variables, parameters.split(direction), strict=True):
-            variable.assign_sub(tf.where(is_wanted, step_size * part, 0.0))
+        parameters.subtract([tf.where(is_wanted, step_size * part, 0.0) for part in parameters.split(direction)])
 
     # A small network's step costs less than a call into TensorFlow. With no other rank to wait for, the loop of
     # `descend` therefore runs inside one graph.

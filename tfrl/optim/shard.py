@@ -43,5 +43,4 @@ class Shard:
         return step_size * direction
 
     def _subtract_parts(self, step: tf.Tensor) -> None:
-        for variable, part in zip(self._parameters.variables, self._parameters.split(step), strict=True):
-            variable.assign_sub(part)
+        self._parameters.subtract(self._parameters.split(step))
