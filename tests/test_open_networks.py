@@ -5,6 +5,7 @@ import functools
 import numpy as np
 import pytest
 
+import tfrl
 from tests.learners.recipes import RECIPES
 from tests.matrices import tiered
 from tests.parts import first_batch, small
@@ -104,3 +105,12 @@ def test_a_loss_on_a_torsos_output_is_not_dropped_in_silence(caplog):
 def test_standardising_that_would_do_nothing_gets_a_warning(settings, warning, caplog):
     small("DQN", IMAGES, **settings)._trainer._round.start()
     assert warning in caplog.text if warning else not caplog.text
+
+
+@pytest.mark.parametrize("norm_obs", [True, False])
+def test_by_default_images_are_measured_if_they_are_to_be_standardised(norm_obs, monkeypatch):
+    agent, steps, step = tfrl.DQN(env=IMAGES, norm_obs=norm_obs, buffer_size=100), [], Matching.step
+    monkeypatch.setattr(Matching, "step", lambda *arguments: steps.append(1) or step(*arguments))
+    agent._trainer._round.start()
+    assert len(steps) == 2000 * norm_obs
+    assert not agent._model.reader.has_unmeasured_images

@@ -76,7 +76,7 @@ class PolicySettings(Section):
         0,
         "random steps, over all ranks, that measure the observations first",
         minimum=0,
-        when={"off_policy dmc images": 2000, "patches rollout": 2048, "rollout images": 10_000},
+        when={"off_policy images": 2000, "patches rollout": 2048, "rollout images": 10_000},
     )
     scale_actions: bool = setting(
         True, "networks meet an unusual range of actions as −1 to 1, and huge bounds as none", only="continuous"
