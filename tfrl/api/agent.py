@@ -33,12 +33,14 @@ from tfrl.inference.evaluation import Evaluator
 from tfrl.inference.export import export_policy
 from tfrl.inference.predictor import Predictor
 from tfrl.job.console import describe_job, say
+from tfrl.job.donor import read_donor
 from tfrl.job.job import Job, env_layers, prepare
 from tfrl.job.resuming import open_run
 from tfrl.job.signals import STOPPED_BY_SIGNAL, StopRequest
 from tfrl.learners.cloning import clone_behaviour
 from tfrl.model.loading import load_model
 from tfrl.model.model import Model
+from tfrl.model.transfer import transfer
 from tfrl.nets.actor_critic import ActorCritic
 from tfrl.nets.custom import CustomTorso
 from tfrl.rewards.demonstrations import ExpertDataset, read_demonstrations
@@ -67,6 +69,7 @@ class Agent:
 
     algo: ClassVar[str]
     kinds: ClassVar[dict[str, type["Agent"]]] = {}  # by `algo`
+    inherited = ""  # what `init_from` gave a new agent, as one line
 
     save_replay_buffer = load_replay_buffer = Instead("give a logdir, whose checkpoints hold the replay")
     get_vec_normalize_env = Instead("use the agent alone, which holds its normalisers and takes raw observations")
@@ -141,10 +144,19 @@ class Agent:
             )
             if learned:
                 model.restore(learned.snapshot())
+            else:
+                self._take_first_weights(job, model)
             on_failure.pop_all()
         self.close()
         self._job, self._env, self._trainer = job, env, Trainer(job, model)
         self._model, self._predictor = model, Predictor(model)
+
+    def _take_first_weights(self, job: Job, model: Model) -> None:
+        with self._world.guard():
+            donor = read_donor(job.config, self._world)
+        if donor:
+            self.inherited = transfer(donor, model)
+            say(job, f"{'weights':<12} {self.inherited}")
 
     # Training
 

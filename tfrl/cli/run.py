@@ -33,12 +33,14 @@ def main(arguments: Sequence[str]) -> int:
 def _train(layers: Sequence[SettingsSource], world: World, stop: StopRequest) -> int:
     # The slow imports wait until what they follow has been checked: simulators take a second, TensorFlow five.
     from tfrl.job.console import describe_job, say
+    from tfrl.job.donor import read_donor
     from tfrl.job.job import prepare
     from tfrl.job.resuming import open_run
     from tfrl.rundir.naming import new_run_folder, run_name
 
     job = prepare(layers, world)
     settings = job.config[RunSettings]
+    donor = read_donor(job.config, world)
     logdir = Path(settings.logdir).expanduser()
     if not settings.logdir:
         logdir = world.broadcast(new_run_folder(run_name(job.config.values())) if world.rank == 0 else logdir)
@@ -46,9 +48,12 @@ def _train(layers: Sequence[SettingsSource], world: World, stop: StopRequest) ->
     with contextlib.closing(job.envs), open_run(logdir, job) as run:
         say(job, describe_job(job, logdir))
         from tfrl.model.model import Model
+        from tfrl.model.transfer import transfer
         from tfrl.training.loop import Trainer
 
         model = Model(job.config, job.envs.observation_space, job.envs.action_space, world, expert=job.expert)
+        if donor:
+            say(job, f"{'weights':<12} {transfer(donor, model)}")
         ending = Trainer(job, model).train(run, stop)
 
     progress = model.progress

@@ -23,6 +23,7 @@ from tfrl.config.policy import PolicySettings
 from tfrl.config.registry import ALGORITHMS, find_algorithm
 from tfrl.config.run import RewardSettings, RolloutSettings, RunSettings
 from tfrl.config.tracking import TrackingSettings
+from tfrl.config.transfer import TransferSettings
 from tfrl.core.errors import InputError
 
 SECTIONS: tuple[type[Section], ...] = (
@@ -30,6 +31,7 @@ SECTIONS: tuple[type[Section], ...] = (
     EnvSettings,
     RolloutSettings,
     PolicySettings,
+    TransferSettings,
     RewardSettings,
     *dict.fromkeys(algorithm.settings for algorithm in ALGORITHMS.values() if algorithm.settings),
     OptionSettings,

@@ -12,6 +12,7 @@ from tfrl.config.environment import EnvSettings
 from tfrl.config.policy import PolicySettings
 from tfrl.config.resolve import Config
 from tfrl.config.run import RewardSettings, RunSettings
+from tfrl.config.transfer import TransferSettings
 from tfrl.core.data import Demonstrations, State, Stateful
 from tfrl.core.errors import InputError, RunError
 from tfrl.core.ranges import scaled
@@ -84,6 +85,8 @@ class Model:
 
         with seeded_weights(run.seed, "policy"):
             self.policy = make_policy(config, seen, action_space, 1 + len(own_discounts), torso)
+        if config[TransferSettings].freeze_encoder:
+            self.policy.encoder.trainable, self.reader.is_frozen = False, True
         if "auxiliary" in config.tags:
             with seeded_weights(run.seed, "auxiliary"):
                 self.policy.add_auxiliary(make_auxiliary(config, self.policy, observation_space, actions))
