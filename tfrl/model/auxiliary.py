@@ -11,10 +11,11 @@ from tfrl.config.off_policy import QSettings
 from tfrl.config.policy import PolicySettings
 from tfrl.config.resolve import Config
 from tfrl.core.data import Transitions
-from tfrl.core.errors import InputError, suggest
+from tfrl.core.errors import InputError
 from tfrl.core.spaces import action_table
 from tfrl.envs import make_batch
 from tfrl.learners.auxiliary_losses import AUXILIARY_LOSSES
+from tfrl.model.parts import find_part
 from tfrl.nets.auxiliary import AuxiliaryLoss, AuxiliaryLosses
 from tfrl.nets.inputs import vector_size
 from tfrl.nets.policy import Policy
@@ -38,16 +39,11 @@ def make_auxiliary(
             return shown
         return maker.of_replay(Transitions(shown.observations, shown.actions, ones, ones, shown.observations))
 
-    losses = [_find(name)(config, vector_size(actions), *privileged.get("states", [0])) for name in sizes.aux_losses]
+    kinds = [find_part(config, name, AUXILIARY_LOSSES, AuxiliaryLoss) for name in sizes.aux_losses]
+    losses = [kind(config, vector_size(actions), *privileged.get("states", [0])) for kind in kinds]
     if len({loss.name for loss in losses}) < len(losses):
         raise InputError(f"aux_losses must have different names, not {', '.join(loss.name for loss in losses)}")
     return AuxiliaryLosses(losses, sizes.aux_coeff, policy, maker, example)
-
-
-def _find(name: str) -> type[AuxiliaryLoss]:
-    if name not in AUXILIARY_LOSSES:
-        raise InputError(f"aux_losses has no {name!r}{suggest(name, AUXILIARY_LOSSES)}")
-    return AUXILIARY_LOSSES[name]
 
 
 def _privileged_shapes(settings: EnvSettings) -> dict[str, tuple[int, ...]]:

@@ -21,6 +21,7 @@ from tfrl.job.progress import Progress
 from tfrl.model.algorithms import learner_name, make_learner, make_policy
 from tfrl.model.auxiliary import make_auxiliary
 from tfrl.model.coverage import Visits
+from tfrl.model.parts import find_part, named_torso
 from tfrl.nets.custom import CustomTorso
 from tfrl.nets.observations import ObservationReader, Reader
 from tfrl.nets.steps import StepMaker
@@ -49,6 +50,7 @@ class Model:
         torso: CustomTorso | None = None,
         expert: Demonstrations | None = None,
     ) -> None:
+        torso = torso or named_torso(config)
         self.config, self.world, self.torso = config, world, torso
         self.observation_space, self.action_space = observation_space, action_space
         self.progress, self.visits = Progress(), Visits()
@@ -70,7 +72,7 @@ class Model:
         seen: Reader = self.reader
         weights, own_discounts = {TASK: rewards.ext_coeff}, {}
         if "curious" in config.tags:
-            kind = BONUSES[rewards.curiosity]
+            kind = find_part(config, rewards.curiosity, BONUSES, Bonus)
             with seeded_weights(run.seed, kind.name):
                 bonus = kind(Context(config, self.reader, self.maker, actions, world, xla=not self.reader.has_images))
             self.reward_models[kind.name], weights[kind.name], self._bonus = bonus, rewards.int_coeff, bonus
