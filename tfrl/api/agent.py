@@ -21,6 +21,7 @@ from tfrl.config.consent import Consent
 from tfrl.config.environment import EnvSettings
 from tfrl.config.files import read_layers
 from tfrl.config.literals import as_mapping
+from tfrl.config.plugins import is_reference
 from tfrl.config.released import saved_layer
 from tfrl.config.resolve import merge
 from tfrl.config.run import RunSettings
@@ -53,7 +54,7 @@ from tfrl.world import connect
 
 
 class Agent:
-    """What the classes of all algorithms have in common.
+    """What the classes of all algorithms have in common. `Agent(algo=...)` trains any, a plug-in included.
 
     Args:
         policy: "MlpPolicy", "CnnPolicy", "MultiInputPolicy", or "auto" to go by the observations. "MlpLstmPolicy" and
@@ -67,7 +68,7 @@ class Agent:
             files that came with a run and may be imported.
     """
 
-    algo: ClassVar[str]
+    algo = ""  # this class itself takes any, as a setting
     kinds: ClassVar[dict[str, type["Agent"]]] = {}  # by `algo`
     inherited = ""  # what `init_from` gave a new agent, as one line
 
@@ -91,7 +92,9 @@ class Agent:
         eval_env: Any = None,
         **settings: Any,
     ) -> None:
-        defaults = SettingsSource({"verbose": 0, "algo": self.algo, **policy_settings(policy)}, "preset")
+        defaults = SettingsSource(
+            {"verbose": 0, "algo": self.algo or RunSettings.algo, **policy_settings(policy)}, "preset"
+        )
         self._configure([defaults], env, policy_kwargs, tensorboard_log, eval_env, settings)
         self._attach(env, None)
         if "lstm_size" in defaults.values and "lstm_size" not in self.settings:
@@ -117,7 +120,9 @@ class Agent:
         given = read_layers(keywords | {"policy_kwargs": policy_kwargs}, self._consent, call_with(base, as_given(env)))
         self._layers = without_new_meanings([*base, *given], self._world)
         chosen = merge(self._layers)
-        if chosen["algo"] != self.algo:
+        if self.algo and is_reference(chosen["algo"]):
+            raise InputError(f"{type(self).__name__} has its own algorithm; use tfrl.Agent for {chosen['algo']}")
+        if self.algo and chosen["algo"] != self.algo:
             raise InputError(f"these settings are for {chosen['algo'].upper()}, not {self.algo.upper()}")
         if tensorboard_log is not None and chosen.get("logdir"):
             raise InputError("give logdir or tensorboard_log, not both: a logdir holds TensorBoard's files too")
@@ -182,7 +187,7 @@ class Agent:
             assert self._job is not None
             self._plan(
                 steps or self._job.config[RunSettings].num_timesteps,
-                tb_log_name or self.algo.upper(),
+                tb_log_name or (self.algo or self._model.learner_name).upper(),
                 reset_num_timesteps,
             )
             if progress_bar and self._world.rank == 0 and not self.settings["verbose"]:  # which has its own
@@ -409,7 +414,7 @@ class Agent:
     ) -> "Agent":
         """Reads a saved agent, a checkpoint, or a run directory's latest or `best`. `settings` replace saved ones."""
         snapshot = read_agent(Path(path), best=best)
-        kind = cls.kinds[snapshot["settings"]["algo"]] if cls is Agent else cls
+        kind = cls.kinds.get(snapshot["settings"]["algo"], cls) if cls is Agent else cls
         agent = kind.__new__(kind)
         agent._configure([saved_layer(snapshot, Path(path))], env, policy_kwargs, tensorboard_log, eval_env, settings)
         agent._model = load_model(snapshot, agent._layers, agent._world, agent._torso)

@@ -47,11 +47,11 @@ class PolicySettings(Section):
     shared_torso: bool = setting(
         False,
         "actor and critic share all hidden layers, unless value_hidden_sizes is set",
-        only="ppo|option_ppo|a2c|a3c",
+        only="ppo|option_ppo|a2c|a3c|own_learner",
         when={"images": True},
     )
     aux_losses: tuple[str, ...] = setting(
-        (), "further losses that train the policy's torso", only="ppo|trpo|a2c|a3c|dqn|ddpg|sac"
+        (), "further losses that train the policy's torso", only="ppo|trpo|a2c|a3c|dqn|ddpg|sac|own_learner"
     )
     aux_coeff: float = setting(1.0, "their weight", only="auxiliary", minimum=0)
     lstm_size: int = setting(

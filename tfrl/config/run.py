@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass
 
-from tfrl.config.families import FAMILIES
 from tfrl.config.fields import Section, setting
+from tfrl.config.registry import ALGORITHMS
 
 
 @dataclass(frozen=True)
 class RunSettings(Section):
     title = "Run"
 
-    algo: str = setting("ppo", "the learning algorithm", choices=tuple(FAMILIES))
+    algo: str = setting("ppo", "the learning algorithm", choices=tuple(ALGORITHMS))
     seed: int = setting(0, "every random stream derives from it", minimum=0)
     num_timesteps: int = setting(
         1_000_000,
@@ -47,7 +47,7 @@ class RolloutSettings(Section):
     nsteps_per_seg: int = setting(
         256,
         "steps in a segment; all but PPO learn after each one (PPO on DMC pixels: 2,048 ÷ envs, from 32 to 128)",
-        only="ppo|option_ppo|a2c|a3c|off_policy",
+        only="ppo|option_ppo|a2c|a3c|off_policy|own_learner",
         minimum=1,
         when={
             "monte_carlo": 32,
@@ -102,7 +102,7 @@ class RewardSettings(Section):
     norm_adv: bool = setting(
         True,
         "standardise advantages over all ranks; A3C's on each",
-        only="ppo|natural|a2c|a3c",
+        only="ppo|natural|a2c|a3c|own_learner",
         when={"a2c bootstrapped|a3c": False},
     )
     norm_rew: bool = setting(True, "divide each kind of reward by the running sd of its discounted sum", only="rollout")

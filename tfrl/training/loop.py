@@ -27,10 +27,8 @@ from tfrl.job.signals import StopRequest
 from tfrl.model.model import Model
 from tfrl.ops.schedules import crossed
 from tfrl.runtime.backend import eagerly
-from tfrl.training.rounds.asynchronous import AsynchronousRound
-from tfrl.training.rounds.episodic import EpisodicRound
-from tfrl.training.rounds.on_policy import OnPolicyRound
-from tfrl.training.rounds.round import Outcome, Round, prefixed
+from tfrl.training.rounds.choice import make_round
+from tfrl.training.rounds.round import Outcome, prefixed
 from tfrl.training.visuals import Visuals
 from tfrl.world import Rallied
 
@@ -44,19 +42,6 @@ Callback = Callable[[Metrics], bool]
 class Ending:
     reason: str  # "finished", "signal" or "callback"
     signal_number: int = 0
-
-
-def make_round(job: Job, model: Model) -> Round:
-    kinds: dict[str, type[Round]] = {"monte_carlo": EpisodicRound, "a3c": AsynchronousRound, "rollout": OnPolicyRound}
-    if "off_policy" in job.config.tags:
-        from tfrl.training.rounds import off_policy  # loads numba, which the others need not pay for
-
-        kinds = {
-            "actors": off_policy.ActorLearnerRound,
-            "async_q": off_policy.AsynchronousQRound,
-            "replay": off_policy.OffPolicyRound,
-        }
-    return next(kind for tag, kind in kinds.items() if tag in job.config.tags)(job, model)
 
 
 class Trainer:
