@@ -133,6 +133,7 @@ def _sweep(options: argparse.Namespace, flags: list[str]) -> int:
     if options.requeue:
         raise InputError("a grid is not requeued as a whole; --slurm writes an array of its runs, which are")
     study = read_study(options.sweep, options.ranks, runs_here=not (options.slurm or options.status), consent=consent)
+    flags = [*flags, *(f"--allow={reference}" for reference in study.plugins)]
     left = [cell for cell in study.cells if sweep.state_of(cell) != "done"]
     if options.status or not left or (options.dry_run and not options.slurm):
         print(sweep.describe(study))

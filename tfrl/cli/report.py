@@ -41,7 +41,6 @@ def _parser() -> Parser:
 def main(arguments: Sequence[str]) -> int:
     flags = _parser().read(arguments)
     panels = list(dict.fromkeys(["env", *map(canonical, flags.panels)]))
-    refuse_unknown(panels, SETTINGS)
     at = None if flags.at is None else _positive(flags.at)
     published = {env: _number(score, "--published") for env, score in _pairs(flags.published, "--published").items()}
     assumed = SettingsSource.parse(_pairs(flags.assume, "--assume")).values
@@ -53,6 +52,7 @@ def main(arguments: Sequence[str]) -> int:
     from tfrl.report.runs import find_runs
 
     runs, faults = find_runs(flags.runs, assumed)
+    refuse_unknown(panels, {*SETTINGS, *(name for run in runs for name in run.settings)})  # a plug-in's too
     if flags.metric:
         runs, lacking = with_metric(runs, flags.metric)
         faults += lacking

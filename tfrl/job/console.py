@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from tfrl.config.plugins import is_reference, short_form
 from tfrl.config.run import RewardSettings, RunSettings
 from tfrl.core.data import Metrics
 from tfrl.core.printing import tolerate_any_locale
@@ -31,8 +32,8 @@ def describe_job(job: Job, logdir: Path | None) -> str:
     hosts = len({place.host for place in world.places})
     length = "an episode" if "monte_carlo" in job.config.tags else f"{job.layout.steps * job.layout.segments} steps"
     lines = {
-        "method": run.algo.upper().replace("_", " ")
-        + ("" if bonus == "none" else f" with the {bonus} bonus")
+        "method": (short_form(run.algo) if is_reference(run.algo) else run.algo.upper().replace("_", " "))
+        + ("" if bonus == "none" else f" with the {short_form(bonus)} bonus")
         + f", seed {run.seed}",
         "environment": job.envs.description,
         "expert": job.expert and f"{job.expert.episodes:,} episodes, {len(job.expert.actions):,} steps",

@@ -8,13 +8,16 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from tfrl.config.plugins import short_form
 from tfrl.core.errors import InputError
 
 RUNS = Path("runs")
 
 
 def run_name(settings: Mapping[str, Any]) -> str:
-    return settings.get("exp_name") or "-".join(settings[name] for name in ("algo", "env") if name in settings)
+    return settings.get("exp_name") or "-".join(
+        short_form(settings[name]) for name in ("algo", "env") if name in settings
+    )
 
 
 def safe_name(name: str) -> str:
