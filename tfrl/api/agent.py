@@ -341,6 +341,7 @@ class Agent:
         """What `tfrl probe --json` prints of a control-suite agent's bonus and coverage, with NaN for null."""
         from tfrl.inference.probe import probe  # loads MuJoCo, which other agents need not pay for
 
+        self._consent.check_imports(env_layers(self._layers, self._env)[0])
         return dataclasses.asdict(probe(self._model, self._model.config[EnvSettings], SETTINGS["seed"].parse(seed)))
 
     def evaluate(
