@@ -30,6 +30,19 @@ def test_the_api_examples_run(example, tmp_path, monkeypatch):
     assert 0 < names["agent"].num_timesteps < 100_000
 
 
+def test_the_parts_on_the_page_of_plugins_train():
+    import tfrl
+    from tfrl.backend import keras, tf
+
+    names = {"tfrl": tfrl, "keras": keras, "tf": tf}
+    for block in blocks("plugins.md", "python"):
+        exec(block if block.startswith(("class Surprise", "def ")) else "", names)
+    rows = []
+    tfrl.PPO(env="CartPole-v1", config="debug", curiosity=names["Surprise"]).learn(256, callback=rows.append)
+    assert rows[0]["surprise/loss"] > 0
+    assert names["small_cnn"]()(tf.zeros((1, 84, 84, 9))).shape == (1, 64)
+
+
 def test_the_example_settings_file_is_read(tmp_path):
     (tmp_path / "example.yaml").write_text(*blocks("settings.md", "yaml"))
     found = merge(read_layers({"config": tmp_path / "example.yaml"}))
@@ -60,7 +73,10 @@ def test_the_tutorial_runs_as_typed(tmp_path):
         result = execute(["bash", "-e", "-c", step], cwd=tmp_path, env={"PATH": path})
         assert result.returncode == 0, result.stderr
     assert read_summary(tmp_path / "runs/first")["episode_return"] > 100
-    assert len(read_table(tmp_path / "report/runs.csv")) == 12
+    assert "visits/reward" in read_table(tmp_path / "runs/mine/progress.csv")[0]
+    assert len(read_table(tmp_path / "report/runs.csv")) == 8
+    assert "curiosity=mine.py:Visits" in (tmp_path / "report/report.html").read_text()
+    assert all(read_summary(run)["episode_return"] > -180 for run in tmp_path.glob("runs/study/curiosity=mine*"))
     assert all((tmp_path / name).exists() for name in ("first.gif", "preview.png", "report/curves.pdf"))
 
 
