@@ -13,6 +13,7 @@ from tfrl.config.files import Call
 from tfrl.config.resolve import merge
 from tfrl.core.errors import InputError
 from tfrl.envs import EnvBatch
+from tfrl.envs.dmc.ids import named_if_task
 from tfrl.rundir.checkpoints import Checkpoints
 from tfrl.world import World
 
@@ -72,8 +73,8 @@ class PlayingEnv:
 
 
 def as_given(env: Any) -> Any:
-    """An env, unless it came from `get_env`: then the one behind it."""
-    return env.given if isinstance(env, PlayingEnv) else env
+    """An env, unless it came from `get_env`: then the one behind it. A task's class becomes its reference."""
+    return env.given if isinstance(env, PlayingEnv) else named_if_task(env)
 
 
 def call_with(base: Sequence[SettingsSource], env: Any) -> Call:

@@ -1,8 +1,10 @@
 """Settings of the environment: which task, what the agent sees, and what distracts it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Set
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
-from tfrl.config.fields import Section, setting
+from tfrl.config.fields import Section, own_values, setting
 from tfrl.core.errors import InputError, suggest
 
 CUSTOM = "custom"
@@ -115,6 +117,18 @@ class EnvSettings(Section):
     )
     pixelNoise: bool = setting(False, "noise in the black parts of the screen", only=_SCREEN)
     randomBoxNoise: bool = setting(False, "noise in random boxes of the screen", only=_SCREEN)
+
+    plugin_values: tuple[tuple[str, Any], ...] = field(default=(), kw_only=True)  # of the user's task and background
+
+    @classmethod
+    def build(cls, values: Mapping[str, Any], tags: Set[str]) -> Self:
+        built = super().build(values, tags)
+        return replace(built, plugin_values=own_values([built.env, built.img_source], values))
+
+    def of_plugin(self, plugin: Any) -> Any:
+        """The values of a task's or a background's own `Settings`, if it has any."""
+        section = getattr(plugin, "Settings", None)
+        return section and section.build(dict(self.plugin_values), set())
 
     def __post_init__(self) -> None:
         for scene in self.eval_scenes:

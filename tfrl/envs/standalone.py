@@ -2,6 +2,7 @@
 
 import functools
 import secrets
+from pathlib import Path
 from typing import Any
 
 import gymnasium
@@ -9,6 +10,8 @@ from gymnasium.vector import AutoresetMode
 
 from tfrl.config.environment import EnvSettings
 from tfrl.config.fields import Setting, refuse_ignored, refuse_unknown
+from tfrl.config.files import read_own_settings, with_plain_references
+from tfrl.config.own_settings import flattened
 from tfrl.core.errors import InputError
 from tfrl.envs.dmc.ids import is_simulated, named_if_task
 from tfrl.envs.gym.making import from_id
@@ -86,10 +89,11 @@ def _gymnasium_env(settings: EnvSettings, render_mode: str | None, evaluation: b
 
 
 def _build(env_id: str | type, given: dict[str, Any]) -> EnvSettings:
-    refuse_unknown(given, EnvSettings.declared().keys() - {"env", "env_workers"})
-    values = given | {"env": named_if_task(env_id)}
+    values = with_plain_references(given | {"env": named_if_task(env_id)}, Path())
+    own = flattened(read_own_settings({name: values[name] for name in ("env", "img_source") if name in values}))
+    refuse_unknown(given, {*EnvSettings.declared(), *own} - {"env", "env_workers"})
     tags = env_tags(values)
-    refuse_ignored(given, [EnvSettings], tags)
+    refuse_ignored([name for name in given if name not in own], [EnvSettings], tags)
     has_files = given.get("resource_files") or given.get("eval_resource_files")
     return EnvSettings.build({"img_source": "video" if has_files else "none"} | values, tags)
 

@@ -6,13 +6,17 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
+from tfrl.config.environment import EnvSettings
 from tfrl.config.plugins import load_reference
 from tfrl.core.errors import InputError
 
 
-def own_frames(reference: str, size: int) -> Callable[[np.random.Generator], Iterator[np.ndarray]]:
+def own_frames(settings: EnvSettings, size: int) -> Callable[[np.random.Generator], Iterator[np.ndarray]]:
     """Tries the function on a first frame, so that a mistake shows before training."""
+    reference = settings.img_source
     function = load_reference(reference)
+    if own := settings.of_plugin(function):
+        function = functools.partial(function, settings=own)
     try:
         inspect.signature(function).bind(size, None)
     except (TypeError, ValueError):

@@ -31,7 +31,7 @@ def make_background(settings: EnvSettings, evaluation: bool) -> Background | Non
     if settings.img_source == "noise":
         return Background(functools.partial(_noise, size), "noise")
     if is_reference(settings.img_source):
-        return Background(own_frames(settings.img_source, size), settings.img_source)
+        return Background(own_frames(settings, size), settings.img_source)
     pool = load_pool(settings, size, evaluation)
     tone = "colour" if settings.pool_in_color else "grey"
     origin = f"{len(pool.files)} files" if pool.files else f"{len(pool.lengths)} generated clips"

@@ -15,7 +15,7 @@ from tfrl.core.randomness import stream
 from tfrl.envs.backgrounds import make_background
 from tfrl.envs.batch import EpisodeSeeds
 from tfrl.envs.dmc.grid import StateGrid
-from tfrl.envs.dmc.ids import split_id
+from tfrl.envs.dmc.ids import own_task, split_id
 from tfrl.envs.dmc.rewards import find_formula
 from tfrl.envs.dmc.simulation import load_simulations
 from tfrl.envs.dmc.stepping import Stepper
@@ -45,7 +45,10 @@ class DmcBatch:
             raise InputError(f"image_size must be a number for {settings.env}")
         self.num_envs = len(indices)
         model_seed = int(stream(seed, "model").integers(2**31))
-        self.simulations = load_simulations(domain, name, self.num_envs, model_seed, own_models=settings.changes_colors)
+        own = None if domain else settings.of_plugin(own_task(name))
+        self.simulations = load_simulations(
+            domain, name, self.num_envs, model_seed, own_models=settings.changes_colors, task_settings=own
+        )
         self._stepper = Stepper(self.simulations, find_formula(domain, name))
         background = make_background(settings, evaluation) if self._pixels else None
         self._view = View(settings, domain, [each.physics for each in self.simulations], background)

@@ -21,12 +21,14 @@ import mujoco  # noqa: E402
 _WHOLE_STATE = mujoco.mjtState.mjSTATE_INTEGRATION
 
 
-def load_simulations(domain: str, name: str, count: int, model_seed: int, *, own_models: bool) -> list["Simulation"]:
+def load_simulations(
+    domain: str, name: str, count: int, model_seed: int, *, own_models: bool, task_settings: Any = None
+) -> list["Simulation"]:
     """Simulations of one task; without a domain, the user's. Only lqr, whose springs are random, reads `model_seed`."""
     if domain:
         template = suite.load(domain, name, task_kwargs={"random": model_seed})
     else:
-        template = load_task(own_task(name), name, model_seed)
+        template = load_task(own_task(name), name, model_seed, task_settings)
     share_model = domain in FIXED_MODELS and not own_models
     copies = [
         template.physics.copy(share_model=True) if share_model else _lean_copy(template.physics)

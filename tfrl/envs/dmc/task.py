@@ -33,6 +33,7 @@ class MjcfTask(base.Task):
     xml: ClassVar[str | Path]  # an MJCF file, relative to the Python file that names it; or the XML itself
     control_timestep: ClassVar[float] = 0.02  # seconds; a multiple of the model's timestep
     time_limit: ClassVar[float] = 20.0  # seconds in an episode; math.inf for no limit
+    settings: Any = None  # the values of its own `Settings`
 
     def initialize_episode(self, physics: Any) -> None:
         """Changes the model's rest pose into an episode's start. What is random comes from `self.random`."""
@@ -50,7 +51,7 @@ class MjcfTask(base.Task):
         return None
 
 
-def load_task(kind: type[MjcfTask], name: str, seed: int) -> control.Environment:
+def load_task(kind: type[MjcfTask], name: str, seed: int, settings: Any = None) -> control.Environment:
     """What `suite.load` gives for one of its own tasks. Whatever is wrong with the task shows here."""
     physics = _compile(kind, name)
     for attribute in ("control_timestep", "time_limit"):
@@ -64,6 +65,8 @@ def load_task(kind: type[MjcfTask], name: str, seed: int) -> control.Environment
         )
     task = _asked(name, "__init__", kind)
     task.random.seed(seed)
+    if settings:
+        task.settings = settings
     _rehearse(name, copy.deepcopy(task), physics.copy(share_model=False))
     steps = kind.time_limit / kind.control_timestep
     environment = control.Environment(physics, task, n_sub_steps=round(substeps))
