@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from gymnasium import spaces
 
+from tfrl.api.answering import Answering
 from tfrl.api.baselines import Instead, PlayingEnv, as_given, call_with, without_new_meanings
 from tfrl.api.callbacks import Callbacks
 from tfrl.config.aliases import policy_settings
@@ -48,12 +48,11 @@ from tfrl.rewards.demonstrations import ExpertDataset, read_demonstrations
 from tfrl.rundir.archive import write_archive
 from tfrl.rundir.checkpoints import read_agent
 from tfrl.rundir.naming import numbered_folder
-from tfrl.runtime.backend import keras
 from tfrl.training.loop import Ending, Trainer
 from tfrl.world import connect
 
 
-class Agent:
+class Agent(Answering):
     """What the classes of all algorithms have in common. `Agent(algo=...)` trains any, a plug-in included.
 
     Args:
@@ -279,63 +278,7 @@ class Agent:
             self._job.envs.close()
             self._job = None
 
-    # Using the policy
-
-    def predict(
-        self,
-        observation: Any,
-        state: Any = None,
-        mask: Any = None,
-        deterministic: bool = False,
-        episode_start: Any = None,
-    ) -> tuple[Any, np.ndarray | None]:
-        """The action for one raw observation, or the actions for a batch, and the carry: None, or [B, C].
-
-        Pass the carry back as `state`. `episode_start`, or `mask`, is true for each observation that starts an episode.
-        """
-        return self._predictor.action(
-            observation, state, mask if episode_start is None else episode_start, deterministic
-        )
-
-    def action_probability(
-        self, observation: Any, state: Any = None, mask: Any = None, actions: Any = None, logp: bool = False
-    ) -> Any:
-        """The probability, or density, of the given `actions`. Without them, the whole distribution.
-
-        That is the probabilities for Discrete and MultiBinary actions, a list of those for MultiDiscrete ones, and
-        [mean, sd] of the Gaussian before clipping or squashing for Box ones.
-        """
-        if actions is None:
-            return self._predictor.distribution(observation, state, mask)
-        log_probability = self._predictor.log_probability(observation, state, mask, actions)
-        return log_probability if logp else np.exp(log_probability)
-
-    def value(self, observations: Any, state: Any = None, episode_start: Any = None) -> np.ndarray:
-        """The critic's estimate of the discounted return, [B], in the units of the rewards that the learner saw."""
-        return self._predictor.value(observations, state, episode_start)
-
-    def features(self, observations: Any) -> np.ndarray:
-        """What the encoder makes of raw observations, [B, F]."""
-        return self._predictor.features(observations)
-
-    @property
-    def encoder(self) -> keras.Model:
-        """From a batch of raw observations to `features`, on the live weights."""
-        return self._predictor.networks.encoder
-
-    @property
-    def policy(self) -> keras.Model:
-        """The same to the most likely actions. With a memory: from `[observations, carry]` to `(actions, carry)`."""
-        return self._predictor.networks.policy
-
-    @property
-    def critic(self) -> keras.Model:
-        """From what `policy` takes to `value`."""
-        return self._predictor.networks.critic
-
-    def bonus(self, observations: Any, actions: Any, next_observations: Any) -> np.ndarray:
-        """The curiosity bonus of each transition, before scaling, [B]."""
-        return self._predictor.bonus(observations, actions, next_observations)
+    # Measuring it
 
     def probe(self, seed: int = 0) -> dict[str, Any]:
         """What `tfrl probe --json` prints of a control-suite agent's bonus and coverage, with NaN for null."""
@@ -354,23 +297,6 @@ class Agent:
         seed = self.settings["seed"] if seed is None else seed
         evaluator = Evaluator.from_layers(self._model, layers, seed, source, deterministic)
         return evaluator.evaluate(SETTINGS["eval_episodes"].parse(episodes))
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        """Every setting that applies."""
-        return self._model.config.values()
-
-    @property
-    def num_timesteps(self) -> int:
-        return self._model.progress.timesteps
-
-    @property
-    def observation_space(self) -> spaces.Space:
-        return self._model.observation_space
-
-    @property
-    def action_space(self) -> spaces.Space:
-        return self._model.action_space
 
     def get_parameters(self) -> State:
         """A copy of all that is learned, by part: "policy", "reader" with the observations' statistics, and so on."""
