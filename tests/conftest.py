@@ -1,3 +1,4 @@
+import logging
 import os
 
 import pytest
@@ -22,3 +23,11 @@ def one_thread_a_worker():
     """Parallel workers have a core each, and TensorFlow's spare threads would spin on the others'."""
     if "PYTEST_XDIST_WORKER" in os.environ:
         claim_devices(threads=1, local_rank=0)
+
+
+@pytest.fixture(autouse=True)
+def own_logger(monkeypatch):
+    """A command that runs in the test's process takes over tfrl's warnings, which later tests want to catch."""
+    logger = logging.getLogger("tfrl")
+    monkeypatch.setattr(logger, "handlers", [])
+    monkeypatch.setattr(logger, "propagate", True)

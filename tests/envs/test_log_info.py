@@ -1,5 +1,3 @@
-import logging
-
 import gymnasium
 import numpy as np
 import pytest
@@ -64,8 +62,7 @@ def test_so_does_a_resumed_game():
     assert reports(second, 2) == [{"last_episode_frame_number": 20, "mean_episode_frame_number": 12}]
 
 
-def test_what_gives_no_number_is_one_warning(caplog, monkeypatch):
-    monkeypatch.setattr(logging.getLogger("tfrl"), "propagate", True)
+def test_what_gives_no_number_is_one_warning(caplog):
     log = InfoLog(["sped", "name", "place", "gap"])
     for gap in (np.array([2.0]), np.nan, None):
         log.add({"speed": 1, "name": "7", "place": np.zeros(2), "gap": gap})

@@ -53,9 +53,10 @@ cheetah, escape = suite.load("cheetah", "run"), suite.load("quadruped", "escape"
 for env in (cheetah, escape):
     env.reset()
     env.step(env.action_spec().minimum)
-assert make_renderer("auto", [cheetah.physics], **options).render([0]).std() > 10
+    assert make_renderer("auto", [env.physics], **options).render([0]).std() > 10
 assert not re.search("libE?GL|OSMesa", open("/proc/self/maps").read())
 assert not {"tensorflow", "mpi4py", "OpenGL"} & set(sys.modules)
+escape.physics.model.cam_projection[0] = 1
 for choice, env in (("gl", cheetah), ("auto", escape)):
     try:
         make_renderer(choice, [env.physics], **options)
@@ -64,7 +65,7 @@ for choice, env in (("gl", cheetah), ("auto", escape)):
 """
     asked, needed = finish(start_python(script, **without("GL|OSMesa|glfw"))).splitlines()
     assert asked.startswith("--renderer gl needs GL, but neither EGL nor OSMesa started; install")
-    assert needed.startswith("only GL can draw this task's height field, but neither")
+    assert needed.startswith("only GL can draw this task's orthographic camera, but neither")
 
 
 @pytest.mark.parametrize(
