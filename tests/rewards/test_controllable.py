@@ -110,7 +110,7 @@ def test_it_warns_once_if_the_actions_move_nothing(caplog, monkeypatch):
 def test_the_bonus_equals_its_formula(agent):
     cdb = agent._model.bonus
     pictures = np.array([Pushing.draw(red, 3) for red in range(23)])
-    sketches = cdb.reader.arrays(pictures)[0].reshape(23, -1)
+    sketches = cdb.foreground.arrays(pictures)[0].reshape(23, -1)
     features, past = (
         cdb.bottleneck.momentum_encoder([tf.constant(each.astype(np.float32))]).numpy()
         for each in (sketches, cdb._memory.rows)
