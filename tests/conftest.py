@@ -20,8 +20,9 @@ def private_cache(tmp_path_factory):
 
 @pytest.fixture(scope="session", autouse=True)
 def one_thread_a_worker():
-    """Parallel workers have a core each, and TensorFlow's spare threads would spin on the others'."""
+    """Parallel workers have a core each, and spare threads and waiting ranks would spin on the others'."""
     if "PYTEST_XDIST_WORKER" in os.environ:
+        os.environ["MPIR_CVAR_ENABLE_HEAVY_YIELD"] = "1"
         claim_devices(threads=1, local_rank=0)
 
 

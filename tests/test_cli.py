@@ -51,6 +51,7 @@ def test_what_the_user_sees(run):
     assert "\r" not in result.stdout
 
 
+@pytest.mark.slow
 def test_on_a_terminal_the_bar_redraws_one_line_even_behind_mpirun(tmp_path):
     screen, terminal = pty.openpty()
     words = jobs.command("-m", "tfrl.run", "--config=debug", "--env=CartPole-v1", "--logdir", tmp_path, ranks=2)
@@ -75,7 +76,7 @@ def test_the_run_directory(run):
         rows[-1][name] for name in ["cdb/kl", "cdb/nce", "cdb/feature_variance", *(f"ppo/{each}" for each in wanted)]
     )
     assert sum(float(cell) for name, cell in rows[-1].items() if name.startswith("time/")) == pytest.approx(1)
-    assert [row["l"] for row in episodes] == ["20"] * 24
+    assert [row["l"] for row in episodes] == ["20"] * 18  # staggering abandons 7 of the 8 first episodes
     assert summary["episode_return"] == pytest.approx(np.mean([float(row["r"]) for row in episodes]))
     assert summary.items() >= {"format_version": 1, "timesteps": 512, "ranks": 2, "stopped": "finished"}.items()
     assert summary["weights_sha256"] == [tfrl.load(logdir)._model.digest()] * 2
@@ -118,6 +119,7 @@ def test_record_writes_what_gail_reads(run, command, tmp_path):
     assert "already exists" in command("record", run[0], "-o", tmp_path / "expert.npz")[2]
 
 
+@pytest.mark.slow
 def test_an_exported_policy_loads_without_tfrl(run, command, tmp_path):
     assert command("export", run[0], "-o", tmp_path / "policy")[0] == 0
     script = (

@@ -57,6 +57,7 @@ def test_the_settings_reference_is_current():
     assert (ROOT / "docs/settings-reference.md").read_text() == reference_page()
 
 
+@pytest.mark.slow
 def test_the_example_study_and_the_published_one_are_valid(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "example.yaml").write_text(*blocks("studies.md", "yaml"))

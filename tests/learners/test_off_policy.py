@@ -212,7 +212,8 @@ def success(agent):
     return np.mean([episode.metrics["success"] for episode in agent.evaluate(32)])
 
 
-@pytest.mark.parametrize(("kind", "env"), [("DDPG", Reaching), pytest.param("DQN", Flipping, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize(("kind", "env"), [("DDPG", Reaching), ("DQN", Flipping)])
 def test_hindsight_solves_a_goal_task_that_the_learner_alone_does_not(kind, env):
     settings = {"num_envs": 4, "gamma": 0.9, "batch_size": 64, "replay_ratio": 0.5, "lr": 2e-3}
     settings |= {"hidden_sizes": [64, 64], "n_step": 1}
@@ -229,6 +230,7 @@ def test_the_fetch_arm_runs_and_reports_its_success():
     assert {"episode/success", "eval/success"} <= rows[0].keys()
 
 
+@pytest.mark.slow
 def test_r2d2_remembers_a_cue_in_episodes_shorter_than_a_sequence():
     agent = tfrl.R2D2(env=Recalling, hidden_sizes=[16], lstm_size=16, lr=5e-3, target_period=20, n_step=2)
     assert tfrl.evaluate_policy(agent.learn(6000), n_eval_episodes=16)[0] == 1

@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pytest
 
 from tests import jobs
 from tfrl.runtime import backend
@@ -21,6 +22,7 @@ assert scipy.signal.__file__ and matplotlib.pyplot.__file__
 """
 
 
+@pytest.mark.slow
 def test_tfrl_trains_whatever_the_users_keras_settings_and_what_it_defers_still_works(tmp_path):
     (tmp_path / "keras.json").write_text(json.dumps({"floatx": "float64", "image_data_format": "channels_first"}))
     result = jobs.python("-c", SCRIPT, env={"KERAS_HOME": str(tmp_path), "KERAS_BACKEND": "torch"})

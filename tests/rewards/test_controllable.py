@@ -97,6 +97,7 @@ def test_the_gate_finds_an_arm_that_only_turns():
     assert gate.strongest > 0.4
 
 
+@pytest.mark.slow
 def test_it_warns_once_if_the_actions_move_nothing(caplog, monkeypatch):
     monkeypatch.setattr(controllable, "PATIENCE", 1000)
     rows = []
@@ -149,6 +150,7 @@ def test_a_sharing_policy_reads_the_newest_sketch_and_the_changes():
     np.testing.assert_allclose(vector, [np.tile([6, 6, -2], 16)], rtol=1e-5)
 
 
+@pytest.mark.slow
 def test_trpo_can_share_too():
     agent, rows = small("TRPO", Pushing, curiosity="cdb", cdb_share=True, timesteps_per_batch=1024), []
     agent.learn(3072, callback=rows.append)
@@ -163,6 +165,7 @@ def test_sharing_warns_of_the_settings_that_it_leaves_idle(share, caplog):
     assert "layernorm" not in caplog.text
 
 
+@pytest.mark.slow
 def test_rollouts_shorter_than_a_window_still_train():
     assert [pushing(nsteps_per_seg=steps).learn(8 * steps).num_timesteps for steps in (1, 3)] == [8, 24]
 

@@ -107,6 +107,7 @@ def test_it_goes_by_the_old_files_where_they_still_exist(original, run, clips, c
         reopen(run, resource_files=clips)
 
 
+@pytest.mark.slow
 def test_demonstrations_may_move_but_not_change(tmp_path):
     expert = write_expert(tmp_path / "expert.npz", Matching())
     small("GAIL", "tests.toys:Matching-v0", logdir=tmp_path / "run", expert_dataset=expert, g_step=1).learn(128)

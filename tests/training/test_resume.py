@@ -35,7 +35,7 @@ METHODS = {  # db's policy is large enough for the ranks to share out its Adam s
     "trpo": ["--algo", "trpo", "--env", "Pendulum-v1", "--max_episode_steps", 21, "--use_sde"],
     "gail": ["--algo", "gail", "--env", "tests.toys:Matching-v0"],
 }
-CASES = tiered(list(itertools.product(METHODS, (1, 2))), quick=[("db", 2)], slow=[("cdb", 2), ("trpo", 1), ("gail", 1)])
+CASES = tiered(list(itertools.product(METHODS, (1, 2))), quick=[("trpo", 1)], slow=[("db", 2), ("cdb", 2), ("gail", 1)])
 
 
 def interrupt(flags, logdir, ranks, after_rows, how):
@@ -121,6 +121,7 @@ def test_changed_settings_are_listed_and_nothing_is_touched(tmp_path, reference)
     assert {path: path.read_bytes() for path in before} == before
 
 
+@pytest.mark.slow
 def test_another_number_of_ranks_resumes_and_says_that_it_is_not_exact(tmp_path, reference):
     logdir = shutil.copytree(reference, tmp_path / "run")
     result = jobs.train("--config", logdir, "--logdir", logdir, "--num_timesteps", 1280, ranks=2)
@@ -196,6 +197,7 @@ def test_a_fault_on_one_rank_ends_a_real_job(tmp_path, fault, message):
     assert Checkpoints(tmp_path).latest()["progress"]["timesteps"] == 256
 
 
+@pytest.mark.slow
 def test_a_file_that_cannot_grow_is_one_line_and_the_run_resumes_later(tmp_path, reference):
     """A limit on file size fails writes just as a full disk does."""
     logdir = tmp_path / "run"

@@ -108,6 +108,7 @@ def test_the_manuals_example_is_valid(search):
     assert survey(read_search(Path("study.yaml")), Path("study.yaml"), runs_here=False).cells
 
 
+@pytest.mark.slow
 def test_a_search_closes_in_on_the_best_and_scores_it_on_fresh_seeds(search):
     more = "  nepochs: {low: 1, high: 3}\n  curiosity: [none, rnd]\n  int_coeff: {low: 0.1, high: 0.5, step: 0.1}\n"
     assert search(f"trials: 30\nprune: false\n{SCRIPTED}{more}") == 0

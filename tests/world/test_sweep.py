@@ -66,6 +66,7 @@ def test_every_cell_is_checked_before_any_starts(study, tmp_path, capsys, text, 
     assert not (tmp_path / "runs").exists()
 
 
+@pytest.mark.slow
 def test_a_slurm_array_runs_its_cell_and_the_sweep_skips_it_from_then_on(study, tmp_path, capsys):
     comment = "a 'b'; $(touch x)\n#SBATCH é"
     study(TOY + yaml.safe_dump({"logdir": "my runs/$HOME", "seeds": [3, 4], "grid": {"comments": [comment]}}))
