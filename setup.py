@@ -29,6 +29,7 @@ setup(
         "tensorboard>=2.22",
         "tensorflow>=2.22",
         "tensorflow-probability[tf]>=0.25",
+        "threadpoolctl>=3.5",
         "tqdm>=4.66",
         *BUNDLED_MPI,
     ],

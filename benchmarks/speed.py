@@ -22,6 +22,7 @@ TASKS = ("cartpole-swingup", "cheetah-run", "walker-walk", "finger-spin", "reach
 
 EGL = {"MUJOCO_GL": "egl", "EGL_PLATFORM": "surfaceless"}
 ONE_GL_THREAD = {"LP_NUM_THREADS": "0"}  # Mesa then draws on the calling thread
+ONE_BLAS_THREAD = {"OPENBLAS_NUM_THREADS": "1"}  # as that release's own command sets it
 PRELOADED_GL = {"EGL_PLATFORM": "surfaceless", "LD_PRELOAD": "libEGL.so.1:libOpenGL.so.0"}  # which EnvPool needs
 
 
@@ -63,7 +64,7 @@ def races(cores: int, release: Path) -> list[Race]:
     sb3_small = [Contestant(f"sb3_small.py --laps 3 {layout}") for layout in ("--channels_last", "")]
     factory = [Contestant(f"sample_factory_small.py --laps 4 {mode}") for mode in ("", "--asynchronous")]
     state, job = tfrl("--config bench-ppo-state --laps 30"), "--laps 7"
-    released = [Contestant("tfrl_released.py --laps 5", 2, {"PYTHONPATH": str(release)})]
+    released = [Contestant("tfrl_released.py --laps 5", 2, {"PYTHONPATH": str(release), **ONE_BLAS_THREAD})]
     return [
         *map(step_race, TASKS),
         Race("envpool", [bare_steps], envpool, cores, 75),

@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests import jobs
 from tfrl.world import machine, share
 from tfrl.world.launchers import detect_launcher
 from tfrl.world.machine import Place, local_rank, thread_share
@@ -39,3 +40,14 @@ def test_a_batch_script_is_one_process_but_its_step_is_not():
         script | {"SLURM_STEP_NUM_TASKS": "2", "PMI_SIZE": "8", "PMI_RANK": "5", "MPI_LOCALNRANKS": "4"}
     )
     assert (inside.rank, inside.size, inside.abi) == (5, 8, "mpich")
+
+
+@pytest.mark.slow
+def test_a_script_on_several_ranks_gets_one_blas_thread_on_each():
+    script = """
+import numpy, threadpoolctl, tfrl
+tfrl.PPO(env="CartPole-v1", config="debug")
+assert {each["num_threads"] for each in threadpoolctl.threadpool_info() if each["user_api"] == "blas"} == {1}
+"""
+    result = jobs.python("-c", script, ranks=2, env={"OPENBLAS_NUM_THREADS": "2"})
+    assert result.returncode == 0, result.stderr

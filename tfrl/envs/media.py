@@ -24,9 +24,10 @@ ANIMATION_SUFFIXES = (".gif", *_CODECS)
 _SHORTEST_GIF_FRAME_MS = 20  # browsers show faster frames for 100 ms
 
 
-def encode_gif(frames: Frames, fps: float) -> bytes:
-    """A looping GIF, at most 50 frames a second."""
-    first, *rest = (Image.fromarray(frame) for frame in _checked(frames, fps))
+def encode_gif(frames: Frames, fps: float, is_draft: bool = False) -> bytes:
+    """A looping GIF, at most 50 frames a second. A draft has coarser colours, and is made many times faster."""
+    pictures = (Image.fromarray(frame) for frame in _checked(frames, fps))
+    first, *rest = (each.quantize(method=Image.Quantize.FASTOCTREE) if is_draft else each for each in pictures)
     buffer = io.BytesIO()
     duration = max(_SHORTEST_GIF_FRAME_MS, round(1000 / fps, -1))
     first.save(buffer, "GIF", save_all=True, append_images=rest, duration=duration, loop=0)

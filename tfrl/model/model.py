@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+from threadpoolctl import threadpool_limits
 
 from tfrl.config.algorithms import GAILSettings
 from tfrl.config.environment import EnvSettings
@@ -57,6 +58,10 @@ class Model:
         run, sizes, rewards = config[RunSettings], config[PolicySettings], config[RewardSettings]
         threads = run.threads or thread_share(world.places, world.rank)
         self.devices = claim_devices(threads, local_rank(world.places, world.rank))
+        if (
+            world.size > 1
+        ):  # a script has loaded NumPy with a thread for every core, and those would spin on the others'
+            threadpool_limits(1, "blas")
         if choose_precision(sizes.precision) != "float32":
             self.devices += ", bfloat16"
 

@@ -37,7 +37,7 @@ class Visuals:
         run = self._model.config[RunSettings]
         self._remember_frames(outcome)
         if self._frames and (before == 0 or crossed(before, after, max(1, run.num_timesteps // _ANIMATIONS_PER_RUN))):
-            gif = encode_gif(list(self._frames), _FRAMES_PER_SECOND)
+            gif = encode_gif(list(self._frames), _FRAMES_PER_SECOND, is_draft=True)
             self._events.animation(after, "agent_view", gif, *self._frames[0].shape[:2])
         is_long = run.num_timesteps >= max(_FEWEST_STEPS, _FEWEST_ITERATIONS * (after - before))
         if self._frames and is_long and crossed(before, after, max(1, run.num_timesteps // _EXPLANATIONS_PER_RUN)):
