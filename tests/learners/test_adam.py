@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 
+from tests.parts import first_batch, small
+from tests.toys import Matching
 from tfrl.core.errors import RunError
 from tfrl.optim.adam import Adam
 from tfrl.optim.objective import Objective
@@ -68,3 +70,17 @@ def test_a_non_finite_loss_is_named_and_moves_nothing(xla):
     with pytest.raises(RunError, match="non-finite loss in the test update"):
         adam.descend(lambda rows: (INPUTS[rows] * np.nan,), [np.arange(6)] * 2, step_size=0.05)
     np.testing.assert_array_equal(adam.objective.parameters.read(), before)
+
+
+def test_weight_decay_shrinks_the_torsos_kernels_and_nothing_else():
+    def weights_around_a_step(decay):
+        model, batch = first_batch(small("PPO", Matching, weight_decay=decay, nepochs=1, nminibatches=1, lr=0.01))
+        before = [each.numpy() for each in model.policy.variables]
+        model.learner.update(batch, fraction_done=0.0)
+        return model.policy, before, [each.numpy() for each in model.policy.variables]
+
+    (policy, before, plain), decayed = weights_around_a_step(0), weights_around_a_step(5)[2]
+    heads = [*policy.head.trainable_variables, *policy.critic.layers["value"].trainable_variables]
+    for variable, old, without, found in zip(policy.variables, before, plain, decayed, strict=True):
+        shrinks = old.ndim == 2 and not any(variable is each for each in heads)
+        np.testing.assert_allclose(found, without - 0.05 * old * shrinks, atol=1e-5)

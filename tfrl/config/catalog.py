@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from tfrl.config.algorithms import GAILSettings, OptionSettings
+from tfrl.config.auxiliary import AugmentationSettings, TeacherSettings
 from tfrl.config.curiosity import (
     BottleneckSettings,
     ControllableSettings,
@@ -31,6 +32,8 @@ SECTIONS: tuple[type[Section], ...] = (
     EnvSettings,
     RolloutSettings,
     PolicySettings,
+    AugmentationSettings,
+    TeacherSettings,
     TransferSettings,
     RewardSettings,
     *dict.fromkeys(algorithm.settings for algorithm in ALGORITHMS.values() if algorithm.settings),

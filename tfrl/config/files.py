@@ -11,7 +11,7 @@ from typing import Any
 
 import yaml
 
-from tfrl.config import zoo
+from tfrl.config import by_env, zoo
 from tfrl.config.aliases import NESTED, Translation, from_keywords
 from tfrl.config.catalog import SETTINGS, SPELLINGS, SettingsSource, canonical
 from tfrl.config.consent import Consent, runs_holding
@@ -128,6 +128,7 @@ def _gather(
     if any(source.kind == "zoo" for source in sources):
         given = merge(base) | {canonical(name): value for each in sources for name, value in each.values.items()}
         sources = _with_zoo_entries(sources, given, call)
+    sources = _with_table_rows(sources, base, call)
     for place, source in enumerate(sources):
         folder = source.paths[-1].resolve().parent if source.paths else Path()
         sources[place] = dataclasses.replace(source, values=with_plain_references(source.values, folder))
@@ -166,6 +167,18 @@ def _has_replaced_plugin(sources: Sequence[_Written], final: Mapping[str, Any]) 
     so_far = {name: value for source in sources for name, value in _by_field(source.values).items()}
     used = {short_form(reference) for _, reference in references_in(final)}
     return any(short_form(reference) not in used for _, reference in references_in(so_far))
+
+
+def _with_table_rows(sources: Sequence[_Written], base: Sequence[SettingsSource], call: Call | None) -> list[_Written]:
+    """Puts after each source the rows of its `by_env` that match the run's env."""
+    named = merge(base) | {canonical(name): value for each in sources for name, value in each.values.items()}
+    expanded = []
+    for source in sources:
+        own = dict(source.values)
+        with _blaming(source.paths):
+            rows = by_env.rows_for(own.pop(by_env.KEY, {}), (call and call.env_id) or named.get("env"))
+        expanded += [dataclasses.replace(source, values=values) for values in (own, *rows)]
+    return expanded
 
 
 def _with_zoo_entries(sources: Sequence[_Written], given: Mapping[str, Any], call: Call | None) -> list[_Written]:
@@ -238,7 +251,7 @@ class _Includes:
                 kind = "zoo"
             else:
                 kind = "preset" if path.resolve().parent == PRESET_FOLDER else "file"
-                document.require_depth(1, exempt=(*NESTED, *zoo.STRUCTURED))
+                document.require_depth(1, exempt=(*NESTED, *zoo.STRUCTURED, by_env.KEY))
         return _Written(document.values, kind, paths, (*parent.runs, *runs_holding(named)))
 
 

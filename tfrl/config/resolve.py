@@ -165,6 +165,8 @@ def _add_method_tags(values: Mapping[str, Any], env_tags: Set[str]) -> set[str]:
     for switch, tag in _SWITCHES.items():
         if _applies(switch, tags) and chosen(switch):
             tags.add(tag)
+    if "auxiliary" in tags and "teacher" in chosen("aux_losses"):
+        tags.add("teacher")
     if _applies("exploration", tags):
         tags.add(chosen("exploration"))
     if "dmc" in tags and "env" not in values and not values.get("aug"):  # only db has aug

@@ -42,6 +42,7 @@ PHRASES = {
     "sketches": "cdb_share",
     "patches": "the patch encoder",
     "auxiliary": "aux_losses",
+    "teacher": "a teacher among aux_losses",
     "priorities": "prioritized replay",
     "her": "hindsight replay",
 }

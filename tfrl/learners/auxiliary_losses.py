@@ -1,7 +1,13 @@
 """The built-in auxiliary losses."""
 
+from typing import cast
+
+from tfrl.core.errors import InputError
+from tfrl.nets.actor_critic import ActorCritic
 from tfrl.nets.auxiliary import AuxiliaryLoss, Encode
+from tfrl.nets.gaussians import GaussianHead
 from tfrl.nets.steps import Steps
+from tfrl.nets.teacher import TeacherNetwork
 from tfrl.nets.torsos import dense
 from tfrl.optim.objective import Terms
 from tfrl.runtime.backend import keras, tf
@@ -23,4 +29,40 @@ class Inverse(AuxiliaryLoss):
         return {"loss": is_whole * tf.reduce_mean(tf.square(guesses - targets), axis=-1)}
 
 
-AUXILIARY_LOSSES: dict[str, type[AuxiliaryLoss]] = {kind.name: kind for kind in (Inverse,)}
+class Consistency(AuxiliaryLoss):
+    """A disguised observation should have the features of the plain one (Raileanu et al. 2021; Hansen and Wang 2021).
+
+    The learner's own loss never sees a disguise, so its probability ratios and targets stay right.
+    """
+
+    def loss(self, steps: Steps, encode: Encode) -> Terms:
+        errors = encode(steps.augmented_inputs) - tf.stop_gradient(encode(steps.inputs))
+        return {"loss": tf.reduce_mean(tf.square(errors), axis=-1)}
+
+
+class Teacher(AuxiliaryLoss):
+    """In the states that the policy reaches, it should act as a teacher who sees them would (Ross et al. 2011).
+
+    Its features should also tell those states, which is a richer signal than a few actions are.
+    """
+
+    def build(self, feature_size: int) -> None:
+        if not isinstance(getattr(self.policy, "head", None), GaussianHead) or self.policy.settings.squash_output:
+            raise InputError("the teacher needs an on-policy learner with plain Gaussian actions")
+        if not self.state_size:
+            raise InputError("the teacher sees the simulator's state; give privileged states")
+        self.network = TeacherNetwork(self.state_size, self.action_size)
+        self.head = dense(self.state_size, gain=0.1)
+
+    def loss(self, steps: Steps, encode: Encode) -> Terms:
+        policy = cast(ActorCritic, self.policy)
+        features = encode(steps.inputs)
+        mean, std = policy.head.summary(policy.head(features))
+        wanted_mean, wanted_std = self.network(steps.states)
+        action_error = tf.reduce_mean(tf.square(mean - wanted_mean), axis=-1)
+        state_error = tf.reduce_mean(tf.square(self.head(features) - self.network.standardized(steps.states)), axis=-1)
+        loss = action_error + tf.reduce_mean(tf.square(tf.math.log(std / wanted_std)), axis=-1) + state_error
+        return {"loss": loss, "action_error": action_error, "state_error": state_error}
+
+
+AUXILIARY_LOSSES: dict[str, type[AuxiliaryLoss]] = {kind.name: kind for kind in (Inverse, Consistency, Teacher)}

@@ -59,13 +59,16 @@ class Bootstrapper:
         return self._optimizer.steps
 
     def step(
-        self, inputs: tuple[Any, ...], fraction_done: float, steps: Transitions | None = None
+        self,
+        inputs: tuple[Any, ...],
+        fraction_done: float,
+        replayed: tuple[Transitions, np.random.Generator] | None = None,
     ) -> tuple[Metrics, np.ndarray]:
-        """Takes none if no rank has a sample. With auxiliary losses, `inputs` start as `transition_inputs(steps)`."""
+        """Takes none if no rank has a sample. With auxiliary losses, `inputs` start as the `transition_inputs`."""
         is_empty = not len(inputs[-1])
-        if self._auxiliary and steps:
-            replayed = self._auxiliary.maker.of_replay(steps)
-            inputs = *inputs, self._auxiliary.arguments(lambda _: replayed, without=("inputs", "next_inputs"))
+        if self._auxiliary and replayed:
+            steps = self._auxiliary.maker.of_replay(*replayed)
+            inputs = *inputs, self._auxiliary.arguments(lambda _: steps, without=("inputs", "next_inputs"))
         if not self.objective.can_fuse or is_empty:
             sums, errors = self._sums_and_errors(*inputs)
             return self.apply(self._world.sum(sums), fraction_done), errors

@@ -25,7 +25,7 @@ class DDPG(Bootstrapped):
         self, steps: Transitions, weights: np.ndarray, random: np.random.Generator, fraction_done: float
     ) -> tuple[Metrics, np.ndarray]:
         inputs = transition_inputs(self._policy.reader, steps, self._settings.random_shift, random)
-        return self.bootstrapper.step((*inputs, weights), fraction_done, steps)
+        return self.bootstrapper.step((*inputs, weights), fraction_done, (steps, random))
 
     def terms(
         self,

@@ -29,7 +29,9 @@ class DQN(Bootstrapped):
     ) -> tuple[Metrics, np.ndarray]:
         if self._settings.center_values and not self.steps:
             self._center_values(steps)
-        return self.bootstrapper.step((*transition_inputs(self._policy.reader, steps), weights), fraction_done, steps)
+        return self.bootstrapper.step(
+            (*transition_inputs(self._policy.reader, steps), weights), fraction_done, (steps, random)
+        )
 
     def _center_values(self, steps: Transitions) -> None:
         """Adds to every value, the target network's too, the constant that makes this batch's mean error 0.

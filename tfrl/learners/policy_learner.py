@@ -22,7 +22,8 @@ class PolicyLearner:
         self.policy, self.settings, self.world = policy, settings, world
         name, terms = type(self).__name__, policy.per_sample(self.loss)
         objective = Objective(name, terms, policy.variables, world, xla=policy.prefers_xla)
-        self.adam = Adam(objective, epsilon=1e-5, max_norm=settings.max_grad_norm)
+        decay = {"decay": settings.weight_decay, "decayed": policy.torso_kernels}
+        self.adam = Adam(objective, epsilon=1e-5, max_norm=settings.max_grad_norm, **decay)
 
     def loss(
         self, observations: Any, actions: tf.Tensor, old_log_probs: tf.Tensor, advantages: tf.Tensor, returns: tf.Tensor

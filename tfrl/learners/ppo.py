@@ -21,7 +21,8 @@ class PPO:
         self._policy = policy
         self._settings = settings
         objective = Objective("PPO", policy.per_sample(self.terms), policy.variables, world, xla=policy.prefers_xla)
-        self._adam = Adam(objective, epsilon=1e-5, max_norm=settings.max_grad_norm, limit=settings.kl_limit)
+        decay = {"decay": settings.weight_decay, "decayed": policy.torso_kernels}
+        self._adam = Adam(objective, epsilon=1e-5, max_norm=settings.max_grad_norm, limit=settings.kl_limit, **decay)
 
     def update(self, batch: Batch, fraction_done: float) -> Metrics:
         settings, segment = self._settings, batch.segment

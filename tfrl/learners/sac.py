@@ -28,7 +28,7 @@ class SAC(Bootstrapped):
     ) -> tuple[Metrics, np.ndarray]:
         inputs = transition_inputs(self._policy.reader, steps, self._settings.random_shift, random)
         normal = random.standard_normal((len(weights), 2, self._policy.action_size), np.float32)
-        return self.bootstrapper.step((*inputs, normal, weights), fraction_done, steps)
+        return self.bootstrapper.step((*inputs, normal, weights), fraction_done, (steps, random))
 
     def terms(
         self,

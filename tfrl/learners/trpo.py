@@ -33,7 +33,7 @@ class TRPO:
         self._weights = self._surrogate.parameters
         self._critic = Adam(Objective("TRPO value", self._value_terms, policy.critic.variables, world, xla=xla))
         if policy.auxiliary:
-            variables = [*policy.encoder.trainable_variables, *policy.auxiliary.networks.variables]
+            variables = [*policy.actor.variables, *policy.auxiliary.networks.variables]
             self._auxiliary = Adam(Objective("TRPO auxiliary", self._auxiliary_terms, variables, world, xla=xla))
         self._parameters = Compiled(policy.parameters, xla=xla)
         self._fisher_sum = Compiled(self._summed_fisher_product, xla=xla)

@@ -6,6 +6,7 @@ import dataclasses
 import numpy as np
 from gymnasium import spaces
 
+from tfrl.config.auxiliary import AugmentationSettings
 from tfrl.config.environment import EnvSettings
 from tfrl.config.off_policy import QSettings
 from tfrl.config.policy import PolicySettings
@@ -31,16 +32,18 @@ def make_auxiliary(
         actions = spaces.Discrete(len(action_table(actions, config[QSettings].action_bins)))
     elif "control" in config.tags:
         actions = spaces.Box(-1, 1, (vector_size(actions),))
-    maker = StepMaker(policy.reader, observations, actions)
+    kinds_of_disguise = config[AugmentationSettings].augmentations if "images" in config.tags else ()
+    maker = StepMaker(policy.reader, observations, actions, kinds_of_disguise)
 
     def example(horizon: int) -> Steps:
         shown, ones = maker.example(horizon, privileged), np.ones(2, np.float32)
         if "rollout" in config.tags:
             return shown
-        return maker.of_replay(Transitions(shown.observations, shown.actions, ones, ones, shown.observations))
+        replayed = Transitions(shown.observations, shown.actions, ones, ones, shown.observations)
+        return maker.of_replay(replayed, np.random.default_rng(0))
 
     kinds = [find_part(config, name, AUXILIARY_LOSSES, AuxiliaryLoss) for name in sizes.aux_losses]
-    losses = [kind(config, vector_size(actions), *privileged.get("states", [0])) for kind in kinds]
+    losses = [kind(config, policy, vector_size(actions), *privileged.get("states", [0])) for kind in kinds]
     if len({loss.name for loss in losses}) < len(losses):
         raise InputError(f"aux_losses must have different names, not {', '.join(loss.name for loss in losses)}")
     return AuxiliaryLosses(losses, sizes.aux_coeff, policy, maker, example)

@@ -80,6 +80,10 @@ class ActorCritic(Policy):
         """Each torso's features: the actor's first and the critic's last."""
         return [self.encode(observations), *(body["torso"](self.reader(observations)) for body in self._bodies[1:])]
 
+    @property
+    def torso_kernels(self) -> list[keras.Variable]:
+        return [each for body in self._bodies for each in body["torso"].trainable_variables if each.ndim > 1]
+
     # For acting
 
     def noise(self, generator: np.random.Generator, count: int) -> np.ndarray:

@@ -15,14 +15,17 @@ if TYPE_CHECKING:
 Encode = Callable[[Any], tf.Tensor]
 Loss = Callable[..., dict[str, tf.Tensor]]
 
+_PREPARED = ("inputs", "next_inputs", "later_inputs", "augmented_inputs")
+
 
 class AuxiliaryLoss(Part):
     """Subclasses set their layers as attributes in `build`, and give `loss`. Each key is logged as <name>/<key>."""
 
     horizon = 1  # the steps that `later_inputs`, `later_actions` and `later_rewards` span
 
-    def __init__(self, config: Config, action_size: int, state_size: int) -> None:
+    def __init__(self, config: Config, policy: "Policy", action_size: int, state_size: int) -> None:
         super().__init__(config)
+        self.policy = policy
         self.action_size, self.state_size = action_size, state_size  # the widths of `action_vectors` and `states`
 
     def build(self, feature_size: int) -> None:
@@ -47,7 +50,7 @@ class AuxiliaryLosses:
         maker: StepMaker,
         example: Callable[[int], Steps],
     ) -> None:
-        self.maker, self._losses, self._weight, self._policy = maker, losses, weight, policy
+        self.maker, self.losses, self._weight, self._policy = maker, losses, weight, policy
         self._functions = []
         for loss in losses:
             loss.build(policy.encoder.output_shape[-1])
@@ -58,14 +61,14 @@ class AuxiliaryLosses:
 
     def arguments(self, steps_of: Callable[[int], Steps], without: Sequence[str] = ("inputs",)) -> tuple[Any, ...]:
         """`steps_of` gives a minibatch's steps for a horizon. The learner has its own copy of the fields `without`."""
-        pairs = zip(self._losses, self._functions, strict=True)
+        pairs = zip(self.losses, self._functions, strict=True)
         return tuple(function.arguments(steps_of(loss.horizon), without) for loss, function in pairs)
 
     def terms(self, arguments: Sequence[Any], **given: Any) -> dict[str, tf.Tensor]:
         terms: dict[str, tf.Tensor] = {}
-        for loss, function, own in zip(self._losses, self._functions, arguments, strict=True):
+        for loss, function, own in zip(self.losses, self._functions, arguments, strict=True):
             terms |= {f"{loss.name}/{key}": term for key, term in function(own, **given).items()}
-        return {"loss": self._weight * tf.add_n([terms[f"{loss.name}/loss"] for loss in self._losses]), **terms}
+        return {"loss": self._weight * tf.add_n([terms[f"{loss.name}/loss"] for loss in self.losses]), **terms}
 
     def added_to(self, own_loss: Loss, **places: int) -> Loss:
         """A learner's loss with a last argument more: what `arguments` gives. `places` are those of its own fields."""
@@ -82,7 +85,7 @@ class AuxiliaryLosses:
         def function(steps: Steps) -> Mapping[str, tf.Tensor]:
             def encode(observations: Any) -> tf.Tensor:
                 read, policy = vars(steps), self._policy
-                if any(observations is read.get(name) for name in ("inputs", "next_inputs", "later_inputs")):
+                if any(observations is read.get(name) for name in _PREPARED):
                     return policy.encode(observations)
                 for raw, prepared in (("observations", "inputs"), ("next_observations", "next_inputs")):
                     if observations is read.get(raw):

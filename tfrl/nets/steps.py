@@ -11,6 +11,7 @@ from gymnasium import spaces
 from tfrl.core.data import Segment, Table, Transitions, flat
 from tfrl.core.errors import InputError, suggest
 from tfrl.envs.spaces import observation_dtype
+from tfrl.nets.disguises import Disguiser
 from tfrl.nets.inputs import as_vectors
 from tfrl.nets.observations import Reader
 from tfrl.runtime.backend import tf
@@ -19,6 +20,7 @@ from tfrl.runtime.graphs import Compiled
 _REMEDIES = {
     "states": "; give privileged states",
     "masks": "; give privileged masks",
+    "augmented_inputs": "; an auxiliary loss has them, given images and some augmentations",
     "memories": "; only a bonus's reward has them",
 }
 
@@ -28,6 +30,7 @@ class Steps:
 
     observations, next_observations   raw; the next one is the true last one where an episode ended
     inputs, next_inputs               the same as tfrl's encoders take them
+    augmented_inputs                  `inputs` with the `augmentations` of the run; only an auxiliary loss has them
     actions, action_vectors           as executed; the same as [B, A] floats, one-hot for categories
     rewards, ended, envs              the environment's reward, whether the episode ended, the env's global index
     memories                          a dict that belongs to the step's episode
@@ -58,8 +61,11 @@ class Steps:
 class StepMaker:
     """Makes `Steps` for one agent's observations and actions."""
 
-    def __init__(self, reader: Reader, observation_space: spaces.Space, action_space: spaces.Space) -> None:
+    def __init__(
+        self, reader: Reader, observation_space: spaces.Space, action_space: spaces.Space, disguises: Sequence[str] = ()
+    ) -> None:
         self._reader, self._observation_space, self._action_space = reader, observation_space, action_space
+        self._disguiser = Disguiser(reader, disguises) if disguises else None
         self.vectors = Compiled(lambda actions: as_vectors(action_space, actions), any_batch=True)
 
     def of_arrays(self, observations: np.ndarray, actions: np.ndarray, next_observations: np.ndarray) -> Steps:
@@ -72,15 +78,19 @@ class StepMaker:
             memories=lambda: [{} for _ in rows],
         )
 
-    def of_replay(self, steps: Transitions) -> Steps:
+    def of_replay(self, steps: Transitions, random: np.random.Generator) -> Steps:
         """The next observation is `n_step` on, and the reward the discounted sum up to there."""
         rows = np.arange(len(steps.actions))
         between = self._between(steps.observations, rows, steps.actions, steps.next_observations, rows)
+        if disguiser := self._disguiser:
+            between = between.including(augmented_inputs=lambda: disguiser.of_arrays(steps.observations, random))
         return between.including(rewards=lambda: steps.returns.astype(np.float32), ended=lambda: steps.discounts == 0)
 
     def of_segment(self, segment: Segment, rows: np.ndarray, horizon: int = 1) -> Steps:
         table, envs = segment.observations, len(segment.key.envs)
         steps = self._between(table, rows, flat(segment.executed)[rows], table, flat(segment.next_rows)[rows])
+        if disguiser := self._disguiser:
+            steps = steps.including(augmented_inputs=lambda: disguiser.of_segment(segment, rows))
 
         @functools.cache
         def window() -> tuple[np.ndarray, np.ndarray]:
@@ -113,6 +123,8 @@ class StepMaker:
         space, actions = self._observation_space, np.stack([copy.deepcopy(self._action_space).sample()] * 2)
         observations = np.zeros((2, *(space.shape or ())), observation_dtype(space))
         steps = self.of_arrays(observations, actions, observations)
+        if self._disguiser:
+            steps = steps.including(augmented_inputs=steps.makers["inputs"])
         types = {"states": np.float32, "masks": bool}
         return steps.including(
             reach=lambda: np.ones(2, np.int64),

@@ -10,7 +10,7 @@ import numpy as np
 from tfrl.core.data import Metrics, State, average
 from tfrl.optim.objective import Objective
 from tfrl.optim.shard import SMALLEST_SHARED, Shard
-from tfrl.runtime.backend import tf
+from tfrl.runtime.backend import keras, tf
 from tfrl.runtime.graphs import Compiled, row_mapper
 
 Inputs = Callable[[np.ndarray], tuple[Any, ...]]
@@ -20,16 +20,25 @@ Inputs = Callable[[np.ndarray], tuple[Any, ...]]
 class Optimizer:
     """All ranks get the same gradient. Within `shared_out` each steps a share of the weights; otherwise all of them.
 
-    `limit` names a term, and the mean above which `descend` stops.
+    `limit` names a term, and the mean above which `descend` stops. Each step first shrinks the `decayed` variables by
+    the share `decay` times its step size (Loshchilov and Hutter 2019).
     """
 
     slot_names: tuple[str, ...]  # the vectors that the rule keeps, each with a number for every weight
 
     def __init__(
-        self, objective: Objective, *, max_norm: float | None = None, limit: tuple[str, float] | None = None
+        self,
+        objective: Objective,
+        *,
+        max_norm: float | None = None,
+        limit: tuple[str, float] | None = None,
+        decay: float = 0.0,
+        decayed: Sequence[keras.Variable] = (),
     ) -> None:
         self.objective = objective
         self._max_norm, self._limit = max_norm or math.inf, limit
+        self._decay, self._decayed = decay, decayed
+        self._shrink = Compiled(self._shrink_decayed)
         self.steps = 0
         self._slots = [tf.Variable(tf.zeros(objective.parameters.size)) for _ in self.slot_names]
         self._move = Compiled(self._move_by_sums, xla=True)
@@ -59,13 +68,15 @@ class Optimizer:
         metrics, norm = self.objective.checked(sums)
         self.steps += 1
         scale = min(1.0, self._max_norm / max(norm, 1e-30)) / sums[-1]
+        if self._decay:
+            self._shrink(np.float32(1 - self._decay * step_size))
         move = self._shard.move if self._shard and self._is_shared_out else self._move
         move(sums, np.float32(scale), np.float32(self.corrected(step_size, self.steps)))
         return metrics | {"gradient_norm": norm}
 
     def descend(self, inputs: Inputs, minibatches: Sequence[np.ndarray], step_size: float) -> Metrics:
         """A step for each minibatch of rows, until one after the first is over the limit. Returns mean metrics."""
-        if self.objective.can_fuse:
+        if self.objective.can_fuse and not self._decay:
             return self._descend_fused(inputs, minibatches, step_size)
         steps: list[Metrics] = []
         with self.shared_out():
@@ -97,6 +108,10 @@ class Optimizer:
     def adopt(self, position: tuple[int, np.ndarray]) -> None:
         self.steps, weights = position
         self.objective.parameters.write(weights)
+
+    def _shrink_decayed(self, factor: tf.Tensor) -> None:
+        for variable in self._decayed:
+            variable.assign(factor * variable)
 
     def _move_by_sums(self, sums: tf.Tensor, scale: tf.Tensor, step_size: tf.Tensor) -> None:
         self._follow(scale * sums[: self.objective.parameters.size], step_size, tf.constant(True))

@@ -19,6 +19,7 @@ from tfrl.core.errors import InputError
 from tfrl.envs.dmc.ids import is_dmc, split_id
 from tfrl.report.columns import read_columns
 from tfrl.report.monitors import read_episodes
+from tfrl.rundir.naming import TEACHER_FOLDER
 from tfrl.rundir.summary import read_summary
 
 AXES = ("steps", "frames", "time")
@@ -86,6 +87,7 @@ def _readers_under(path: Path, name: str, assumed: Mapping[str, Any]) -> Iterato
         seen.add(folder.resolve())
         monitors = [folder / file for file in sorted(files) if file.endswith("monitor.csv") and file[0] != "."]
         if _is_own(folder):
+            folders[:] = [each for each in folders if each != TEACHER_FOLDER]
             yield folder, functools.partial(_own_run, folder, name)
         elif "cell.yaml" in files:  # a study's run that has not started
             yield folder, functools.partial(_empty_run, folder, name)

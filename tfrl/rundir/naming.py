@@ -12,6 +12,7 @@ from tfrl.config.plugins import short_form
 from tfrl.core.errors import InputError
 
 RUNS = Path("runs")
+TEACHER_FOLDER = "teacher"  # within the run of its student
 
 
 def run_name(settings: Mapping[str, Any]) -> str:

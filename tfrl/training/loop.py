@@ -29,6 +29,7 @@ from tfrl.ops.schedules import crossed
 from tfrl.runtime.backend import eagerly
 from tfrl.training.rounds.choice import make_round
 from tfrl.training.rounds.round import Outcome, prefixed
+from tfrl.training.teaching import hand_over, teachers_run, untrained_teacher
 from tfrl.training.visuals import Visuals
 from tfrl.world import Rallied
 
@@ -70,6 +71,7 @@ class Trainer:
             if run and run.checkpoint and run.checkpoint["settings"]["num_timesteps"] > target <= progress.timesteps:
                 return Ending("finished")  # an earlier stage of a script that has come further: leave its files alone
             self._open_logs()
+            self._train_teacher(stop)
             ending, _ = self._vote(stop, wants_more=True)
             with contextlib.closing(ProgressBar(self._job, target, log_interval)) as bar, self._saving_on_failure(stop):
                 while ending is None:
@@ -121,6 +123,16 @@ class Trainer:
             self._checkpoint()
         else:
             self._summarize(None)
+
+    def _train_teacher(self, stop: StopRequest) -> None:
+        """A signal that stops the teacher is still there for the vote that follows."""
+        if (network := untrained_teacher(self._model)) is None:
+            return
+        say(self._job, "training the teacher, which sees states")
+        with teachers_run(self._job, self._run) as (job, teacher, run):
+            ending = Trainer(job, teacher).train(run, stop)
+        if ending.reason == "finished":
+            hand_over(teacher, network, self._model)
 
     def _iterate(self) -> Metrics:
         progress, settings = self._model.progress, self._settings

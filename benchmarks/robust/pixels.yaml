@@ -1,0 +1,8 @@
+# The recipe that sees only pixels, under natural colour clips. Give them after --, as in docs/results.md.
+config: robust
+logdir: runs/robust
+eval_freq: 125_000
+eval_episodes: 30
+seeds: 3
+grid:
+  env: [dmc/cartpole-swingup, dmc/ball_in_cup-catch, dmc/finger-spin, dmc/reacher-easy, dmc/cheetah-run, dmc/walker-run]

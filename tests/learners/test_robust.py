@@ -1,0 +1,168 @@
+"""The recipes against distractors, and the auxiliary losses that they are made of."""
+
+import signal
+
+import numpy as np
+import pytest
+from gymnasium import spaces
+
+import tfrl
+from benchmarks.jobs import read_results, read_table
+from tests import jobs
+from tests.parts import first_batch, next_segment, small
+from tests.toys import Matching
+from tfrl.config.environment import EnvSettings
+from tfrl.config.files import read_layers
+from tfrl.config.resolve import merge, resolve
+from tfrl.core.data import flat
+from tfrl.envs import env_tags
+from tfrl.envs.dmc.batch import DmcBatch
+from tfrl.envs.dmc.ids import task_ids
+from tfrl.envs.dmc.simulation import Simulation
+from tfrl.envs.dmc.view import View
+from tfrl.nets import disguises
+from tfrl.nets.inputs import ImageInput
+from tfrl.ops.moments import Moments
+from tfrl.report.runs import find_runs
+
+TINY = {"image_size": 16, "max_episode_steps": 12, "total_frames": 32, "num_envs": 8, "nsteps_per_seg": 16}
+TAUGHT = {"teacher_steps": 2048, "num_timesteps": 256, **TINY}
+
+
+@pytest.fixture(autouse=True)
+def few_clips(monkeypatch):
+    monkeypatch.setattr(disguises, "_POOL_FRAMES", 64)
+
+
+def taught(logdir, kind=tfrl.PPO, **settings):
+    return kind(config=["robust-privileged", "debug"], logdir=logdir, **TAUGHT | settings)
+
+
+@pytest.mark.parametrize("preset", ["robust", "robust-stock", "robust-privileged"])
+@pytest.mark.parametrize("algo", ["ppo", "trpo"])
+def test_a_preset_fits_every_task_and_only_one_is_privileged(preset, algo):
+    for env in task_ids():
+        layers = read_layers({"config": preset, "algo": algo, "env": env})
+        config = resolve(layers, {*env_tags(merge(layers), None), "images", "continuous"})
+        assert bool(config[EnvSettings].privileged) == (preset == "robust-privileged")
+
+
+@pytest.mark.parametrize("preset", ["robust", pytest.param("robust-stock", marks=pytest.mark.slow)])
+def test_robust_never_receives_a_state_or_a_mask(preset, monkeypatch):
+    agent = tfrl.PPO(config=[preset, "debug"], **TINY)
+    monkeypatch.setattr(View, "mask", lambda *_: pytest.fail("a mask was drawn"))
+    monkeypatch.setattr(Simulation, "observe", lambda *_: pytest.fail("a state was read"))
+    monkeypatch.setattr(DmcBatch, "_privileged", lambda *_: pytest.fail("a privileged input was made"))
+    assert agent.learn(256).num_timesteps == 256
+    assert first_batch(agent)[1].segment.privileged == {}
+
+
+# Disguises
+
+
+def scenes(stack, channels):
+    """Flat pictures with a bright dot, which is at another place in each, and a reader that has measured them."""
+    images = np.full((64, 8, 8, stack * channels), 60, np.uint8)
+    images.reshape(64, 64, -1)[np.arange(64), np.arange(64)] = 250
+    source = ImageInput(spaces.Box(0, 255, images.shape[1:], np.uint8), True, False, stack)
+    source.moments["values"] = Moments.of(images)
+    return images, source
+
+
+@pytest.mark.parametrize(("stack", "channels"), [(2, 3), (3, 1), (1, 3)])
+def test_each_disguise_equals_its_formula_and_spares_half_of_the_images(stack, channels):
+    images, source = scenes(stack, channels)
+    draws = np.random.default_rng(0).random((64, disguises.DRAWS))
+    clips = disguises._clips(8, 8, stack, channels).reshape(-1, *images.shape[1:])
+    first, second = (clips[(draws[:, column] * len(clips)).astype(int)] for column in (3, 4))
+    changes = draws[:, -12:].reshape(64, 3, 4)[:, :channels] - 0.5
+    centred = images.reshape(64, -1, channels) - 128.0
+    recolored = 128 + centred + centred @ changes[..., :channels].swapaxes(1, 2) + 128 * changes[:, None, :, 3]
+    weights = draws[:, 6, None, None, None] / 2
+    formulas = {
+        "color": np.clip(recolored, 0, 255).reshape(images.shape),
+        "backdrop": np.where(images == 250, images, first),
+        "overlay": (1 - weights) * images + weights * second,
+    }
+    for column, (kind, changed) in enumerate(formulas.items()):
+        expected = np.where(draws[:, column, None, None, None] < 0.5, changed, images)
+        np.testing.assert_allclose(disguises.disguise(images, source, [kind], draws), expected, atol=0.6)
+
+
+def test_consistency_equals_its_formula_and_a_step_keeps_its_disguise_in_any_minibatch():
+    agent = small("PPO", lambda: Matching("image"), aux_losses=["consistency"], curiosity="none")
+    model, batch = first_batch(agent)
+    policy, segment, rows = model.policy, batch.segment, np.arange(128)
+    steps = policy.auxiliary.maker.of_segment(segment, rows)
+    plain, disguised = (policy.encode(each).numpy() for each in (steps.inputs, steps.augmented_inputs))
+    terms = policy.auxiliary.terms(policy.auxiliary.arguments(lambda _: steps), inputs=steps.inputs)
+    np.testing.assert_allclose(terms["consistency/loss"], np.square(plain - disguised).mean(axis=1), atol=1e-6)
+    assert 0.6 < (terms["consistency/loss"].numpy() > 0).mean() < 0.9
+    some = policy.auxiliary.maker.of_segment(segment, rows[::-3])
+    np.testing.assert_array_equal(some.augmented_inputs[0], steps.augmented_inputs[0][::-3])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["SAC", "DQN", "TRPO"])
+def test_other_learners_get_the_same_disguises_and_resume_exactly(kind, tmp_path):
+    def agent(name):
+        more = {"curiosity": "none"} if kind == "TRPO" else {}
+        return small(kind, lambda: Matching("image", "box"), aux_losses=["consistency"], logdir=tmp_path / name, **more)
+
+    agent("straight").learn(384)
+    assert float(read_table(tmp_path / "straight/progress.csv")[-1]["consistency/loss"]) > 0
+    agent("broken").learn(384, callback=lambda row: row["timesteps"] < 256), agent("broken").learn(384)
+    assert read_results(tmp_path / "broken") == read_results(tmp_path / "straight")
+
+
+# The teacher
+
+
+def test_the_student_copies_the_teacher_that_its_run_trained_and_acts_from_pixels(tmp_path):
+    agent = taught(tmp_path).learn()
+    teacher, (loss,) = tfrl.load(tmp_path / "teacher"), agent._model.policy.auxiliary.losses
+    model, segment = agent._model, next_segment(agent)
+    states = flat(segment.privileged["states"])
+    means = loss.network(states)[0].numpy()
+    np.testing.assert_allclose(np.clip(means, -1, 1), teacher.predict(states, deterministic=True)[0], atol=1e-5)
+
+    steps = model.policy.auxiliary.maker.of_segment(segment, np.arange(len(states)))
+    terms = model.policy.auxiliary.terms(model.policy.auxiliary.arguments(lambda _: steps), inputs=steps.inputs)
+    actions = tfrl.load(tmp_path).predict(steps.observations, deterministic=True)[0]
+    np.testing.assert_allclose(terms["teacher/action_error"], np.square(actions - means).mean(axis=1), atol=1e-5)
+
+    own, its = (read_table(path / "progress.csv")[-1] for path in (tmp_path, tmp_path / "teacher"))
+    assert int(own["frames"]) == int(its["frames"]) + 256 * agent.settings["frame_skip"]
+    assert [run.path for run in find_runs([str(tmp_path)], {})[0]] == [tmp_path]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("algo", "ranks"), [("ppo", 2), pytest.param("trpo", 1, marks=pytest.mark.full)])
+def test_a_signal_while_the_teacher_trains_loses_nothing(algo, ranks, tmp_path):
+    flags = ["--config", "robust-privileged", "debug", "--algo", algo, "--image_size", 16, "--total_frames", 32]
+    flags += ["--max_episode_steps", 12, "--teacher_steps", 30_000, "--num_timesteps", 256, "--threads", 1]
+    straight, broken = tmp_path / "straight", tmp_path / "broken"
+    jobs.train(*flags, "--logdir", straight, ranks=ranks)
+    with jobs.started(jobs.command("-m", "tfrl.run", *flags, "--logdir", broken, ranks=ranks)) as process:
+        jobs.wait_for(lambda: read_table(broken / "teacher/progress.csv"), process)
+        process.send_signal(signal.SIGTERM)
+        assert jobs.finish(process).returncode == 75
+    assert not read_table(broken / "progress.csv")
+    jobs.train(*flags, "--logdir", broken, ranks=ranks)
+    assert read_results(broken / "teacher") == read_results(straight / "teacher")
+    assert read_results(broken) == read_results(straight)
+
+
+@pytest.mark.parametrize(
+    ("kind", "env", "settings", "complaint"),
+    [
+        ("PPO", "dmc/cartpole-swingup", {"aux_losses": ["teacher"]}, "give privileged states"),
+        ("PPO", Matching, {"aux_losses": ["teacher"]}, "teacher needs"),
+        ("PPO", Matching, {"aux_losses": ["consistency"]}, "given images"),
+        ("PPO", "dmc/cartpole-swingup", {"aux_losses": ["consistency"], "augmentations": ["colour"]}, "mean color"),
+        ("PPO", "dmc/cartpole-swingup", {"teacher_steps": 5}, "teacher_steps would be ignored"),
+    ],
+)
+def test_what_cannot_work_is_refused(kind, env, settings, complaint):
+    with pytest.raises(tfrl.InputError, match=complaint):
+        small(kind, env, **settings)

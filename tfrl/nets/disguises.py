@@ -1,0 +1,108 @@
+"""Augmentations that change how a picture looks, and not what its body does. Each acts alike on a stack's frames."""
+
+import functools
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from tfrl.config.environment import EnvSettings
+from tfrl.core.data import Segment, flat
+from tfrl.core.errors import InputError
+from tfrl.core.randomness import Key
+from tfrl.envs.backgrounds.library import load_pool
+from tfrl.nets.inputs import ImageInput
+from tfrl.nets.observations import Arrays, ObservationReader, Reader, ShrunkTable
+
+DRAWS = 24  # uniform numbers for each image
+_POOL_FRAMES, _POOL_SIDE = 8000, 48
+_LEAST_SPREAD = 6.0  # grey levels by which a pixel that has never changed may differ from its mean
+
+
+class Disguiser:
+    """Gives a reader's arrays with their uint8 images disguised."""
+
+    def __init__(self, reader: Reader, kinds: Sequence[str]) -> None:
+        self._reader, self._kinds = reader, kinds
+        self._latest: tuple[Key, Arrays] | None = None
+
+    def of_arrays(self, observations: np.ndarray, random: np.random.Generator) -> Arrays:
+        reader = self._plain_reader()
+        return reader.cut(self._disguised(reader.shrunk(observations), random.random((len(observations), DRAWS))))
+
+    def of_segment(self, segment: Segment, rows: np.ndarray) -> Arrays:
+        """A step keeps its disguise through all epochs, and gets the same one on any number of ranks."""
+        reader, table, key = self._plain_reader(), segment.observations, segment.key
+        if self._latest is None or self._latest[0] is not key:
+            draws = flat(key.per_env("disguises", lambda random: random.random((segment.steps, DRAWS))))
+            shrunk = table.shrunk if isinstance(table, ShrunkTable) else reader.shrunk(table[: segment.size])
+            self._latest = key, self._disguised(tuple(part[: segment.size] for part in shrunk), draws)
+        return reader.cut(self._latest[1], rows)
+
+    def _plain_reader(self) -> ObservationReader:
+        if not isinstance(self._reader, ObservationReader):
+            raise InputError("augmentations need a policy that reads the images themselves, so not cdb_share")
+        return self._reader
+
+    def _disguised(self, shrunk: Arrays, draws: np.ndarray) -> Arrays:
+        return tuple(
+            disguise(
+                part.reshape(-1, *source.space.shape[:2], source.raw_shape[-1]), source, self._kinds, draws
+            ).reshape(part.shape)
+            if isinstance(source, ImageInput) and part.dtype == np.uint8
+            else part
+            for part, source in zip(shrunk, self._plain_reader().inputs, strict=True)
+        )
+
+
+def disguise(images: np.ndarray, source: ImageInput, kinds: Sequence[str], draws: np.ndarray) -> np.ndarray:
+    """New uint8 images, [B, H, W, C], as `draws`, [B, DRAWS], decide.
+
+    color      half of them get a random affine map of their colours
+    backdrop   in half, a generated clip replaces the pixels that are within a sd or so of their usual value
+    overlay    half are blended with such a clip, which gets up to half of the weight
+    """
+    count, height, width, depth = images.shape
+    channels = 3 if depth // source.stack == 3 else 1
+    frames = images.reshape(count, height, -1, channels)
+    clips = _clips(height, width, depth // channels, channels)
+    if "backdrop" in kinds:
+        if not source.standardized:
+            raise InputError("the augmentation backdrop needs norm_obs, whose statistics say what a pixel usually is")
+        usual = source.moments["values"]
+        mean = usual.mean.round().astype(np.uint8).reshape(frames.shape[1:])
+        spread = np.minimum(usual.std + _LEAST_SPREAD, 255).astype(np.uint8).reshape(mean.shape)
+
+    results = np.empty_like(frames)
+    for frame, result, draw in zip(frames, results, draws, strict=True):
+        recolors, replaces, overlays, first_clip, second_clip, tolerance, weight = draw[:7].tolist()
+        result[...] = frame
+        if "color" in kinds and recolors < 0.5:
+            cv2.transform(frame, _color_map(draw[-12:], channels), result)
+        if "backdrop" in kinds and replaces < 0.5:
+            reach = cv2.convertScaleAbs(spread, alpha=0.9 + 0.6 * tolerance)
+            is_usual = cv2.inRange(frame, cv2.subtract(mean, reach), cv2.add(mean, reach))
+            cv2.copyTo(clips[int(first_clip * len(clips))], is_usual, result)
+        if "overlay" in kinds and overlays < 0.5:
+            cv2.addWeighted(result, 1 - weight / 2, clips[int(second_clip * len(clips))], weight / 2, 0, result)
+    return results.reshape(images.shape)
+
+
+def _color_map(draws: np.ndarray, channels: int) -> np.ndarray:
+    """[channels, channels + 1]: the identity, with each entry changed by up to ½, about mid-grey moved by up to ¼."""
+    changes = draws.reshape(3, 4)[:channels] - 0.5
+    matrix = np.eye(channels) + changes[:, :channels]
+    return np.column_stack([matrix, 128 * (1 - matrix.sum(axis=1) + changes[:, 3])])
+
+
+@functools.cache
+def _clips(height: int, width: int, stack: int, channels: int) -> np.ndarray:
+    """Stacks of consecutive frames of the generated training clips, [K, H, W·stack, channels]."""
+    pool = load_pool(EnvSettings(color_video=True, total_frames=_POOL_FRAMES), _POOL_SIDE, evaluation=False)
+    stacks = []
+    for number in range(len(pool.lengths)):
+        clip = pool.clip(number)
+        for start in (0, len(clip) // 2):
+            frames = [cv2.resize(clip[(start + step) % len(clip)], (width, height)) for step in range(stack)]
+            stacks.append(np.dstack(frames if channels == 3 else [cv2.cvtColor(f, cv2.COLOR_RGB2GRAY) for f in frames]))
+    return np.reshape(stacks, (len(stacks), height, width * stack, channels))

@@ -1,0 +1,56 @@
+"""The run within a run that trains a teacher on states."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import cast
+
+import numpy as np
+
+from tfrl.config.auxiliary import TeacherSettings
+from tfrl.config.catalog import SettingsSource
+from tfrl.config.environment import EnvSettings
+from tfrl.config.files import read_layers
+from tfrl.config.released import OPERATIONAL
+from tfrl.job.job import Job, prepare
+from tfrl.job.resuming import Run, open_run
+from tfrl.learners.auxiliary_losses import Teacher
+from tfrl.model.model import Model
+from tfrl.nets.actor_critic import ActorCritic
+from tfrl.nets.gaussians import GaussianHead
+from tfrl.nets.teacher import ACTIVATION, HIDDEN_SIZES, TeacherNetwork
+from tfrl.rundir.naming import TEACHER_FOLDER
+from tfrl.runtime.backend import tf
+
+_SHARED = {"env", "frame_skip", "max_episode_steps", "seed", "gamma", *OPERATIONAL} - {"track", "precision"}
+
+
+def untrained_teacher(model: Model) -> TeacherNetwork | None:
+    losses = model.policy.auxiliary.losses if model.policy.auxiliary else ()
+    return next((each.network for each in losses if isinstance(each, Teacher) and not each.network.has_learned), None)
+
+
+@contextlib.contextmanager
+def teachers_run(student: Job, run: Run | None) -> Iterator[tuple[Job, Model, Run | None]]:
+    """It has a folder within the student's, so it is logged, stopped and resumed like any other."""
+    config, world = student.config, student.world
+    own, task = config[TeacherSettings], dict(config[EnvSettings].plugin_values)
+    values = {name: value for name, value in config.values().items() if name in _SHARED or name in task}
+    values |= {"obs": "state", "num_timesteps": own.teacher_steps, "hidden_sizes": HIDDEN_SIZES}
+    values |= {"activation": ACTIVATION, "logdir": str(run.path / TEACHER_FOLDER) if run else ""}
+    job = prepare([*read_layers({"config": "teacher"}), SettingsSource(values, "preset")], world)
+    with (
+        contextlib.closing(job.envs),
+        open_run(run.path / TEACHER_FOLDER, job) if run else contextlib.nullcontext() as its,
+    ):
+        yield job, Model(job.config, job.envs.observation_space, job.envs.action_space, world), its
+
+
+def hand_over(teacher: Model, network: TeacherNetwork, student: Model) -> None:
+    """The teacher's frames and time count as the student's, so that no curve hides them."""
+    policy = cast(ActorCritic, teacher.policy)
+    head = cast(GaussianHead, policy.head)
+    std = head.std(tf.zeros((1, HIDDEN_SIZES[-1])))
+    weights = [*policy.encoder.get_weights(), *head.mean_weights()]
+    network.take(teacher.reader.inputs[0].moments["values"], weights, np.asarray(std))
+    student.progress.frames += teacher.progress.frames
+    student.progress.wall_time += teacher.progress.wall_time
