@@ -1,0 +1,8 @@
+# The recipe whose training also sees states, on the tasks and clips of pixels.yaml.
+config: robust-privileged
+logdir: runs/robust-privileged
+eval_freq: 125_000
+eval_episodes: 30
+seeds: 3
+grid:
+  env: [dmc/cartpole-swingup, dmc/ball_in_cup-catch, dmc/finger-spin, dmc/reacher-easy, dmc/cheetah-run, dmc/walker-run]

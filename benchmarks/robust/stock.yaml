@@ -1,0 +1,9 @@
+# Training in the stock scene alone, scored under other colours and under video. Give eval_resource_files after --.
+config: robust-stock
+logdir: runs/robust-stock
+eval_freq: 250_000
+eval_episodes: 30
+eval_scenes: [color_hard, video_hard]
+seeds: 2
+grid:
+  env: [dmc/cartpole-swingup, dmc/finger-spin, dmc/walker-walk]
