@@ -1,7 +1,6 @@
 # As robust, but it trains in the stock scene alone. Augmentations prepare it for other colours and for video.
 config: robust
 img_source: none
-keep_floor: true
 aux_losses: [consistency]
 augmentations: [color, backdrop, overlay]
 num_timesteps: 500_000

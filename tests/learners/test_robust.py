@@ -24,6 +24,7 @@ from tfrl.nets import disguises
 from tfrl.nets.inputs import ImageInput
 from tfrl.ops.moments import Moments
 from tfrl.report.runs import find_runs
+from tfrl.training.teaching import untrained_teacher
 
 TINY = {"image_size": 16, "max_episode_steps": 12, "total_frames": 32, "num_envs": 8, "nsteps_per_seg": 16}
 TAUGHT = {"teacher_steps": 2048, "num_timesteps": 256, **TINY}
@@ -134,6 +135,8 @@ def test_the_student_copies_the_teacher_that_its_run_trained_and_acts_from_pixel
     own, its = (read_table(path / "progress.csv")[-1] for path in (tmp_path, tmp_path / "teacher"))
     assert int(own["frames"]) == int(its["frames"]) + 256 * agent.settings["frame_skip"]
     assert [run.path for run in find_runs([str(tmp_path)], {})[0]] == [tmp_path]
+    assert untrained_teacher(model) is None
+    assert untrained_teacher(taught("", env="dmc/cartpole-balance", init_from=tmp_path)._model) is not None
 
 
 @pytest.mark.slow

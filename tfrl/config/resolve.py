@@ -90,6 +90,8 @@ def merge(layers: Sequence[SettingsSource]) -> dict[str, Any]:
                 values = {name: value for name, value in values.items() if name not in pair}
         if layer.values.get("img_source") not in (None, "images", "video"):  # the others show no files
             values = {name: value for name, value in values.items() if name not in _ABOUT_FILES}
+        if layer.values.get("img_source") == "none" and values.get("keep_floor") is False:  # nothing could replace it
+            del values["keep_floor"]
         values |= layer.values
     return values
 

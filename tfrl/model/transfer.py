@@ -17,6 +17,7 @@ from tfrl.core.data import State
 from tfrl.core.errors import InputError
 from tfrl.core.spaces import space_from_state
 from tfrl.model.model import Model
+from tfrl.nets.teacher import TeacherNetwork
 from tfrl.runtime.backend import keras
 
 _WITHOUT_ACTIONS = ("torso", "value")  # and an actor-critic's LSTM; other layers read or give actions
@@ -63,7 +64,9 @@ def _take_policy(donor: State, model: Model, state: State) -> tuple[list[str], l
         goes_on = has_encoder and theirs.keys() == networks.layers.keys()
         for name, layer in networks.layers.items():
             own, label = state[role][name], f"{role}/{name}"
-            if name == "torso":
+            if isinstance(layer, TeacherNetwork):  # it solved the old task
+                count = 0
+            elif name == "torso":
                 weights = theirs.get(name, saved_encoder)
                 count = _fitting_count(layer, weights)
                 goes_on &= _fits(own, weights)
