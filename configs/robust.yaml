@@ -14,7 +14,7 @@ batch_size: 256
 weight_decay: 0.3        # what the encoder learned of the video fades, since no gradient keeps it up
 vf_coeff: 1
 ent_coeff: 0
-num_timesteps: 1_200_000
+num_timesteps: 800_000
 
 # With --algo trpo
 timesteps_per_batch: 4096
@@ -28,4 +28,4 @@ by_env:
   dmc/reacher-*: {frame_skip: 8, vf_coeff: 0.5}
   dmc/ball_in_cup-*: {frame_skip: 6}
   dmc/cheetah-*: {frame_skip: 6, lambda: 0.9, log_std_init: -0.7}
-  dmc/walker-*: {frame_skip: 2, num_timesteps: 800_000}
+  dmc/walker-*: {frame_skip: 2, num_timesteps: 500_000}
