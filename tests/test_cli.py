@@ -206,8 +206,8 @@ def test_help_imports_nothing_slow(name):
     "flags",
     [
         "--algo trpo --curiosity db",
-        "--env BreakoutNoFrameskip-v4 --stickyAtari",
-        "--env BreakoutNoFrameskip-v4 --pixelNoise",
+        pytest.param("--env BreakoutNoFrameskip-v4 --stickyAtari", marks=pytest.mark.full),
+        pytest.param("--env BreakoutNoFrameskip-v4 --pixelNoise", marks=pytest.mark.full),
         "--env BreakoutNoFrameskip-v4 --randomBoxNoise --env_workers 1",
     ],
 )

@@ -63,6 +63,11 @@ def test_the_example_study_and_the_published_one_are_valid(tmp_path, monkeypatch
     (tmp_path / "example.yaml").write_text(*blocks("studies.md", "yaml"))
     assert len(read_study(tmp_path / "example.yaml").cells) == 120
     assert len(read_study(ROOT / "benchmarks/pixel-ppo/study.yaml").cells) == 18
+
+
+@pytest.mark.full
+def test_the_studies_of_the_recipes_are_valid(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     assert [len(read_study(path).cells) for path in sorted(ROOT.glob("benchmarks/robust/*.yaml"))] == [18, 18, 6]
 
 

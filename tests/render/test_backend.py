@@ -43,6 +43,7 @@ def without(tmp_path):
     return environment
 
 
+@pytest.mark.slow
 def test_stepping_and_ray_casting_need_no_gl_library(without):
     script = """
 import re, sys

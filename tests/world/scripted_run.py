@@ -24,4 +24,5 @@ with (logdir / "progress.csv").open("w", buffering=1) as table:
         table.write(f"{stage * 100},{height * stage / 10}\n")
         while stage == 5 and Path("hold").exists():
             time.sleep(0.01)
-(logdir / "summary.json").write_text(json.dumps({"stopped": "finished", "timesteps": 1000}))
+(logdir / "partial").write_text(json.dumps({"stopped": "finished", "timesteps": 1000}))
+(logdir / "partial").replace(logdir / "summary.json")  # as a real run does, since the search may be reading
