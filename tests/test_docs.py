@@ -5,6 +5,7 @@ import re
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from benchmarks.jobs import read_table
@@ -13,6 +14,7 @@ from tests.jobs import ROOT, execute
 from tfrl.config.files import presets, read_layers
 from tfrl.config.reference import reference_page
 from tfrl.config.resolve import merge
+from tfrl.envs import write_animation
 from tfrl.rundir.summary import read_summary
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -68,6 +70,8 @@ def test_the_example_study_and_the_published_one_are_valid(tmp_path, monkeypatch
 @pytest.mark.full
 def test_the_studies_of_the_recipes_are_valid(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    for shade, split in enumerate(("train", "test")):
+        write_animation(f"clips/{split}/a.mp4", [np.full((16, 16, 3), 99 * shade, np.uint8)] * 20, 10)
     assert [len(read_study(path).cells) for path in sorted(ROOT.glob("benchmarks/robust/*.yaml"))] == [18, 18, 6]
 
 

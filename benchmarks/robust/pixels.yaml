@@ -1,5 +1,7 @@
-# The recipe that sees only pixels, under natural colour clips. Give them after --, as in docs/results.md.
+# The recipe that sees only pixels, under natural colour clips. Start it where clips/ holds them.
 config: robust
+resource_files: clips/train
+eval_resource_files: clips/test
 logdir: runs/robust
 eval_freq: 125_000
 eval_episodes: 30

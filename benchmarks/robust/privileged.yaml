@@ -1,5 +1,7 @@
 # The recipe whose training also sees states, on the tasks and clips of pixels.yaml.
 config: robust-privileged
+resource_files: clips/train
+eval_resource_files: clips/test
 logdir: runs/robust-privileged
 eval_freq: 125_000
 eval_episodes: 30

@@ -1,5 +1,6 @@
-# Training in the stock scene alone, scored under other colours and under video. Give eval_resource_files after --.
+# Training in the stock scene alone, scored under other colours and under video.
 config: robust-stock
+eval_resource_files: clips/test
 logdir: runs/robust-stock
 eval_freq: 250_000
 eval_episodes: 30
