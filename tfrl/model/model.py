@@ -58,9 +58,8 @@ class Model:
         run, sizes, rewards = config[RunSettings], config[PolicySettings], config[RewardSettings]
         threads = run.threads or thread_share(world.places, world.rank)
         self.devices = claim_devices(threads, local_rank(world.places, world.rank))
-        if (
-            world.size > 1
-        ):  # a script has loaded NumPy with a thread for every core, and those would spin on the others'
+        # A script has loaded NumPy with a thread for every core, and those would spin on the other ranks'.
+        if world.size > 1:
             threadpool_limits(1, "blas")
         if choose_precision(sizes.precision) != "float32":
             self.devices += ", bfloat16"
