@@ -1,6 +1,6 @@
 # As robust, but a teacher that sees the simulator's state shows the policy what to do. The policy sees only pixels.
 config: robust
-aux_losses: [teacher]
+aux_losses: [teacher, sparsity]
 aux_coeff: 4
 privileged: [states]
 teacher_steps: 700_000

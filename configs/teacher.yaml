@@ -2,12 +2,12 @@
 algo: ppo
 env: dmc/cartpole-swingup
 obs: state
-num_envs: 64
-nsteps_per_seg: 32
+num_envs: 128
+nsteps_per_seg: 16
 stagger: true
 batch_size: 256
-nepochs: 6
-lr: 0.001
+nepochs: 3
+lr: 0.002
 lr_schedule: linear
-lambda: 0.9
+lambda: 0.8
 hidden_sizes: [128, 128]

@@ -3,7 +3,11 @@ config: robust
 resource_files: clips/train
 eval_resource_files: clips/test
 logdir: runs/robust
-eval_freq: 125_000
+eval_freq: 125_000       # a million frames
+by_env:
+  dmc/finger-*: {eval_freq: 500_000}
+  dmc/cheetah-*: {eval_freq: 166_667}
+  dmc/walker-*: {eval_freq: 250_000}
 eval_episodes: 30
 seeds: 3
 grid:

@@ -67,7 +67,7 @@ def test_the_encoder_equals_convolutions_of_the_standardised_image(whitened):
     for kernel, bias, side in zip(kernels, biases, (4, 2, 2), strict=False):
         hidden = tf.nn.leaky_relu(tf.nn.conv2d(hidden, kernel.reshape(side, side, -1, len(bias)), side, "VALID") + bias)
     expected = hidden.numpy().reshape(len(images), -1) @ kernels[3] + biases[3]
-    np.testing.assert_allclose(encoder(patches), expected, atol=1e-3)
+    np.testing.assert_allclose(encoder(patches)[0], expected, atol=1e-3)
 
     newest = plain.inputs[0].newest(shrink(images, 32, 32)).numpy()
     by_patch = reader.inputs[0].newest(reader.arrays(images)[0]).numpy()

@@ -15,9 +15,9 @@ class PolicySettings(Section):
     torso: str = setting("auto", "auto convolves uint8 images and flattens the rest", choices=("auto", "mlp", "cnn"))
     encoder: str = setting(
         "nature",
-        "the convolutions of Mnih et al., or a much cheaper network on 4×4 patches",
+        "the convolutions of Mnih et al., a much cheaper network on 4×4 patches, or that with a spatial softmax",
         only="images",
-        choices=("nature", "patches"),
+        choices=("nature", "patches", "keypoints"),
         when={"acktr": "nature", "dmc rollout": "patches"},
     )
     encoder_size: int = setting(48, "larger images are shrunk to this side for the encoder", only="patches", minimum=8)

@@ -103,8 +103,9 @@ def resolve(layers: Sequence[SettingsSource], env_tags: Set[str], undecided: Set
     """
     values = merge(layers)
     if is_reference(values.get("torso")):
-        if any(layer.kind == "explicit" and layer.values.get("encoder") == "patches" for layer in layers):
-            raise InputError("encoder patches would be ignored, since your own torso reads whole images")
+        for encoder in (layer.values.get("encoder", "nature") for layer in layers if layer.kind == "explicit"):
+            if encoder != "nature":
+                raise InputError(f"encoder {encoder} would be ignored, since your own torso reads whole images")
         values["encoder"] = "nature"  # for the images that a bonus reads
     tags = _add_method_tags(values, env_tags)
     possible = _add_method_tags(values, env_tags | undecided)
@@ -175,7 +176,7 @@ def _add_method_tags(values: Mapping[str, Any], env_tags: Set[str]) -> set[str]:
         tags.add("default_env")
     if "rollout" in tags and chosen("curiosity") != "none":
         tags |= {"curious", *_bonus_tags(chosen("curiosity"))}
-    if "images" in tags and chosen("encoder") == "patches":
+    if "images" in tags and chosen("encoder") != "nature":
         tags.add("patches")
     if {"cdb", "images"} <= tags and chosen("cdb_share"):
         tags.add("sketches")

@@ -210,4 +210,7 @@ def _encoder(sizes: PolicySettings, widths: Widths) -> tuple[Size, int]:
             sides = [(side - (1 if is_small else kernel)) // stride + 1 for side in sides]
             total, inputs = total + _layer(kernel**2 * inputs, channels, math.prod(sides)), channels
         total += _layer(math.prod(sides) * inputs, sizes.feature_size)
+        if widths.patched_size and sizes.encoder == "keypoints":
+            count = sizes.conv_channels[0]
+            total += Size(2, count * (count + 2 * sizes.feature_size), 2 * count * 16 * math.prod(sides))
     return total, widths.vectors + len(widths.images) * sizes.feature_size

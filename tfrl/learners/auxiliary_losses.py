@@ -9,6 +9,7 @@ from tfrl.nets.gaussians import GaussianHead
 from tfrl.nets.steps import Steps
 from tfrl.nets.teacher import TeacherNetwork
 from tfrl.nets.torsos import dense
+from tfrl.ops import losses
 from tfrl.optim.objective import Terms
 from tfrl.runtime.backend import keras, tf
 
@@ -40,6 +41,22 @@ class Consistency(AuxiliaryLoss):
         return {"loss": tf.reduce_mean(tf.square(errors), axis=-1)}
 
 
+class Sparsity(AuxiliaryLoss):
+    """Each map of the encoder's first layer should respond in few places.
+
+    A background fills the picture, and a body does not. So a response to the background costs much and is given up,
+    while the task's gradient easily pays for one to the body.
+    """
+
+    weight = 0.07  # beside a learner's loss, at an `aux_coeff` of 1
+
+    def loss(self, steps: Steps, encode: Encode) -> Terms:
+        if not (maps := self.policy.maps(steps.inputs)):
+            raise InputError("the loss sparsity needs images, read by encoder keypoints or patches")
+        spread = tf.reduce_mean(list(map(losses.spread, maps)), axis=0)
+        return {"loss": self.weight * spread, "spread": spread}
+
+
 class Teacher(AuxiliaryLoss):
     """In the states that the policy reaches, it should act as a teacher who sees them would (Ross et al. 2011).
 
@@ -65,4 +82,6 @@ class Teacher(AuxiliaryLoss):
         return {"loss": loss, "action_error": action_error, "state_error": state_error}
 
 
-AUXILIARY_LOSSES: dict[str, type[AuxiliaryLoss]] = {kind.name: kind for kind in (Inverse, Consistency, Teacher)}
+AUXILIARY_LOSSES: dict[str, type[AuxiliaryLoss]] = {
+    kind.name: kind for kind in (Inverse, Consistency, Sparsity, Teacher)
+}

@@ -49,6 +49,13 @@ class SourceShape:
     is_image: bool
 
 
+@dataclass(frozen=True)
+class PatchSource(SourceShape):
+    """An image as patches."""
+
+    corners: np.ndarray  # the top and left of each, [P, 2]
+
+
 class Input:
     """A batch reaches a graph in two stages: `shrunk`, whose result may be kept, and `take`, for each minibatch."""
 

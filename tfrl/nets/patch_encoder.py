@@ -1,7 +1,9 @@
-"""An image encoder made of matrix products alone, which a CPU runs much faster than convolutions of few channels."""
+"""Image encoders made of matrix products alone, which a CPU runs much faster than convolutions of few channels."""
 
 import math
 from collections.abc import Callable, Sequence
+
+import numpy as np
 
 from tfrl.runtime.backend import keras, tf
 
@@ -14,7 +16,12 @@ class PatchEncoder(keras.Layer):
 
     These are convolutions whose strides equal their sizes. Standardising is linear, so `fold` applies it to the first
     kernel instead of to every pixel. The weights are float32 whatever the `precision` of the products.
+
+    It gives the features, [B, F], and the first layer's maps, [B, patches, channels].
     """
+
+    first_gain = 1.0  # the first layer's weights are stored this many times smaller, so Adam moves them so much faster
+    first_activation = staticmethod(tf.nn.leaky_relu)
 
     def __init__(self, channels: Sequence[int], feature_size: int, fold: Fold | None, precision: str) -> None:
         super().__init__()
@@ -24,27 +31,64 @@ class PatchEncoder(keras.Layer):
         _, patches, depth = shape
         first, second, third, _ = self._widths
         depths = [depth, 4 * first, 4 * second, patches // 16 * third]
-        gains = [math.sqrt(2)] * 3 + [1.0]
-        self._kernels = [
-            self.add_weight(shape=(inputs, outputs), initializer=keras.initializers.Orthogonal(gain))
-            for inputs, outputs, gain in zip(depths, self._widths, gains, strict=True)
-        ]
+        gains = [math.sqrt(2) / self.first_gain, math.sqrt(2), math.sqrt(2), 1.0]
+        self._kernels = list(map(self._kernel, depths, self._widths, gains))
         self._biases = [self.add_weight(shape=(width,), initializer="zeros") for width in self._widths]
 
-    def compute_output_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
-        return shape[0], self._widths[-1]
+    def compute_output_shape(self, shape: tuple[int, ...]) -> tuple[tuple[int, ...], ...]:
+        return (shape[0], self._widths[-1]), (*shape[:2], self._widths[0])
 
-    def call(self, patches: tf.Tensor) -> tf.Tensor:
-        stem = tf.convert_to_tensor(self._kernels[0])
+    def call(self, patches: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        stem = self.first_gain * self._kernels[0]
         stem, offsets = self._fold(stem) if self._fold else (stem, tf.zeros((patches.shape[1], 1)))
         hidden = self._product(tf.cast(patches, self._precision), stem)
-        hidden = self._biased(hidden, tf.reshape(self._biases[0] - offsets, [-1]))
-        for kernel, bias in zip(self._kernels[1:], self._biases[1:], strict=True):
+        maps = self.first_activation(
+            self._biased(hidden, tf.reshape(self.first_gain * self._biases[0] - offsets, [-1]))
+        )
+        hidden = self._biased(self._product(maps, self._kernels[1]), self._biases[1])
+        for kernel, bias in zip(self._kernels[2:], self._biases[2:], strict=True):
             hidden = self._biased(self._product(tf.nn.leaky_relu(hidden), kernel), bias)
-        return tf.cast(hidden, tf.float32)
+        maps = tf.reshape(maps, [-1, patches.shape[1], self._widths[0]])
+        return tf.cast(hidden, tf.float32), tf.cast(maps, tf.float32)
+
+    def _kernel(self, inputs: int, outputs: int, gain: float) -> keras.Variable:
+        return self.add_weight(shape=(inputs, outputs), initializer=keras.initializers.Orthogonal(gain))
 
     def _product(self, inputs: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
         return tf.matmul(tf.reshape(inputs, [-1, kernel.shape[0]]), tf.cast(kernel, self._precision))
 
     def _biased(self, inputs: tf.Tensor, bias: tf.Tensor) -> tf.Tensor:
         return tf.nn.bias_add(tf.reshape(inputs, [-1, bias.shape[0]]), tf.cast(bias, self._precision))
+
+
+class KeypointEncoder(PatchEncoder):
+    """Also says where things are, by a spatial softmax (Levine et al. 2016) of mixtures of the first layer's maps:
+
+        keypointₖ = Σₚ softmaxₚ(mapsₚ·wₖ)·placeₚ
+
+    What it learns of a thing in one place then holds in every other, and a weak response elsewhere hardly counts.
+    The first layer has a plain ReLU, so that it can be silent on what does not matter.
+    """
+
+    first_gain = 5.0
+    first_activation = staticmethod(tf.nn.relu)
+
+    def __init__(
+        self, channels: Sequence[int], feature_size: int, fold: Fold | None, precision: str, corners: np.ndarray
+    ) -> None:
+        """`corners` are those of the patches, [P, 2]."""
+        super().__init__(channels, feature_size, fold, precision)
+        self._places = ((corners - corners.mean(axis=0)) / corners.std(axis=0)).astype(np.float32)
+
+    def build(self, shape: tuple[int, ...]) -> None:
+        super().build(shape)
+        count = self._widths[0]
+        self._mixtures, self._readout = self._kernel(count, count, 1.0), self._kernel(2 * count, self._widths[-1], 2.0)
+
+    def call(self, patches: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        features, maps = super().call(patches)
+        count = self._widths[0]
+        logits = tf.matmul(self._mixtures, tf.reshape(maps, [-1, count]), transpose_b=True)  # [K, B·P]
+        keypoints = tf.matmul(tf.nn.softmax(tf.reshape(logits, [-1, len(self._places)])), self._places)
+        keypoints = tf.reshape(tf.transpose(tf.reshape(keypoints, [count, -1, 2]), [1, 0, 2]), [-1, 2 * count])
+        return features + tf.matmul(keypoints, self._readout), maps

@@ -3,8 +3,8 @@
 import numpy as np
 from gymnasium import spaces
 
-from tfrl.nets.inputs import ImageInput, SourceShape
-from tfrl.ops.patches import PATCH_SIDE, WEIGHT_BITS, area_weights, cut_patches, patch_pixels, shrink
+from tfrl.nets.inputs import ImageInput, PatchSource
+from tfrl.ops.patches import PATCH_SIDE, WEIGHT_BITS, area_weights, cut_patches, patch_corners, patch_pixels, shrink
 from tfrl.runtime.backend import tf
 
 
@@ -18,7 +18,8 @@ class PatchInput(ImageInput):
         self.raw_shape, self._pixels = raw_shape, patch_pixels(*self._small).ravel()
         count = len(self._pixels) // PATCH_SIDE**2
         self.shape = count, PATCH_SIDE**2 * depth
-        self.frame = SourceShape((count, self.shape[1] // self.stack), is_image=True)
+        self.corners = patch_corners(*self._small)
+        self.frame = PatchSource((count, self.shape[1] // self.stack), is_image=True, corners=self.corners)
 
     def shrunk(self, images: np.ndarray) -> np.ndarray:
         return shrink(images.reshape(-1, *self.raw_shape), *self._small)

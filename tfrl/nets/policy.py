@@ -1,7 +1,9 @@
 """What every policy has: a torso, and a way to act."""
 
 import contextlib
+import functools
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +12,7 @@ from tfrl.core.data import State
 from tfrl.nets.auxiliary import AuxiliaryLosses
 from tfrl.nets.inputs import Source
 from tfrl.nets.observations import Reader
-from tfrl.nets.torsos import Transform, encode_image, mlp, observation_network
+from tfrl.nets.torsos import Transform, encode_image, mlp, observation_network, with_maps
 from tfrl.nets.weights import Networks
 from tfrl.runtime.backend import keras, tf
 from tfrl.runtime.graphs import Compiled
@@ -32,7 +34,7 @@ class Policy:
     noise_period = 1  # steps for which one draw of noise is kept; -1 is a whole rollout
     networks: dict[str, Networks]
     auxiliary: AuxiliaryLosses | None = None
-    _passes: dict[int, tuple[Sequence[tf.Tensor], tf.Tensor]] | None = None
+    _passes: dict[int, tuple[Sequence[tf.Tensor], dict[str, Any]]] | None = None
 
     def __init__(self, reader: Reader, settings: PolicySettings, custom_torso: Transform | None) -> None:
         self.reader, self.settings, self._custom_torso = reader, settings, custom_torso
@@ -60,10 +62,22 @@ class Policy:
 
     def encode(self, observations: Sequence[tf.Tensor]) -> tf.Tensor:
         """That torso's features of the reader's arrays."""
+        return self._pass(observations)["features"]
+
+    def maps(self, observations: Sequence[tf.Tensor]) -> list[tf.Tensor]:
+        """Its first layer's output for each image that it reads as patches, [B, patches, channels]."""
+        return self._pass(observations)["maps"]
+
+    def _pass(self, observations: Sequence[tf.Tensor]) -> dict[str, Any]:
         passes = {} if self._passes is None else self._passes
         if id(observations) not in passes:
-            passes[id(observations)] = observations, self.encoder(self.reader(observations))
+            passes[id(observations)] = observations, self._encoder_with_maps(self.reader(observations))
         return passes[id(observations)][1]
+
+    @functools.cached_property
+    def _encoder_with_maps(self) -> keras.Model:
+        with tf.init_scope():
+            return with_maps(self.encoder)
 
     @contextlib.contextmanager
     def sharing_passes(self) -> Iterator[None]:

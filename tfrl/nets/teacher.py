@@ -7,7 +7,7 @@ from tfrl.nets.torsos import dense
 from tfrl.ops.moments import Moments
 from tfrl.runtime.backend import keras, tf
 
-HIDDEN_SIZES, ACTIVATION = (128, 128), "tanh"
+HIDDEN_SIZES, ACTIVATION = (128, 128), "relu"
 _LARGEST_MEAN = 1.25  # actions are clipped to ±1, so how far beyond a mean lies is not worth learning
 
 

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Callable, Sequence
+from typing import cast
 
 from tfrl.config.policy import PolicySettings
-from tfrl.nets.inputs import Source
-from tfrl.nets.patch_encoder import PatchEncoder
+from tfrl.nets.inputs import PatchSource, Source
+from tfrl.nets.patch_encoder import KeypointEncoder, PatchEncoder
 from tfrl.runtime.backend import keras, tf
 from tfrl.runtime.precision import choose_precision
 
@@ -28,9 +29,18 @@ def mlp(features: tf.Tensor, sizes: Sequence[int], activation: str) -> tf.Tensor
 def encode_image(images: tf.Tensor, source: Source, settings: PolicySettings) -> tf.Tensor:
     """[B, feature_size], by the encoder that reads this source."""
     channels, size, precision = settings.conv_channels, settings.feature_size, choose_precision(settings.precision)
-    if len(source.shape) == 2:
-        return PatchEncoder(channels, size, getattr(source, "fold", None), precision)(images)
-    return convolve(images, channels, size, precision)
+    if len(source.shape) != 2:
+        return convolve(images, channels, size, precision)
+    arguments = channels, size, getattr(source, "fold", None), precision
+    if settings.encoder == "keypoints":
+        return KeypointEncoder(*arguments, cast(PatchSource, source).corners)(images)[0]
+    return PatchEncoder(*arguments)(images)[0]
+
+
+def with_maps(network: keras.Model) -> keras.Model:
+    """The same network, which gives its "features" and the first "maps" of each image that it reads as patches."""
+    maps = [layer.output[1] for layer in network.layers if isinstance(layer, PatchEncoder)]
+    return keras.Model(network.inputs, {"features": network.output, "maps": maps})
 
 
 def convolve(images: tf.Tensor, channels: Sequence[int], feature_size: int, precision: str) -> tf.Tensor:

@@ -2,6 +2,8 @@
 
 from tfrl.runtime.backend import tf, tfd
 
+MAP_FLOOR = 0.01
+
 
 def clipped_surrogate_loss(log_ratio: tf.Tensor, advantages: tf.Tensor, clip: tf.Tensor) -> tf.Tensor:
     """−min(ρ·A, clip(ρ, 1 − ε, 1 + ε)·A), where ρ = π(a|s) / π_old(a|s) (Schulman et al. 2017)."""
@@ -48,6 +50,15 @@ def info_nce(queries: tf.Tensor, keys: tf.Tensor, bilinear: tf.Tensor, positives
     """
     logits = tf.matmul(tf.matmul(queries, bilinear), keys, transpose_b=True)
     return tf.nn.sparse_softmax_cross_entropy_with_logits(positives, logits)
+
+
+def spread(maps: tf.Tensor) -> tf.Tensor:
+    """meanₖ log(meanₚ|h| / √meanₚ h²) of [B, P, K] maps: 0 for a flat map, and −½·log P for one with a single peak.
+
+    Scaling a map changes nothing, until it nears the floor, where it counts as flat.
+    """
+    means, squares = tf.reduce_mean(tf.abs(maps), axis=1), tf.reduce_mean(tf.square(maps), axis=1)
+    return tf.reduce_mean(tf.math.log(means + MAP_FLOOR) - tf.math.log(squares + MAP_FLOOR**2) / 2, axis=-1)
 
 
 def discriminator_loss(logits: tf.Tensor, is_expert: tf.Tensor, entropy_weight: float) -> tf.Tensor:
