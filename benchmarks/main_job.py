@@ -61,7 +61,7 @@ def main() -> None:
         fifths[(row - 1) * 5 // len(table)] = max(fifths[(row - 1) * 5 // len(table)], size)
     trend = ", ".join(f"{size:.3f}" for size in fifths)
     print(f"GB a rank        peak {peak:.2f}; by fifth of {len(table)} iterations {trend}")
-    for bonus in (name for name in ("db", "cdb") if f"{name}/kl" in table[0]):
+    for bonus in (name for name in ("rdb", "db", "cdb") if f"{name}/kl" in table[0]):
         kls = [float(row[f"{bonus}/kl"]) for row in table]
         nce, chance = (float(table[-1][f"{bonus}/{name}"]) for name in ("nce", "nce_chance"))
         print(f"KL               least {min(kls):.2f}, last {kls[-1]:.2f}")

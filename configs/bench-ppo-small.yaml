@@ -3,6 +3,8 @@ algo: ppo
 curiosity: none
 env: dmc/cartpole-swingup
 color_video: true
+total_frames: 1000
+encoder: patches
 image_size: 48
 frame_stack: 2
 num_envs: 64

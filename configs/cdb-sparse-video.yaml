@@ -2,6 +2,8 @@
 algo: ppo
 env: dmc/cartpole-swingup_sparse
 img_source: video
+color_video: false
+total_frames: 1000
 image_size: 60
 curiosity: cdb
 cdb_share: true

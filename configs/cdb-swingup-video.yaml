@@ -2,6 +2,8 @@
 algo: ppo
 env: dmc/cartpole-swingup
 img_source: video
+color_video: false
+total_frames: 1000
 image_size: 60  # half the work of 84, and the convolutions still reach every pixel
 curiosity: cdb
 cdb_share: true

@@ -11,6 +11,7 @@ image_size: 84
 frame_skip: 4
 frame_stack: 4
 total_frames: 100
+color_video: false
 
 envs_per_process: 128
 nsteps_per_seg: 128

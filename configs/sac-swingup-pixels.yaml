@@ -1,6 +1,7 @@
-# SAC with random shifts, on cartpole swing-up from pixels with video backgrounds.
+# SAC with random shifts, on cartpole swing-up from pixels with grey video backgrounds.
 algo: sac
 env: dmc/cartpole-swingup
+color_video: false
 image_size: 60
 feature_size: 64
 num_timesteps: 30_000

@@ -47,8 +47,9 @@ def uses(**settings):
         {"observations": SMALL_IMAGE, "algo": "sac", "value_hidden_sizes": [100]},
         {"algo": "ddpg"},
         {"observations": IMAGE, "encoder": "patches", "encoder_size": 40, "curiosity": "rnd"},
+        {"observations": IMAGE, "encoder": "keypoints", "curiosity": "rdb"},
     ],
-    ids=["icm", "db", "rnd", "disagreement", "cdb", "gail", "r2d2", "sac", "ddpg", "patches"],
+    ids=["icm", "db", "rnd", "disagreement", "cdb", "gail", "r2d2", "sac", "ddpg", "patches", "rdb"],
 )
 def test_the_weights_counted_are_those_that_are_built(monkeypatch, settings):
     from tfrl.model.model import Model

@@ -33,12 +33,25 @@ def test_sections_share_a_name_only_by_inheriting_one_declaration():
 
 
 def test_defaults_suit_the_algorithm_and_the_observations():
-    assert values().items() >= {"curiosity": "cdb", "img_source": "video", "frame_skip": 8, "gamma": 0.95}.items()
-    for flags in (["--env", "dmc/cheetah-run"], ["--aug"], ["--config", "db-reference"]):
+    assert values().items() >= {"curiosity": "rdb", "img_source": "video", "frame_skip": 8, "gamma": 0.95}.items()
+    for flags in (["--env", "dmc/cartpole-swingup"], ["--env", "dmc/cheetah-run"], ["--algo", "trpo"]):
+        assert values(*flags)["curiosity"] == "rdb"
+    for flags in (["--aug"], ["--env", "dmc/cheetah-run", "--aug", 0], ["--config", "db-reference"]):
         assert values(*flags)["curiosity"] == "db"
-    assert values("--algo", "trpo").items() >= {"curiosity": "none", "lam": 0.98, "max_kl": 0.01}.items()
+    assert values("--cdb_memory", 100)["curiosity"] == "cdb"
+    assert values("--algo", "trpo").items() >= {"lam": 0.98, "max_kl": 0.01}.items()
     assert values(tags=STATE).items() >= {"curiosity": "none", "gamma": 0.99, "activation": "tanh"}.items()
     assert not {"lr", "loss_kl_weight", "img_source", "log_std_init"} & values("--algo=trpo", tags=STATE).keys()
+
+
+def test_control_suite_pixels_get_the_robust_recipe_unless_it_cannot_apply():
+    def recipe(*flags):
+        found = values(*flags, tags={*DMC_PIXELS, "images"})
+        return found["aux_losses"], found["weight_decay"] > 0
+
+    assert recipe() == (["sparsity"], True)
+    for flags in (["--lstm_size", 8], ["--cdb_share"], ["--encoder", "nature"], ["--algo", "ppo", "--encoder=patches"]):
+        assert recipe(*flags) == ([], False)
 
 
 def test_flags_beat_every_config_and_later_configs_beat_earlier_ones(tmp_path):

@@ -2,6 +2,7 @@
 
 import signal
 
+import cv2
 import numpy as np
 import pytest
 from gymnasium import spaces
@@ -23,6 +24,7 @@ from tfrl.envs.dmc.view import View
 from tfrl.nets import disguises
 from tfrl.nets.inputs import ImageInput
 from tfrl.ops.moments import Moments
+from tfrl.ops.patches import patch_corners
 from tfrl.report.runs import find_runs
 from tfrl.training.teaching import untrained_teacher
 
@@ -56,6 +58,41 @@ def test_robust_never_receives_a_state_or_a_mask(preset, monkeypatch):
     monkeypatch.setattr(DmcBatch, "_privileged", lambda *_: pytest.fail("a privileged input was made"))
     assert agent.learn(256).num_timesteps == 256
     assert first_batch(agent)[1].segment.privileged == {}
+
+
+# Sparsity
+
+
+class Speck(Matching):
+    """A bright dot, whose side says what to do, before a smooth picture that is new at every step."""
+
+    def __init__(self):
+        super().__init__()
+        self.observation_space, self.action_space = spaces.Box(0, 255, (32, 32, 3), np.uint8), spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        picture = cv2.resize(self.np_random.integers(0, 200, (3, 3, 3), np.uint8), (32, 32))
+        self.place = self.np_random.integers(32, size=2)
+        picture[tuple(self.place)] = 255
+        return picture, {}
+
+    def step(self, action):
+        return self.observation_space.low, float(action == self.place[1] // 16), True, False, {}
+
+
+@pytest.mark.slow
+def test_sparsity_silences_the_first_layer_on_the_background():
+    def share_on_the_dot(**settings):
+        sizes = {"encoder": "keypoints", "lr": 2e-3, "nsteps_per_seg": 64, "nminibatches": 8, "nepochs": 3}
+        policy = small("PPO", Speck, curiosity="none", **sizes | settings).learn(12_000)._model.policy
+        env, shares = Speck(), []
+        for seed in range(50):
+            energy = np.square(policy.maps(policy.reader.arrays(env.reset(seed=seed)[0][None]))[0][0]).sum(axis=1)
+            shares.append(energy[(patch_corners(32, 32) == env.place // 4 * 4).all(axis=1)].sum() / energy.sum())
+        return np.mean(shares)
+
+    assert 1 - share_on_the_dot(aux_losses=["sparsity"]) < (1 - share_on_the_dot()) / 2
 
 
 # Disguises
@@ -161,6 +198,7 @@ def test_a_signal_while_the_teacher_trains_loses_nothing(algo, ranks, tmp_path):
     [
         ("PPO", "dmc/cartpole-swingup", {"aux_losses": ["teacher"]}, "give privileged states"),
         ("PPO", Matching, {"aux_losses": ["teacher"]}, "teacher needs"),
+        ("PPO", Matching, {"aux_losses": ["sparsity"]}, "sparsity needs images"),
         ("PPO", Matching, {"aux_losses": ["consistency"]}, "given images"),
         ("PPO", "dmc/cartpole-swingup", {"aux_losses": ["consistency"], "augmentations": ["colour"]}, "mean color"),
         ("PPO", "dmc/cartpole-swingup", {"teacher_steps": 5}, "teacher_steps would be ignored"),

@@ -12,8 +12,9 @@ from tests.parts import next_segment, small
 from tests.toys import Matching
 from tfrl.backend import tf
 from tfrl.nets.observations import ObservationReader, ShrunkTable
-from tfrl.nets.patch_encoder import PatchEncoder
+from tfrl.nets.patch_encoder import KeypointEncoder, PatchEncoder
 from tfrl.ops.augmentation import shift_images
+from tfrl.ops.losses import spread
 from tfrl.ops.patches import cut_patches, shrink
 from tfrl.runtime import precision
 from tfrl.world import SoloWorld
@@ -72,6 +73,32 @@ def test_the_encoder_equals_convolutions_of_the_standardised_image(whitened):
     newest = plain.inputs[0].newest(shrink(images, 32, 32)).numpy()
     by_patch = reader.inputs[0].newest(reader.arrays(images)[0]).numpy()
     np.testing.assert_allclose(by_patch[:, 1], newest[:, :4, 4:8].reshape(len(images), -1), atol=1e-4)
+
+
+def test_keypoints_are_the_expected_places_under_a_softmax_of_the_maps():
+    reader, images = measured_reader((32, 48, 6), size=48)
+    source, (patches,) = reader.inputs[0], reader(reader.arrays(images))
+    encoder = KeypointEncoder((5, 6, 7), 8, source.fold, "float32", source.corners)
+    encoder(patches)
+    weights = [np.random.default_rng(0).normal(0, 0.1, weight.shape) for weight in encoder.get_weights()]
+    encoder.set_weights([*weights[:-1], 0 * weights[-1]])
+    without = encoder(patches)[0]
+    encoder.set_weights(weights)
+
+    plain = ObservationReader(spaces.Box(0, 255, (32, 48, 6), np.uint8), "auto", True, True, stack=2)
+    plain.measure([images], SoloWorld(), images=True)
+    stem = tf.nn.conv2d(plain([images])[0], weights[0].reshape(4, 4, 6, 5).astype("f4"), 4, "VALID").numpy()
+    shares = np.exp(np.maximum(5 * (stem + weights[4]), 0) @ weights[-2].T)
+    shares /= shares.sum(axis=(1, 2), keepdims=True)
+    places = np.stack([(each - each.mean()) / each.std() for each in np.indices((8, 12))], axis=-1)
+    keypoints = np.einsum("byxk,yxc->bkc", shares, places).reshape(len(images), -1)
+    np.testing.assert_allclose(encoder(patches)[0] - without, keypoints @ weights[-1], atol=1e-4)
+
+
+def test_spread_is_zero_for_a_flat_map_and_least_for_one_peak_at_any_scale():
+    maps = np.zeros((5, 16, 1), np.float32)
+    maps[0], maps[1, 3], maps[2, 7], maps[3, :4] = 50, 1000, -9000, 1000
+    np.testing.assert_allclose(spread(maps), [0, -np.log(4), -np.log(4), -np.log(2), 0], atol=1e-3)
 
 
 def test_what_the_actor_shrank_is_what_the_learner_would_have():

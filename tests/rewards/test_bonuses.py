@@ -12,7 +12,7 @@ from tests.matrices import tiered
 from tests.parts import first_batch, small, transitions
 from tests.toys import Matching, Pushing
 
-BONUSES = ("db", "cdb", "icm", "rnd", "disagreement", "e3b", "re3")
+BONUSES = ("rdb", "db", "cdb", "icm", "rnd", "disagreement", "e3b", "re3")
 SPACES = [("image", "box"), ("dict", "discrete")]
 QUICK = [("rnd", "TRPO", SPACES[0])]
 CASES = list(itertools.product(BONUSES, ("PPO", "TRPO"), SPACES))
@@ -44,4 +44,4 @@ def test_it_trains_resumes_and_loads(tmp_path, curiosity, learner, spaces):
     loaded = tfrl.load(tmp_path / "straight")
     sample = transitions(first_batch(agent("other"))[1].segment)
     np.testing.assert_array_equal(loaded.bonus(*sample), straight.bonus(*sample))
-    assert loaded._model.bonus.features(sample[0]).shape == (size, 16)
+    assert loaded._model.bonus.features(sample[0]).shape == (size, 16)  # rdb's too, with encoder nature

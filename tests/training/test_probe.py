@@ -67,6 +67,18 @@ def test_a_bonus_of_the_background_alone(walk):
     assert abs(found.state_r2) < 0.05
 
 
+def test_the_actions_share_is_taken_out(walk):
+    def effort(each):
+        return np.square(each.actions[:, 0])
+
+    found = measured(walk[0], effort, sky)
+    assert found.background_correlation == pytest.approx(1)
+    assert math.isnan(found.correlation_beyond_action)
+    found = measured(walk[0], lambda each: 1000 * effort(each) + sky(each).mean(1), sky)
+    assert found.background_correlation > 0.9
+    assert abs(found.correlation_beyond_action) < 0.12
+
+
 def test_a_bonus_of_true_counts(walk):
     visits, counts = walk
     found = measured(

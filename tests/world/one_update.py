@@ -29,6 +29,7 @@ def agents(expert, ranks):
             f"ppo_{name}": lambda name=name: small("PPO", images, num_envs=3, nminibatches=3, curiosity=name)
             for name in ("icm", "rnd", "disagreement", "e3b", "re3")
         },
+        "ppo_rdb": lambda: small("PPO", "dmc/cartpole-swingup", num_envs=3, image_size=16, max_episode_steps=11),
         "ppo_auxiliary": lambda: small("PPO", images, num_envs=3, curiosity="none", aux_losses=["inverse"]),
         "ppo_cdb": lambda: small("PPO", Pushing, num_envs=3, nsteps_per_seg=256, curiosity="cdb", cdb_memory=100),
         "coverage": lambda: small("PPO", "dmc/cartpole-swingup", obs="state", num_envs=3),
@@ -45,6 +46,7 @@ def agents(expert, ranks):
 def weights(model):
     policy = FlatVariables(model.policy.actor.variables + model.policy.critic.variables)
     adams = [getattr(each, "bottleneck", each)._adam for each in model.reward_models.values()]
+    adams += [each.control._adam for each in model.reward_models.values() if hasattr(each, "control")]
     others = [adam.objective.parameters for adam in adams if adam]
     return np.concatenate([each.read() for each in [policy, *others]])
 

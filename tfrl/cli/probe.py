@@ -58,6 +58,7 @@ def _table(findings: "Findings") -> str:
     visited, unvisited = findings.visited_transitions, findings.unvisited_transitions
     meanings = {
         "background_correlation": f"of {visited:,} transitions under two backgrounds; 1 ignores them",
+        "correlation_beyond_action": "the same, of what the action alone does not explain",
         "novelty_auc": f"{unvisited:,} unvisited against {visited:,} visited transitions; 0.5 is chance",
         "state_r2": "of a linear probe from features to state; 1 is perfect",
         "coverage_vs_random": f"{findings.cells:,} cells against {findings.random_cells:,}, "
@@ -65,6 +66,6 @@ def _table(findings: "Findings") -> str:
     }
     figures = {name: getattr(findings, name) for name in meanings}
     return "\n".join(
-        f"{name:<24}{'n/a':>6}" if math.isnan(figure) else f"{name:<24}{figure:6.2f}   {meanings[name]}"
+        f"{name:<26}{'n/a':>6}" if math.isnan(figure) else f"{name:<26}{figure:6.2f}   {meanings[name]}"
         for name, figure in figures.items()
     )

@@ -58,7 +58,12 @@ class MinibatchSettings(ActorCriticSettings):
     nepochs: int = setting(10, "passes over each batch", minimum=1, when={"ppo dmc patches": 3, "pixels": 4})
     nminibatches: int = setting(8, "gradient steps per pass", minimum=1, when={"instance": 32})
     weight_decay: float = setting(
-        0.0, "each step shrinks the torsos' kernels by this times lr", only="ppo|own_learner", minimum=0, maximum=10
+        0.0,
+        "each step shrinks the torsos' kernels by this times lr",
+        only="ppo|own_learner",
+        minimum=0,
+        maximum=10,
+        when={"ppo dmc robust": 0.3},
     )
 
     def minibatch_count(self, samples: int) -> int:

@@ -11,7 +11,7 @@ AUGMENTATIONS = ("color", "backdrop", "overlay")
 @dataclass(frozen=True)
 class AugmentationSettings(Section):
     title = "Augmentation"
-    only = "auxiliary images"
+    only = "consistency images|own_loss images"
 
     augmentations: tuple[str, ...] = setting(
         ("color", "overlay"), f"how the consistency loss disguises an image: {', '.join(AUGMENTATIONS)}"

@@ -11,7 +11,9 @@ class CuriositySettings(Section):
     title = "Curiosity"
     only = "curious"
 
-    curiosity_lr: float | None = setting(None, "the bonus's Adam step size", above=0, follows=("lr", 3e-4))
+    curiosity_lr: float | None = setting(
+        None, "the bonus's Adam step size", above=0, follows=("lr", 3e-4), when={"trpo dmc patches": 2e-3}
+    )
     curiosity_epochs: int | None = setting(1, "its passes over each batch", minimum=1, follows=("nepochs", 1))
     curiosity_minibatches: int | None = setting(None, "its steps per pass", minimum=1, follows=("nminibatches", 8))
 
@@ -19,14 +21,12 @@ class CuriositySettings(Section):
 @dataclass(frozen=True)
 class BottleneckSettings(Section):
     title = "Dynamic Bottleneck"
-    only = "db|cdb"
+    only = "rdb|db|cdb"
 
     loss_kl_weight: float = setting(0.1, "weight of the posterior's KL from the prior", minimum=0)
     loss_l2_weight: float = setting(0.1, "weight of the next features' negative log likelihood", minimum=0)
     loss_nce_weight: float = setting(0.5, "weight of InfoNCE", minimum=0)
-    momentum_tau: float = setting(
-        0.001, "how far the momentum networks move per epoch", minimum=0, maximum=1, when={"cdb": 0.1}
-    )
+    momentum_tau: float = setting(0.1, "how far the momentum networks move per epoch", minimum=0, maximum=1)
     standardize_targets: bool = setting(
         True, "standardise each target feature, so that small ones cannot collapse the KL"
     )
@@ -51,7 +51,7 @@ class ControllableSettings(Section):
     only = "cdb"
 
     cdb_share: bool = setting(
-        False, "the policy is an MLP on the sketches, so it sees only what actions move", only="images"
+        False, "the policy is an MLP on the sketches, so it sees only what actions move", only="images rollout"
     )
     cdb_horizon: int = setting(4, "steps between the frames whose motion the gate compares with actions", minimum=1)
     cdb_memory: int = setting(8192, "past observations that novelty is measured against", minimum=1, maximum=100_000)
@@ -73,7 +73,12 @@ class RNDSettings(Section):
     only = "rnd"
 
     int_gamma: float | None = setting(
-        None, "discount of the bonus, which has its own value head", minimum=0, maximum=1, follows=("gamma", 0.99)
+        None,
+        "discount of the bonus, which has its own value head",
+        only="rollout",
+        minimum=0,
+        maximum=1,
+        follows=("gamma", 0.99),
     )
 
 

@@ -75,16 +75,16 @@ class EnvSettings(Section):
     )
     resource_files: tuple[str, ...] = setting((), "background clips or pictures (default: generated)", only=_SCENE)
     eval_resource_files: tuple[str, ...] = setting((), "backgrounds held out for evaluation", only=_SCENE)
-    total_frames: int = setting(1000, "background frames kept, over all clips", only=_SCENE, minimum=1)
+    total_frames: int = setting(
+        1000, "background frames kept, over all clips", only=_SCENE, minimum=1, when={"ppo dmc|trpo dmc": 8000}
+    )
     num_clips: int | None = setting(
         None, "the most clips that video uses (default: all, or as distraction says)", only=_SCENE, minimum=1
     )
     keep_floor: bool | None = setting(
         None, "draw the floor over the background (default: where it shows the agent's speed)", only=_SCENE
     )
-    color_video: bool | None = setting(
-        None, "clips and pictures in colour (default: grey, unless there is a distraction)", only=_SCENE
-    )
+    color_video: bool | None = setting(None, "clips and pictures in colour (default: yes)", only=_SCENE)
     distraction: str = setting("none", "how far the camera and colours vary", only=_SCENE, choices=_LEVELS)
     camera_distraction: str = setting(
         "auto", "how far the camera varies; auto follows distraction", only=_SCENE, choices=("auto", *_LEVELS)
@@ -108,7 +108,9 @@ class EnvSettings(Section):
         maximum=2,
     )
     privileged: tuple[str, ...] = setting(
-        (), "what auxiliary losses may also see in training: states, masks", only="dmc pixels auxiliary rollout"
+        (),
+        "what auxiliary losses may also see in training: states, masks",
+        only="dmc pixels teacher rollout|dmc pixels own_loss rollout",
     )
 
     noop_max: int = setting(30, "most idle frames at the start of an episode", only="atari", minimum=0)
@@ -172,4 +174,6 @@ class EnvSettings(Section):
 
     @property
     def pool_in_color(self) -> bool:
-        return self.distraction != "none" if self.color_video is None else self.color_video
+        if self.color_video is None:
+            return self.distractor_version > 1 or self.distraction != "none"
+        return self.color_video

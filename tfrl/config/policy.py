@@ -18,7 +18,7 @@ class PolicySettings(Section):
         "the convolutions of Mnih et al., a much cheaper network on 4×4 patches, or that with a spatial softmax",
         only="images",
         choices=("nature", "patches", "keypoints"),
-        when={"acktr": "nature", "dmc rollout": "patches"},
+        when={"acktr": "nature", "ppo dmc|trpo dmc": "keypoints", "dmc rollout": "patches"},
     )
     encoder_size: int = setting(48, "larger images are shrunk to this side for the encoder", only="patches", minimum=8)
     precision: str = setting(
@@ -51,7 +51,10 @@ class PolicySettings(Section):
         when={"images": True},
     )
     aux_losses: tuple[str, ...] = setting(
-        (), "further losses that train the policy's torso", only="ppo|trpo|a2c|a3c|dqn|ddpg|sac|own_learner"
+        (),
+        "further losses that train the policy's torso",
+        only="ppo|trpo|a2c|a3c|dqn|ddpg|sac|own_learner",
+        when={"ppo dmc robust|trpo dmc robust": ("sparsity",)},
     )
     aux_coeff: float = setting(1.0, "their weight", only="auxiliary", minimum=0)
     lstm_size: int = setting(

@@ -7,7 +7,7 @@ from typing import Any, Self, TypeVar, cast
 from tfrl.config import atari
 from tfrl.config.algorithms import GAILSettings
 from tfrl.config.catalog import ALTERNATIVES, SECTIONS, SETTINGS, SettingsSource, plugins_in
-from tfrl.config.curiosity import CuriositySettings
+from tfrl.config.curiosity import ControllableSettings, CuriositySettings
 from tfrl.config.environment import EnvSettings
 from tfrl.config.fields import Section, holds, refuse_ignored
 from tfrl.config.plugins import is_loaded, is_reference, loaded, references_in
@@ -107,6 +107,8 @@ def resolve(layers: Sequence[SettingsSource], env_tags: Set[str], undecided: Set
             if encoder != "nature":
                 raise InputError(f"encoder {encoder} would be ignored, since your own torso reads whole images")
         values["encoder"] = "nature"  # for the images that a bonus reads
+    if "curiosity" not in values and {"dmc", "pixels"} <= env_tags and values.get("algo", "ppo") == "ppo":
+        values |= _implied_bonus(layers)
     tags = _add_method_tags(values, env_tags)
     possible = _add_method_tags(values, env_tags | undecided)
     sections = _sections(values, possible)
@@ -146,6 +148,14 @@ def _sections(values: Mapping[str, Any], tags: Set[str]) -> list[type[Section]]:
     return sections
 
 
+def _implied_bonus(layers: Sequence[SettingsSource]) -> dict[str, str]:
+    """A setting that only `db` or `cdb` reads selects it, since commands were written when those were the defaults."""
+    given = merge([layer for layer in layers if layer.kind in ("explicit", "file")])
+    if given.keys() & ControllableSettings.declared():
+        return {"curiosity": "cdb"}
+    return {"curiosity": "db"} if "aug" in given else {}
+
+
 def _bonus_tags(name: str) -> set[str]:
     """A plug-in that extends a built-in bonus takes its settings too."""
     if not is_reference(name):
@@ -165,21 +175,22 @@ def _add_method_tags(values: Mapping[str, Any], env_tags: Set[str]) -> set[str]:
         tags |= tags_of(chosen("gail_learner"))
     if "rollout" in tags:
         tags.add("monte_carlo" if "a2c" in tags and chosen("returns") == "monte_carlo" else "bootstrapped")
+    if _applies("exploration", tags):
+        tags.add(chosen("exploration"))
+    if chosen("curiosity") != "none":
+        tags |= {"curious", *_bonus_tags(chosen("curiosity"))}
+    if {"cdb", "images", "rollout"} <= tags and chosen("cdb_share"):
+        tags.add("sketches")
+    if "images" in tags and chosen("encoder") != "nature":
+        tags.add("patches")
+        if chosen("encoder") == "keypoints" and "sketches" not in tags and not chosen("lstm_size"):
+            tags.add("robust")
     for switch, tag in _SWITCHES.items():
         if _applies(switch, tags) and chosen(switch):
             tags.add(tag)
-    if "auxiliary" in tags and "teacher" in chosen("aux_losses"):
-        tags.add("teacher")
-    if _applies("exploration", tags):
-        tags.add(chosen("exploration"))
-    if "dmc" in tags and "env" not in values and not values.get("aug"):  # only db has aug
-        tags.add("default_env")
-    if "rollout" in tags and chosen("curiosity") != "none":
-        tags |= {"curious", *_bonus_tags(chosen("curiosity"))}
-    if "images" in tags and chosen("encoder") != "nature":
-        tags.add("patches")
-    if {"cdb", "images"} <= tags and chosen("cdb_share"):
-        tags.add("sketches")
+    if "auxiliary" in tags:
+        tags |= {"teacher", "consistency"} & set(chosen("aux_losses"))
+        tags |= {"own_loss" for name in chosen("aux_losses") if is_reference(name)}
     if {"continuous", "policy_gradient"} <= tags:
         tags.add("gsde" if chosen("use_sde") else "gaussian")
     return tags

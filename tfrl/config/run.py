@@ -16,7 +16,7 @@ class RunSettings(Section):
         1_000_000,
         "agent steps over all ranks, rounded up to whole iterations",
         minimum=1,
-        when={"ppo dmc pixels": 307_200, "dmc pixels": 204_800},
+        when={"ppo dmc pixels": 819_200, "dmc pixels": 204_800},
     )
     logdir: str = setting("", "the run directory; an existing one is resumed (default: a new folder under runs/)")
     exp_name: str = setting("", "a name for the run, which starts the default folder's name")
@@ -116,9 +116,8 @@ class RewardSettings(Section):
     curiosity: str = setting(
         "none",
         "the exploration bonus",
-        only="rollout",
-        choices=("none", "db", "cdb", "icm", "rnd", "disagreement", "e3b", "re3"),
-        when={"gail": "none", "ppo pixels default_env": "cdb", "ppo pixels": "db"},
+        choices=("none", "rdb", "db", "cdb", "icm", "rnd", "disagreement", "e3b", "re3"),
+        when={"gail": "none", "ppo dmc pixels|trpo dmc pixels": "rdb", "ppo pixels": "db"},
     )
-    ext_coeff: float = setting(1.0, "weight of the task's reward", only="rollout", when={"gail": 0.0})
+    ext_coeff: float = setting(1.0, "weight of the task's reward", only="rollout|curious", when={"gail": 0.0})
     int_coeff: float = setting(0.1, "weight of the bonus", only="curious")

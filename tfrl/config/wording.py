@@ -22,13 +22,12 @@ _RELATIVES = {
 }
 _ENVS = {"dmc": "a control-suite task", "atari": "an Atari game", "gym": "a Gymnasium env"}
 _OBSERVATIONS = {"pixels": "pixel observations", "state": "state observations"}
-_BONUSES = {name: f"curiosity {name}" for name in ("db", "cdb", "icm", "rnd", "disagreement", "e3b", "re3")}
+_BONUSES = {name: f"curiosity {name}" for name in ("rdb", "db", "cdb", "icm", "rnd", "disagreement", "e3b", "re3")}
 _RETURNS = {"bootstrapped": "bootstrapped returns", "monte_carlo": "Monte Carlo returns"}
 _EXPLORATIONS = {"epsilon": "exploration epsilon", "boltzmann": "exploration boltzmann"}
 _TOPICS = (_ALGORITHMS, _ENVS, _OBSERVATIONS, _BONUSES, _RETURNS, _EXPLORATIONS)
 PHRASES = {
     **{tag: phrase for topic in (*_TOPICS, _RELATIVES) for tag, phrase in topic.items()},
-    "default_env": "the default env",
     "custom": "an env passed from Python",
     "instance": "an env passed as an object",
     "mujoco": "pixels of a Gymnasium MuJoCo task",
@@ -40,9 +39,12 @@ PHRASES = {
     "recurrent": "an LSTM",
     "curious": "a curiosity bonus",
     "sketches": "cdb_share",
-    "patches": "the patch encoder",
+    "patches": "a patch encoder",
+    "robust": "encoder keypoints for a policy that reads images and has no LSTM",
     "auxiliary": "aux_losses",
     "teacher": "a teacher among aux_losses",
+    "consistency": "consistency among aux_losses",
+    "own_loss": "your own loss among aux_losses",
     "priorities": "prioritized replay",
     "her": "hindsight replay",
 }

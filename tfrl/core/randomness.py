@@ -24,7 +24,8 @@ class Key:
 
     def per_env(self, purpose: str, draw: Callable[[np.random.Generator], np.ndarray], epoch: int = 0) -> np.ndarray:
         """Stacks one [T, ...] draw from each environment's own stream into [T, N, ...]."""
-        return np.stack([draw(generator) for generator in self.streams(purpose, epoch)], axis=1)
+        generators = self.streams(purpose, epoch) or [stream(self.seed, purpose)]  # without envs, for the shape
+        return np.stack([draw(generator) for generator in generators], axis=1)[:, : len(self.envs)]
 
     def streams(self, purpose: str, epoch: int = 0) -> list[np.random.Generator]:
         moment = (self.iteration, epoch, self.part) if self.part else (self.iteration, epoch)

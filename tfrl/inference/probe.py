@@ -22,7 +22,7 @@ from tfrl.envs.dmc.batch import DmcBatch
 from tfrl.envs.dmc.staging import Transitions, stage
 from tfrl.model.coverage import KEPT_POSES, Visits
 from tfrl.model.model import Model
-from tfrl.ops.statistics import area_under_curve, correlation, held_out_r2
+from tfrl.ops.statistics import area_under_curve, correlation, held_out_r2, unexplained
 from tfrl.rewards import in_chunks, score
 
 MOST_RANDOM_STEPS = 500_000
@@ -45,6 +45,7 @@ class Findings:
     """A figure is NaN where it has no meaning, as a correlation has none for a constant bonus."""
 
     background_correlation: float = math.nan
+    correlation_beyond_action: float = math.nan
     novelty_auc: float = math.nan
     state_r2: float = math.nan
     coverage_vs_random: float = math.nan
@@ -90,7 +91,7 @@ def measure_bonus(
     random = stream(seed, "probe")
     depth = max(2, settings.frame_stack if settings.obs == "pixels" else 1)
     poses = visits.poses[:samples]
-    bonuses, second_bonuses, features, states, novel_bonuses = [], [], [], [], []
+    bonuses, second_bonuses, taken, features, states, novel_bonuses = [], [], [], [], [], []
 
     def staged(starts: np.ndarray, is_visited: bool, takes: int) -> list[Transitions]:
         """The same physics in several takes, without the transitions that land on the wrong side."""
@@ -108,6 +109,7 @@ def measure_bonus(
         if takes := staged(poses[start : start + _ENVS], is_visited=True, takes=2):
             bonuses += subject.bonus(takes[0]).tolist()
             second_bonuses += subject.bonus(takes[1]).tolist()
+            taken += list(takes[0].actions)
             features += list(subject.features(takes[0]))
             states += list(takes[0].states)
         for take in staged(scattered[start : start + _ENVS], is_visited=False, takes=1):
@@ -116,13 +118,18 @@ def measure_bonus(
     findings = Findings(visited_transitions=len(bonuses), unvisited_transitions=len(novel_bonuses))
     if len(bonuses) < FEWEST_SAMPLES:
         return findings
-    swapped = correlation(np.array(bonuses), np.array(second_bonuses)) if settings.is_distracted else math.nan
+    if settings.is_distracted:
+        twins = np.array([bonuses, second_bonuses])
+        findings = dataclasses.replace(
+            findings,
+            background_correlation=correlation(*twins),
+            correlation_beyond_action=correlation(*(unexplained(each, np.array(taken)) for each in twins)),
+        )
     is_comparable = len(novel_bonuses) >= FEWEST_SAMPLES
     has_features = len(features[0]) > 0
     by_dimension = held_out_r2(np.array(features), np.array(states)) if has_features else np.zeros(0)
     return dataclasses.replace(
         findings,
-        background_correlation=swapped,
         novelty_auc=area_under_curve(np.array(novel_bonuses), np.array(bonuses)) if is_comparable else math.nan,
         state_r2=float(np.nanmean(by_dimension)) if has_features else math.nan,
         state_r2_by_dimension=tuple(by_dimension.tolist()),

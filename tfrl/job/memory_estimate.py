@@ -98,6 +98,8 @@ def _rollout(config: Config, layout: Layout, observation_bytes: int, widths: Wid
     step = observation_bytes / widths.stack + 16 * (widths.actions + widths.choices) + _STEP
     if "rollout" in config.tags:  # vectors and shrunk images are copied as they are read, in parts and then whole
         step += _carry_bytes(config, widths) + 2 * (widths.shrunk if widths.images else observation_bytes)
+    elif "curious" in config.tags:  # the bonus's own copy
+        step += observation_bytes / widths.stack
     return layout.most_local_envs * (layout.steps + 2) * layout.segments * step
 
 
@@ -146,7 +148,8 @@ def _replay(config: Config, layout: Layout, observation_bytes: int, widths: Widt
 
 
 def _bottleneck(config: Config, layout: Layout, widths: Widths) -> float:
-    samples, total = (envs * layout.steps for envs in (layout.most_local_envs, layout.total_envs))
+    steps = layout.steps * (layout.segments if "off_policy" in config.tags else 1)
+    samples, total = (envs * steps for envs in (layout.most_local_envs, layout.total_envs))
     features, latent = config[PolicySettings].feature_size, config[BottleneckSettings].db_latent_size
     pieces = config[CuriositySettings].curiosity_minibatches or 1
     numbers = 3 * (samples / pieces) * (total / pieces)  # InfoNCE compares this rank's samples with all ranks'

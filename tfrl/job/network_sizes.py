@@ -160,10 +160,12 @@ def reward_sizes(config: Config, widths: Widths) -> tuple[Size, Size]:
 
 def _bonus_sizes(config: Config, widths: Widths) -> tuple[Size, Size]:
     tags, actions, size = config.tags, widths.actions, config[PolicySettings].feature_size
+    control = Size()
+    if "rdb" in tags:  # its features are what the bottleneck sees
+        control = _whole_encoder(config, widths) + _dense(size, size, 16) + _dense(33, size, size, 4 * actions + 1)
+        widths = Widths([], 16 + 15 * len(widths.images) * bool(widths.patched_size), actions, widths.choices, 1)
     seen = widths.sketched() if "cdb" in tags else widths.newest_frame() if "rnd" in tags else widths
-    encoder, features = _encoder(config[PolicySettings], seen)
-    if seen.vectors or len(seen.images) != 1:
-        encoder += _dense(features, size, size)
+    encoder = _whole_encoder(config, seen)
     forward = _residual(size, size, actions) + _dense(size, size)
     if "icm" in tags:
         return encoder + _dense(2 * size, size, actions) + forward, Size()
@@ -177,7 +179,13 @@ def _bonus_sizes(config: Config, widths: Widths) -> tuple[Size, Size]:
     followed = encoder + _dense(size, width, latent)
     posterior = _residual(size, width, actions) + _dense(width + actions, 2 * latent)
     predictor = _residual(latent, width, 0) + _dense(width, size + 1)
-    return followed + posterior + predictor + _dense(latent, latent), followed
+    return control + followed + posterior + predictor + _dense(latent, latent), followed
+
+
+def _whole_encoder(config: Config, widths: Widths) -> Size:
+    """A bonus's, which joins all parts of an observation into `feature_size` features."""
+    (encoder, features), size = _encoder(config[PolicySettings], widths), config[PolicySettings].feature_size
+    return encoder + _dense(features, size, size) if widths.vectors or len(widths.images) != 1 else encoder
 
 
 def _layer(inputs: int, outputs: int, places: int = 1) -> Size:

@@ -32,7 +32,7 @@ def make_auxiliary(
         actions = spaces.Discrete(len(action_table(actions, config[QSettings].action_bins)))
     elif "control" in config.tags:
         actions = spaces.Box(-1, 1, (vector_size(actions),))
-    kinds_of_disguise = config[AugmentationSettings].augmentations if "images" in config.tags else ()
+    kinds_of_disguise = config[AugmentationSettings].augmentations if AugmentationSettings in config.sections else ()
     maker = StepMaker(policy.reader, observations, actions, kinds_of_disguise)
 
     def example(horizon: int) -> Steps:

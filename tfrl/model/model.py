@@ -74,13 +74,13 @@ class Model:
         self.reward_models: dict[str, RewardModel] = {}
         self._bonus: Bonus | None = None
         seen: Reader = self.reader
-        weights, own_discounts = {TASK: rewards.ext_coeff}, {}
+        weights, own_discounts, is_replayed = {TASK: rewards.ext_coeff}, {}, "off_policy" in config.tags
         if "curious" in config.tags:
             kind = find_part(config, rewards.curiosity, BONUSES, Bonus)
             with seeded_weights(run.seed, kind.name):
                 bonus = kind(Context(config, self.reader, self.maker, actions, world, xla=not self.reader.has_images))
             self.reward_models[kind.name], weights[kind.name], self._bonus = bonus, rewards.int_coeff, bonus
-            own_discounts = {} if bonus.own_discount is None else {kind.name: bonus.own_discount}
+            own_discounts = {} if bonus.own_discount is None or is_replayed else {kind.name: bonus.own_discount}
             seen = bonus.policy_reader or seen
         if "gail" in config.tags:
             with seeded_weights(run.seed, "gail"):
@@ -98,7 +98,7 @@ class Model:
                 self.policy.add_auxiliary(make_auxiliary(config, self.policy, observation_space, actions))
         with seeded_weights(run.seed, "learner"):
             self.learner_name, self.learner = learner_name(config), make_learner(config, self.policy, world)
-        self.mixer = RewardMixer(self.reward_models, weights, rewards, world, self.maker, own_discounts)
+        self.mixer = RewardMixer(self.reward_models, weights, rewards, world, self.maker, own_discounts, is_replayed)
 
     @property
     def bonus(self) -> Bonus:

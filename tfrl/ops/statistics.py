@@ -14,6 +14,14 @@ def correlation(first: np.ndarray, second: np.ndarray) -> float:
     return float(np.corrcoef(first, second)[0, 1])
 
 
+def unexplained(values: np.ndarray, causes: np.ndarray) -> np.ndarray:
+    """What is left of [B] values after a least-squares fit by the first four powers of each of the [B, D] causes."""
+    powers = np.concatenate([causes.astype(np.float64) ** power for power in range(1, 5)], axis=1)
+    powers = np.column_stack([powers, np.ones(len(values))])
+    left = values - powers @ np.linalg.lstsq(powers, values)[0]
+    return left if left.std() > 1e-5 * np.abs(values).max() else np.zeros_like(left)  # not mere rounding
+
+
 def area_under_curve(positives: np.ndarray, negatives: np.ndarray) -> float:
     """P(positive > negative) + ½·P(positive = negative), the area under the ROC curve. Chance is 0.5."""
     if len(positives) == 0 or len(negatives) == 0:

@@ -14,7 +14,7 @@ _CHUNK = 128  # transitions scored at once, which bounds the memory that images 
 
 
 class RewardModel(Stateful, Protocol):
-    """A bonus, or GAIL's discriminator. It owns its optimiser, and works under any on-policy learner."""
+    """A bonus, or GAIL's discriminator. It owns its optimiser, and works under any learner."""
 
     def reward(self, steps: "Steps") -> np.ndarray:
         """The unscaled reward of each of B steps."""
@@ -25,7 +25,8 @@ class RewardModel(Stateful, Protocol):
 
 def in_chunks(function: Callable[[slice], np.ndarray], count: int) -> np.ndarray:
     """Joins the function's results for consecutive slices of `count` rows."""
-    return np.concatenate([function(slice(start, min(start + _CHUNK, count))) for start in range(0, count, _CHUNK)])
+    starts = range(0, count or 1, _CHUNK)
+    return np.concatenate([function(slice(start, min(start + _CHUNK, count))) for start in starts])
 
 
 def score(

@@ -8,7 +8,9 @@ from tfrl.rewards.e3b import E3B
 from tfrl.rewards.icm import ICM
 from tfrl.rewards.re3 import RE3
 from tfrl.rewards.rnd import RND
+from tfrl.rewards.robust import RobustBottleneck
 
 BONUSES: dict[str, type[Bonus]] = {
-    kind.name: kind for kind in (DynamicBottleneck, ControllableBottleneck, ICM, RND, Disagreement, E3B, RE3)
+    kind.name: kind
+    for kind in (RobustBottleneck, DynamicBottleneck, ControllableBottleneck, ICM, RND, Disagreement, E3B, RE3)
 }

@@ -90,7 +90,7 @@ class ControllableBottleneck(Bonus):
         read, end = self.reader.parts, (steps + 1) * envs
         for place, gate in self.gates.items():
             images = (read(segment.observations[env:end:envs])[place] for env in range(envs))
-            actions = self.context.maker.vectors(flat(segment.executed)).reshape(steps, envs, -1)
+            actions = self.context.maker.vectors(flat(segment.executed)).reshape(steps, envs, self.action_size)
             gate.observe(images, actions, segment.ended, self.world)
 
     def _sketch(self, observations: np.ndarray) -> np.ndarray:

@@ -24,6 +24,8 @@ class RewardMixer:
 
     Scaling each reward before adding them is what makes the weights comparable. A reward named in `own_discounts`
     is not added: it becomes a stream of its own, with that discount, whose returns run across episodes.
+
+    Rewards `for_replay` stay there, so the task's keeps its own scale, and a bonus is divided by its root mean square.
     """
 
     def __init__(
@@ -34,9 +36,10 @@ class RewardMixer:
         world: World,
         maker: StepMaker,
         own_discounts: Mapping[str, float] | None = None,
+        for_replay: bool = False,
     ) -> None:
         self._models, self._weights, self._settings, self._world = models, weights, settings, world
-        self._maker, self._own_discounts = maker, own_discounts or {}
+        self._maker, self._own_discounts, self._for_replay = maker, own_discounts or {}, for_replay
         self._moments = {name: Moments.empty() for name in weights}
         self._start_report()
         self.start_episodes(0)
@@ -75,7 +78,7 @@ class RewardMixer:
             metrics[f"{name}/reward"] = total / steps
             metrics[f"{name}/episode_return"] = episode_total / episodes if episodes else np.nan
         for name, moments in self._unpooled.items():
-            if moments.count:  # then it is so on every rank
+            if moments.count or self._for_replay:  # alike on every rank; with a replay, rank 0 may not act
                 self._moments[name] += moments.pooled(self._world)
         self._start_report()
         return metrics
@@ -96,15 +99,16 @@ class RewardMixer:
         return rewards.astype(np.float64).reshape(segment.rewards.shape)
 
     def _scaled(self, name: str, rewards: np.ndarray, segment: Segment, world: World) -> np.ndarray:
-        if not self._settings.norm_rew:
+        if not self._settings.norm_rew or (self._for_replay and name == TASK):
             return rewards
         ended = segment.ended & (self._settings.use_news and name not in self._own_discounts)
-        discount = self._own_discounts.get(name, self._settings.gamma)
+        discount = 0.0 if self._for_replay else self._own_discounts.get(name, self._settings.gamma)
         sums, self._discounted_sums[name] = running_sums(rewards, ended, discount, self._discounted_sums[name])
         measured = self._moments if world is self._world else self._unpooled
         measured[name] += Moments.of(sums.ravel()).pooled(world)
-        std = (self._moments[name] + self._unpooled[name]).std
-        return np.clip(rewards / std, -_LARGEST_SCALED_REWARD, _LARGEST_SCALED_REWARD)
+        moments = self._moments[name] + self._unpooled[name]
+        scale = np.hypot(moments.std, moments.mean) if self._for_replay else moments.std
+        return np.clip(rewards / scale, -_LARGEST_SCALED_REWARD, _LARGEST_SCALED_REWARD)
 
     def state(self) -> State:
         return {name: moments.state() for name, moments in self._moments.items()}

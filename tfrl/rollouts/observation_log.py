@@ -15,7 +15,7 @@ class ObservationLog:
         rows, shape = (2 * steps + 1) * envs, space.shape or ()
         self._rows = np.arange((steps + 1) * envs).reshape(steps + 1, envs)
         self._frames = None
-        if frame_stack > 1:
+        if frame_stack > 1 and envs:
             from tfrl.ops.stacks import FrameTable  # loads numba, which other observations need not pay for
 
             self._frames = FrameTable.allocate(rows, shape, frame_stack)
@@ -38,6 +38,6 @@ class ObservationLog:
 
     def _write(self, rows: np.ndarray, observations: np.ndarray, parents: np.ndarray) -> None:
         if self._frames is None:
-            self._array[rows[0] : rows[-1] + 1] = observations
+            self._array[rows] = observations
         else:
             self._frames.write(rows, observations, parents)

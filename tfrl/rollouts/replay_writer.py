@@ -10,6 +10,7 @@ from tfrl.core.data import Step
 from tfrl.job.progress import Stopwatch
 from tfrl.nets.off_policy import BehaviourPolicy
 from tfrl.replay.store import Columns, Slots
+from tfrl.rollouts.bonus_payer import BonusPayer
 from tfrl.rollouts.runner import EnvRunner
 from tfrl.runtime.graphs import Compiled
 
@@ -28,7 +29,7 @@ class Recorder:
         self.recent: collections.deque[np.ndarray] = collections.deque(maxlen=_RECENT)
         self.vectors: list[np.ndarray] = []
 
-    def record(self, noise: np.ndarray, stopwatch: Stopwatch) -> list[Slots]:
+    def record(self, noise: np.ndarray, stopwatch: Stopwatch, payer: BonusPayer | None) -> list[Slots]:
         """Takes a step for each row of `noise`."""
         runner, slots = self._runner, []
         for draws in noise:
@@ -37,6 +38,10 @@ class Recorder:
             executed, carry, columns = self._decide(observations, runner.carry, draws)
             step = runner.step(executed, carry, stopwatch)
             columns |= self._outcome(step)
+            if payer:
+                stopwatch.switch("reward")
+                columns["reward"] = payer.pay(observations, executed, step, columns["reward"]).astype(np.float32)
+                stopwatch.switch(None)
             slots.append(Slots(self._envs, begins, columns))
             if step.last_observations:
                 slots.append(self._closing_slots(step, columns, carry, draws))

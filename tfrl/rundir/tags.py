@@ -35,6 +35,7 @@ _PARTS = {name: name.upper() for name in _ACRONYMS} | {
     "cdb": "Controllable bottleneck",
     "db": "Dynamic bottleneck",
     "disagreement": "Disagreement",
+    "rdb": "Robust bottleneck",
     "option_ppo": "Option PPO",
 }
 _QUANTITIES = {

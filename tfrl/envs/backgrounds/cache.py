@@ -14,7 +14,7 @@ import numpy as np
 
 from tfrl.envs.backgrounds.pool import Pool
 
-_VERSION = 1  # of everything that decides a pool's content, the generator included
+_VERSION = 2  # of everything that decides a pool's content, the generator included
 
 log = logging.getLogger("tfrl")
 

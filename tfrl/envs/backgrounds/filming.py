@@ -12,7 +12,7 @@ from tfrl.envs.backgrounds.painting import SIDE, paint_foreground, paint_scene
 
 _FRAME = 128  # the pool resizes a frame, so a clip shows the same at any image size
 _STILL_SHARE = 0.15
-_SPEEDS = (0.3, 7.0)  # pixels a frame, from a slow pan to a swing of the hand
+_SPEEDS = (0.3, 4.0)  # pixels a frame, from a slow pan to a brisk walk
 
 
 def film_clip(number: int, held_out: bool) -> Generator[np.ndarray, None, None]:

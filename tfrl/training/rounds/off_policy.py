@@ -19,6 +19,7 @@ from tfrl.model.model import Model
 from tfrl.nets.off_policy import BehaviourPolicy
 from tfrl.ops.holds import run_starts
 from tfrl.replay.store import Slots
+from tfrl.rollouts.bonus_payer import BonusPayer
 from tfrl.rollouts.exploration import draw_perturbations, scheduled_randomness
 from tfrl.rollouts.replay_writer import Recorder
 from tfrl.training.rounds.replays import make_replay
@@ -35,6 +36,7 @@ class Iteration:
     random: np.random.Generator  # for this rank's samples
     noise: np.ndarray  # [T, N, ...], for this rank's actions
     stored: int  # the steps that all ranks' replays have been given
+    payer: BonusPayer | None
     updates: list[Metrics] = field(default_factory=list)
 
 
@@ -54,8 +56,14 @@ class OffPolicyRound(Round):
         randomness = self._randomness(fraction_done, stored)
         noise = self._draw_noise(iteration, randomness) if self._job.env_indices else None
         random = stream(self._seed, "replay", iteration, world.rank)
-        metrics = self._learn(Iteration(fraction_done, stopwatch, random, cast(np.ndarray, noise), stored))
+        payer = None
+        if model.reward_models:
+            payer = BonusPayer(self._runner, model.mixer, self._key(iteration), len(randomness), model.frame_stack)
+        metrics = self._learn(Iteration(fraction_done, stopwatch, random, cast(np.ndarray, noise), stored, payer))
         metrics |= {"gradient_steps": self._learner.steps, "random_actions": float(randomness.mean())}
+        metrics = prefixed(model.learner_name, metrics)
+        if payer:
+            metrics |= self._train_reward_models(payer.segment(), stopwatch)
 
         vectors, recorder.vectors = recorder.vectors, []
         model.reader.measure(map(np.concatenate, [vectors] if vectors else []), world, images=False)
@@ -64,7 +72,7 @@ class OffPolicyRound(Round):
             recent = next((each for each in world.collect(recent) if each is not None), None)
         recorder.recent.clear()
         stats = self._runner.take_stats().pooled(world)
-        return Outcome(stats, prefixed(model.learner_name, metrics), lambda count: np.array(recent)[-count:], {})
+        return Outcome(stats, metrics, lambda count: np.array(recent)[-count:], {})
 
     def _randomness(self, fraction_done: float, stored: int) -> np.ndarray:
         layout, config = self._job.layout, self._model.config
@@ -94,7 +102,7 @@ class OffPolicyRound(Round):
 
     def _act(self, now: Iteration, part: int) -> list[Slots]:
         steps = self._job.layout.steps
-        return self._recorder.record(now.noise[part * steps : (part + 1) * steps], now.stopwatch)
+        return self._recorder.record(now.noise[part * steps : (part + 1) * steps], now.stopwatch, now.payer)
 
     def _store(self, now: Iteration, segment: list[Slots]) -> None:
         now.stopwatch.switch("replay")

@@ -7,7 +7,7 @@ from typing import cast
 import numpy as np
 
 from tfrl.config.run import RewardSettings
-from tfrl.core.data import Batch, Metrics, PhysicsState, RewardStream, Segment, State, average, flat
+from tfrl.core.data import Batch, Metrics, PhysicsState, RewardStream, Segment, average, flat
 from tfrl.job.job import Job
 from tfrl.job.progress import Stopwatch
 from tfrl.learners import Learner
@@ -45,10 +45,7 @@ class OnPolicyRound(Round):
         segment = concat_segments([batch.segment for batch in now.batches])
         returns = np.concatenate([batch.returns for batch in now.batches])
         learned["explained_variance"] = explained_variance(segment.values[: segment.size, 0], returns[:, 0], world)
-        metrics = prefixed(model.learner_name, learned) | model.mixer.report()
-        with stopwatch.part("reward"):
-            for name, reward_model in model.reward_models.items():
-                metrics |= prefixed(name, reward_model.update(segment))
+        metrics = prefixed(model.learner_name, learned) | self._train_reward_models(segment, stopwatch)
         # Only now, so that the updates saw the observations just as the policy did when it acted.
         model.reader.measure((segment.observations[rows] for rows in [slice(segment.size)]), world, images=False)
         if now.trail:
@@ -95,22 +92,6 @@ class OnPolicyRound(Round):
     def _update(self, now: Iteration, batch: Batch) -> Metrics:
         with now.stopwatch.part("update"):
             return cast(Learner, self._model.learner).update(batch, now.fraction_done)
-
-    def _start_episodes(self) -> None:
-        super()._start_episodes()
-        self._model.mixer.start_episodes(self._job.envs.num_envs)
-
-    def env_states(self) -> list[State]:
-        mixer = self._model.mixer
-        return [state | {"sums": mixer.env_state(env)} for env, state in enumerate(super().env_states())]
-
-    def load_env_states(self, states: Sequence[State | None]) -> bool:
-        self._model.mixer.start_episodes(len(states))
-        is_exact = super().load_env_states(states)
-        for env, state in enumerate(states):
-            if state and is_exact:
-                self._model.mixer.load_env_state(env, state["sums"])
-        return is_exact
 
 
 def estimate_advantages(segment: Segment, streams: Sequence[RewardStream], lam: float) -> tuple[np.ndarray, np.ndarray]:

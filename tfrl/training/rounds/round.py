@@ -8,7 +8,7 @@ import numpy as np
 
 from tfrl.config.policy import PolicySettings
 from tfrl.config.run import RunSettings
-from tfrl.core.data import Metrics, State
+from tfrl.core.data import Metrics, Segment, State
 from tfrl.core.randomness import Key
 from tfrl.job.console import say
 from tfrl.job.job import Job
@@ -34,6 +34,7 @@ class Round:
         self._job, self._model, self._world = job, model, job.world
         self._seed = job.config[RunSettings].seed
         self._runner = EnvRunner(job.envs, job.env_indices, model.policy)
+        self._mixes = "rollout" in job.config.tags or bool(model.reward_models)
 
     def start(self) -> None:
         """Measures the observations of a random policy if they are still unknown, then starts every episode."""
@@ -48,11 +49,17 @@ class Round:
         raise NotImplementedError
 
     def env_states(self) -> list[State]:
-        return self._runner.env_states()
+        states, mixer = self._runner.env_states(), self._model.mixer
+        return [state | {"sums": mixer.env_state(env)} for env, state in enumerate(states)] if self._mixes else states
 
     def load_env_states(self, states: Sequence[State | None]) -> bool:
         """Returns whether every environment carries on exactly."""
-        return self._runner.load_env_states(states)
+        self._model.mixer.start_episodes(len(states))
+        is_exact = self._runner.load_env_states(states)
+        for env, state in enumerate(states):
+            if state and is_exact and self._mixes:
+                self._model.mixer.load_env_state(env, state["sums"])
+        return is_exact
 
     def replay_states(self) -> list[State]:
         """An entry for each environment whose past this rank keeps."""
@@ -73,6 +80,15 @@ class Round:
 
     def _start_episodes(self) -> None:
         self._runner.reset()
+        self._model.mixer.start_episodes(self._job.envs.num_envs)
+
+    def _train_reward_models(self, segment: Segment, stopwatch: Stopwatch) -> Metrics:
+        """Returns their metrics, and what they have paid."""
+        metrics = self._model.mixer.report()
+        with stopwatch.part("reward"):
+            for name, reward_model in self._model.reward_models.items():
+                metrics |= prefixed(name, reward_model.update(segment))
+        return metrics
 
     def _key(self, iteration: int, part: int = 0) -> Key:
         return Key(self._seed, iteration, self._job.env_indices, self._job.layout.total_envs, part)

@@ -1,0 +1,8 @@
+# As explore, but with the task's reward, for tasks that seldom pay it.
+config: explore
+env: dmc/cartpole-swingup_sparse
+frame_skip: 4
+gamma: 0.97
+ext_coeff: 1
+int_coeff: 0.5
+num_timesteps: 1_500_000

@@ -1,0 +1,129 @@
+"""`rdb` against its formulas, and on a task whose distractor it must leave out."""
+
+import gymnasium
+import numpy as np
+import pytest
+
+from tests.parts import first_batch, next_segment, small
+from tests.toys import Matching
+from tfrl.nets.weights import Networks
+from tfrl.ops.patches import patch_corners
+from tfrl.rewards import control_features, robust
+from tfrl.rewards.memories import memories_by_row
+from tfrl.runtime.backend import tf
+
+
+def trained(**settings):
+    """A bonus after one update, and a new segment in which episodes end."""
+    tiny = {"image_size": 16, "max_episode_steps": 11, "total_frames": 32}
+    agent = small("PPO", "dmc/reacher-easy", **tiny | settings)
+    model, batch = first_batch(agent)
+    model.bonus.update(batch.segment)
+    return model, next_segment(agent, part=1)
+
+
+@pytest.fixture(scope="module")
+def subject():
+    return trained()
+
+
+def test_the_bonus_is_the_root_of_the_kl_times_the_distance_from_the_episodes_past(subject, monkeypatch):
+    monkeypatch.setattr(robust, "REMEMBERED", 4)
+    model, segment = subject
+    bonus, rows = model.bonus, np.arange(segment.size)
+    steps = model.maker.of_segment(segment, rows)
+    paid = bonus.reward(steps.including(memories=lambda: memories_by_row([{} for _ in range(8)], segment.ended)))
+
+    before, after = bonus.features(steps.observations), bonus.features(steps.next_observations)
+    mean, std = bonus.bottleneck.posterior([bonus.bottleneck.encoder([before]), tf.constant(steps.actions)])
+    kl = np.sum(np.square(mean) + np.square(std) - 1 - 2 * np.log(std), axis=1) / 2
+    episodes = [[] for _ in range(8)]
+    assert segment.ended.any()
+    for row in rows:
+        seen = episodes[row % 8] or [before[row]]
+        nearest = sorted(np.linalg.norm(each - after[row]) for each in seen[-4:])[:3]
+        assert paid[row] == pytest.approx(np.sqrt(kl[row]) * np.mean(nearest), rel=1e-3)
+        episodes[row % 8] = [] if steps.ended[row] else [*seen, after[row]]
+
+
+@pytest.mark.parametrize("length", [16, pytest.param(3, marks=pytest.mark.slow)])
+def test_the_features_losses_equal_their_formulas_and_pair_no_two_episodes(subject, length):
+    model, segment = subject if length == 16 else trained(nsteps_per_seg=length)
+    control, windows = model.bonus.control, np.arange(8 * control_features.window_count(length))
+    found = control.train(segment, [windows], step_size=0.0)
+
+    inputs = model.reader.take(segment.observations, np.arange(segment.size + 8))
+    features = control._encode(inputs)[0].numpy().reshape(length + 1, 8, -1)
+    inverse = reward = 0.0
+    for window in windows:
+        env, start = window % 8, window // 8 * 8
+        for horizon in (1, 2, 4):
+            for time in range(start, start + 8 - horizon):
+                if time + horizon > length or segment.ended[time : time + horizon, env].any():
+                    continue
+                first, last = features[time, env], features[time + horizon, env]
+                guess = control._guess(np.concatenate([first, last - first, [horizon / 4]])[None]).numpy()[0]
+                sums = [segment.executed[time : time + k, env].sum(axis=0) / k**0.5 for k in range(1, horizon + 1)]
+                inverse += np.mean((guess[: 2 * horizon] - np.concatenate(sums)) ** 2) / (8 - horizon) / 3
+                if horizon == 1:
+                    scaled = (segment.rewards[time, env] - control._rewards.mean) / control._rewards.std
+                    reward += (guess[-1] - np.clip(scaled, -5, 5)) ** 2 / 7
+    assert found["inverse_error"] == pytest.approx(inverse / len(windows), rel=1e-3)
+    assert found["reward_error"] == pytest.approx(reward / len(windows), rel=1e-3)
+
+
+def test_the_sketch_is_the_slow_waves_of_the_first_layers_energy_and_each_part_has_unit_variance(subject):
+    model, segment = subject
+    control = model.bonus.control
+    variances = control.remeasured(segment.observations, segment.size)[: segment.size].var(axis=0)
+    assert [variances[:16].sum(), variances[16:].sum()] == pytest.approx([1, 1], rel=1e-2)
+    inputs = model.reader.take(segment.observations, np.arange(segment.size))
+    energy = np.square(control._encode(inputs)[1][0]).sum(axis=2)
+    y, x = np.pi * patch_corners(16, 16).T / 12
+    waves = [np.cos(i * y) * np.cos(j * x) for i in range(4) for j in range(4) if i or j]
+    totals = energy.sum(axis=1, keepdims=True)
+    expected = energy @ np.transpose(waves) / (totals + 0.3 * totals.mean())
+    np.testing.assert_allclose(control._normalized(control._raw(inputs))[:, 16:], expected, atol=1e-4)
+
+
+def test_without_a_task_reward_the_features_never_hear_of_it():
+    agent = small("PPO", Matching, curiosity="rdb", ext_coeff=0)
+    model, batch = first_batch(agent)
+    batch.segment.rewards[:] = np.nan
+    assert "reward_error" not in model.bonus.update(batch.segment)
+    assert all(np.isfinite(each).all() for each in Networks(top=model.bonus.control._top).state()["top"])
+
+
+class Distracted(gymnasium.Env):
+    """Shows a place that the action moves, a light that decides the reward, and eight slow drifts that mean nothing."""
+
+    observation_space = gymnasium.spaces.Box(-np.inf, np.inf, (10,))
+    action_space = gymnasium.spaces.Box(-1, 1, (1,))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.state, self.steps = self.np_random.normal(size=10).astype(np.float32), 0
+        return self.state.copy(), {}
+
+    def step(self, action):
+        reward, self.steps = float(self.state[1]), self.steps + 1
+        self.state[0] = 0.8 * self.state[0] + action[0]
+        self.state[1:] = 0.9 * self.state[1:] + 0.44 * self.np_random.normal(size=9)
+        return self.state.copy(), reward, False, self.steps == 50, {}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_paid", [True, pytest.param(False, marks=pytest.mark.full)])
+def test_the_features_hold_what_is_controlled_or_paid_for_and_little_else(is_paid):
+    settings = {"curiosity_lr": 3e-3, "curiosity_minibatches": 8, "feature_size": 32, "nsteps_per_seg": 128, "lr": 1e-9}
+    agent = small("PPO", Distracted, curiosity="rdb", ext_coeff=float(is_paid), **settings).learn(100_000)
+    states = np.random.default_rng(0).normal(size=(2, 1000, 10)).astype(np.float32)
+
+    def sensitivity(entries):
+        changed = states[0].copy()
+        changed[:, entries] = states[1][:, entries]
+        return np.square(agent._model.bonus.features(changed) - agent._model.bonus.features(states[0])).sum(1).mean()
+
+    place, light, drifts = sensitivity([0]), sensitivity([1]), sensitivity(range(2, 10))
+    assert place > 5 * drifts
+    assert light > 5 * drifts if is_paid else light < drifts
