@@ -5,4 +5,7 @@ frame_skip: 4
 gamma: 0.97
 ext_coeff: 1
 int_coeff: 0.5
+nsteps_per_seg: 32
+batch_size: 512
+lr: 0.0015
 num_timesteps: 1_500_000

@@ -4,5 +4,8 @@ curiosity: rdb
 ext_coeff: 0
 int_coeff: 1
 curiosity_minibatches: 16
+nsteps_per_seg: 16
+batch_size: 256
+lr: 0.002
 vf_coeff: 1
 num_timesteps: 300_000

@@ -5,6 +5,10 @@ aux_coeff: 4
 privileged: [states]
 teacher_steps: 700_000
 num_timesteps: 500_000
+nsteps_per_seg: 16       # a teacher's signal is not noisy, so many small steps serve better
+batch_size: 256
+nepochs: 3
+lr: 0.002
 weight_decay: 0.1
 by_env:
   dmc/walker-*: {teacher_steps: 500_000, num_timesteps: 250_000}

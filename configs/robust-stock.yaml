@@ -4,4 +4,5 @@ img_source: none
 aux_losses: [consistency, sparsity]
 augmentations: [color, backdrop, overlay]
 num_timesteps: 500_000
+lr: 0.002
 weight_decay: 0.1

@@ -10,13 +10,15 @@ frame_stack: 2
 frame_skip: 4
 encoder: keypoints
 aux_losses: [sparsity]
-num_envs: 128            # each shows one clip, so a batch has many
-nsteps_per_seg: 16
-batch_size: 256
-weight_decay: 0.3        # what the encoder learned of the video fades, since no gradient keeps it up
+weight_decay: 0.5
+num_envs: 128
+nsteps_per_seg: 32
+batch_size: 512
+nepochs: 2
+lr: 0.0015
 vf_coeff: 1
 ent_coeff: 0
-num_timesteps: 1_000_000
+num_timesteps: 1_500_000
 
 # With --algo trpo
 timesteps_per_batch: 4096
@@ -26,9 +28,9 @@ vf_batch_size: 256
 lambda: 0.8
 
 by_env:
-  dmc/cartpole-*: {frame_skip: 8, gamma: 0.93, vf_coeff: 4, aux_coeff: 1.5, ent_coeff: 0.001, num_timesteps: 1_400_000}
-  dmc/reacher-*: {frame_skip: 8, vf_coeff: 0.5}
-  dmc/ball_in_cup-*: {frame_skip: 8}
-  dmc/finger-*: {frame_skip: 2, lambda: 0.9, num_timesteps: 1_500_000}
-  dmc/cheetah-*: {frame_skip: 6, lambda: 0.9, log_std_init: -0.7, num_timesteps: 1_500_000}
-  dmc/walker-*: {vf_coeff: 4, log_std_init: -0.3}
+  dmc/cartpole-*: {frame_skip: 8, gamma: 0.93, vf_coeff: 4, aux_coeff: 1.5, ent_coeff: 0.001}
+  dmc/reacher-*: {frame_skip: 8, vf_coeff: 0.5, num_timesteps: 1_200_000}
+  dmc/ball_in_cup-*: {frame_skip: 8, nepochs: 3, num_timesteps: 1_000_000}
+  dmc/finger-*: {frame_skip: 2, lambda: 0.9}
+  dmc/cheetah-*: {frame_skip: 6, lambda: 0.9, log_std_init: -0.7}
+  dmc/walker-*: {vf_coeff: 4, log_std_init: -0.3, nepochs: 3, num_timesteps: 1_000_000}

@@ -55,7 +55,9 @@ class ActorCriticSettings(GradientSettings):
 class MinibatchSettings(ActorCriticSettings):
     title = "Minibatches"
 
-    nepochs: int = setting(10, "passes over each batch", minimum=1, when={"ppo dmc patches": 3, "pixels": 4})
+    nepochs: int = setting(
+        10, "passes over each batch", minimum=1, when={"ppo dmc robust": 2, "ppo dmc patches": 3, "pixels": 4}
+    )
     nminibatches: int = setting(8, "gradient steps per pass", minimum=1, when={"instance": 32})
     weight_decay: float = setting(
         0.0,
@@ -63,7 +65,7 @@ class MinibatchSettings(ActorCriticSettings):
         only="ppo|own_learner",
         minimum=0,
         maximum=10,
-        when={"ppo dmc robust": 0.3},
+        when={"ppo dmc robust": 0.5},
     )
 
     def minibatch_count(self, samples: int) -> int:

@@ -46,7 +46,7 @@ class RolloutSettings(Section):
     envs_per_process: int | None = setting(None, "environments on each rank, instead of num_envs", minimum=1)
     nsteps_per_seg: int = setting(
         256,
-        "steps in a segment; all but PPO learn after each one (PPO on DMC pixels: 2,048 ÷ envs, from 32 to 128)",
+        "steps in a segment; all but PPO learn after each one (PPO on DMC pixels: 4,096 ÷ envs, from 32 to 128)",
         only="ppo|option_ppo|a2c|a3c|off_policy|own_learner",
         minimum=1,
         when={
