@@ -40,7 +40,7 @@ def test_what_the_user_sees(run):
     assert result.stderr == ""
     assert logdir.name.startswith("my-trial-")
     for once in (
-        "PPO with the cdb bonus",
+        "PPO with the rdb bonus",
         "fast renderer",
         "8 envs × 16 steps",
         "2 on 1 host",
@@ -73,7 +73,7 @@ def test_the_run_directory(run):
     assert [(int(row["timesteps"]), int(row["frames"])) for row in rows] == [(128 * i, 1024 * i) for i in range(1, 5)]
     wanted = ["explained_variance", "approximate_kl", "clip_fraction", "entropy", "gradient_norm"]
     assert all(
-        rows[-1][name] for name in ["cdb/kl", "cdb/nce", "cdb/feature_variance", *(f"ppo/{each}" for each in wanted)]
+        rows[-1][name] for name in ["rdb/kl", "rdb/nce", "rdb/feature_variance", *(f"ppo/{each}" for each in wanted)]
     )
     assert sum(float(cell) for name, cell in rows[-1].items() if name.startswith("time/")) == pytest.approx(1)
     assert [row["l"] for row in episodes] == ["20"] * 18  # staggering abandons 7 of the 8 first episodes
@@ -86,8 +86,8 @@ def test_the_run_directory(run):
 
 def test_tensorboard_has_scalars_hyperparameters_and_a_gif(run):
     values = {value.tag: value for _, value in jobs.event_values(run[0])}
-    assert jobs.scalar_steps(run[0], "cdb/kl") == [128, 256, 384, 512]
-    assert {"5 Speed/steps per second", "4 Controllable bottleneck/KL divergence"} <= values.keys()
+    assert jobs.scalar_steps(run[0], "rdb/kl") == [128, 256, 384, 512]
+    assert {"5 Speed/steps per second", "4 Robust bottleneck/KL divergence"} <= values.keys()
     assert b"loss_kl_weight" in values["_hparams_/session_start_info"].metadata.plugin_data.content
     gif = Image.open(io.BytesIO(values["agent_view"].image.encoded_image_string))
     assert (gif.format, gif.size, gif.n_frames) == ("GIF", (84, 84), 64)

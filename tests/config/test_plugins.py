@@ -122,7 +122,6 @@ def test_python_passes_objects(mine):
         ("--curiosity mine.py:Counts --cell_size 0", "cell_size must be above 0"),
         ("--curiosity mine.py:Counts --cell_sise 1", "did you mean --cell_size"),
         ("--cell_size 1", "unknown setting --cell_size"),
-        ("--curiosity mine.py:Counts --algo dqn", "curiosity would be ignored"),
         ("--curiosity mine.py:Count", "mine.py has no Count; did you mean Counts"),
         ("--curiosity mien.py:Counts", "there is no file"),
         ("--curiosity mine.py", "or your own as file.py:Object"),

@@ -157,7 +157,7 @@ def test_a_runs_settings_repeat_it(tmp_path, preset):
     first = values("--config", preset, tags=tags)
     (tmp_path / "config.yaml").write_text(files.dump(first))
     assert values("--config", tmp_path, tags=tags) == first
-    if preset.startswith("robust"):  # which have settings for TRPO too
+    if preset.startswith(("robust", "explore")):  # which have settings for TRPO too
         first |= values("--config", preset, "--algo", "trpo", tags=tags)
     if preset != "debug":  # which suits every kind of run
         assert merge(layers("--config", preset)).keys() <= first.keys()

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from tests.envs.support import SMALL, batch_of, needs_gl, settings_of
+from tfrl.config.environment import EnvSettings
 from tfrl.core.errors import InputError
-from tfrl.envs.backgrounds import make_background
+from tfrl.envs.backgrounds import library, make_background
 from tfrl.envs.backgrounds.library import load_pool
 from tfrl.envs.dmc.distraction import SCALES, Distraction
 from tfrl.render import load_suite
@@ -33,15 +34,16 @@ def test_a_colour_is_flat_and_noise_is_uniform():
 
 
 def test_video_plays_one_clip_back_and_forth():
-    pool = load_pool(settings_of(**SMALL), 32, evaluation=False)
+    pool = load_pool(settings_of(**SMALL, color_video=False), 32, evaluation=False)
     number = {frame.tobytes(): place for place, frame in enumerate(pool.frames)}
-    played = np.array([number[frame.tobytes()] for frame in episode("video", 0, steps=200)])
+    played = np.array([number[frame.tobytes()] for frame in episode("video", 0, steps=200, color_video=False)])
     assert set(np.diff(played)) == {-1, 1}
     assert set(played) in (set(range(50)), set(range(50, 100)))
 
 
-def test_generated_clips_are_textured_smooth_in_time_and_held_out():
-    training, held_out = (load_pool(settings_of(**SMALL), 32, evaluation) for evaluation in (False, True))
+def test_grey_clips_are_textured_smooth_in_time_and_held_out():
+    grey = settings_of(**SMALL, color_video=False)
+    training, held_out = (load_pool(grey, 32, evaluation) for evaluation in (False, True))
     clip = training.clip(0).astype(float)
     motion = np.abs(np.diff(clip, axis=0)).mean()
     assert clip.std(axis=(1, 2)).min() > 15
@@ -52,9 +54,14 @@ def test_generated_clips_are_textured_smooth_in_time_and_held_out():
 
 @pytest.mark.parametrize(
     ("values", "channels"),
-    [({}, 1), ({"color_video": True}, 3), ({"distraction": "easy"}, 3), ({"distraction": "easy", "color_video": 0}, 1)],
+    [
+        ({}, 3),
+        ({"distraction": "easy", "color_video": 0}, 1),
+        ({"distractor_version": 1}, 1),
+        ({"distractor_version": 1, "distraction": "easy"}, 3),
+    ],
 )
-def test_clips_are_grey_unless_asked_or_distracted(values, channels):
+def test_clips_are_in_colour_unless_asked_or_in_a_released_run(values, channels):
     assert episode("video", 0, **values).shape[-1] == channels
 
 
@@ -134,9 +141,16 @@ def test_both_renderers_show_the_same_distraction():
         ({"img_source": "none", "color_video": True}, "color_video needs"),
         ({"img_source": "none", "keep_floor": False}, "keep_floor cannot be off"),
         ({"distraction_dynamic": True}, "distraction_dynamic needs"),
-        ({"total_frames": 1e7}, "total_frames must be at most 152174"),
+        ({"total_frames": 1e7}, "total_frames must be at most 50724"),
     ],
 )
 def test_contradictory_settings_are_refused(values, message):
     with pytest.raises(InputError, match=message):
         batch_of(**values)
+
+
+@pytest.mark.parametrize("asked", [100, 8000])
+def test_a_pool_that_only_a_default_makes_too_large_is_cut_with_a_warning(monkeypatch, caplog, asked):
+    monkeypatch.setattr(library, "POOL_LIMIT", 120 * 8 * 8)
+    assert len(library.load_pool(EnvSettings(total_frames=asked), 8, evaluation=False).frames) == 40
+    assert f"only 40 of {asked} frames" in caplog.text

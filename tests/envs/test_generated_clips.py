@@ -46,4 +46,4 @@ def test_grey_clips_and_a_released_runs_colour_clips_come_from_the_first_generat
     released = saved_layer({"settings": {"color_video": True, "total_frames": 50}}).values
     assert not np.array_equal(pool_of(color_video=True, total_frames=50).frames, first)  # and is in the cache first
     assert np.array_equal(pool_of(**released).frames, first)
-    assert np.array_equal(pool_of(total_frames=50).frames, to_grey(first))
+    assert np.array_equal(pool_of(color_video=False, total_frames=50).frames, to_grey(first))

@@ -73,7 +73,7 @@ def test_a_vector_takes_gymnasiums_wrappers_and_renders():
 def test_backgrounds_are_off_unless_asked_for(tmp_path):
     write_animation(tmp_path / "a.gif", [np.zeros((8, 8), np.uint8)], 10)
     assert "stock sky and floor" in tfrl.make_env("dmc/cartpole-swingup").batch.description
-    assert "grey video" in tfrl.make_env("dmc/cartpole-swingup", resource_files=tmp_path).batch.description
+    assert "colour video" in tfrl.make_env("dmc/cartpole-swingup", resource_files=tmp_path).batch.description
 
 
 @pytest.mark.parametrize(

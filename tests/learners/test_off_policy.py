@@ -195,7 +195,7 @@ def test_without_its_replay_a_checkpoint_resumes_with_a_warning(tmp_path, caplog
         ("DDPG", Reaching, {"n_step": 3}, "her needs n_step 1"),
         ("DQN", Reaching, {}, "at most 4,096 actions"),
         ("DQN", Matching, {"priority_alpha": 0.5}, "would be ignored"),
-        ("DQN", Matching, {"curiosity": "rnd"}, "would be ignored"),
+        ("DQN", Matching, {"curiosity": "rnd", "int_gamma": 0.9}, "would be ignored"),
         ("DQN", Matching, {"batch_size": None}, "must be a number"),
         ("DQN", Matching, {"target_update_interval": 5}, "target_period"),
         ("DQN", Matching, {"buffer_size": 10**13, "num_timesteps": 10**13}, "lower buffer_size"),

@@ -26,6 +26,7 @@ from tfrl.nets.inputs import ImageInput
 from tfrl.ops.moments import Moments
 from tfrl.ops.patches import patch_corners
 from tfrl.report.runs import find_runs
+from tfrl.runtime.backend import keras
 from tfrl.training.teaching import untrained_teacher
 
 TINY = {"image_size": 16, "max_episode_steps": 12, "total_frames": 32, "num_envs": 8, "nsteps_per_seg": 16}
@@ -158,7 +159,7 @@ def test_other_learners_get_the_same_disguises_and_resume_exactly(kind, tmp_path
 
 def test_the_student_copies_the_teacher_that_its_run_trained_and_acts_from_pixels(tmp_path):
     agent = taught(tmp_path).learn()
-    teacher, (loss,) = tfrl.load(tmp_path / "teacher"), agent._model.policy.auxiliary.losses
+    teacher, (loss, _) = tfrl.load(tmp_path / "teacher"), agent._model.policy.auxiliary.losses
     model, segment = agent._model, next_segment(agent)
     states = flat(segment.privileged["states"])
     means = loss.network(states)[0].numpy()
@@ -207,3 +208,14 @@ def test_a_signal_while_the_teacher_trains_loses_nothing(algo, ranks, tmp_path):
 def test_what_cannot_work_is_refused(kind, env, settings, complaint):
     with pytest.raises(tfrl.InputError, match=complaint):
         small(kind, env, **settings)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["PPO", pytest.param("TRPO", marks=pytest.mark.full)])
+def test_the_default_recipe_yields_to_a_torso_from_python_and_survives_a_frozen_one(kind, tmp_path):
+    tiny = {"image_size": 16, "curiosity": "none"}
+    own = small(kind, "dmc/cartpole-swingup", policy_kwargs={"torso": keras.layers.Flatten}, **tiny).learn(128)
+    assert own.settings["aux_losses"] == []
+    first = small(kind, "dmc/cartpole-swingup", logdir=tmp_path, **tiny).learn(128)
+    frozen = small(kind, "dmc/cartpole-balance", init_from=tmp_path, freeze_encoder=True, **tiny).learn(128)
+    np.testing.assert_equal(frozen._model.policy.encoder.get_weights(), first._model.policy.encoder.get_weights())

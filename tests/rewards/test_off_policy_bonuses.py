@@ -45,7 +45,7 @@ def test_the_replay_keeps_the_task_reward_plus_the_bonus_over_its_root_mean_squa
     np.testing.assert_array_equal(segment.observations[segment.next_rows[:-1, 0]], store["observation"][steps[:-1] + 1])
 
 
-@pytest.mark.parametrize(("curiosity", "learner"), tiered(CASES, slow=[("rdb", "SAC"), ("e3b", "DQN")], name="-".join))
+@pytest.mark.parametrize(("curiosity", "learner"), tiered(CASES, slow=[("e3b", "DQN")], name="-".join))
 def test_it_trains_and_resumes_exactly(tmp_path, curiosity, learner):
     env = functools.partial(Matching, "vector", "box" if learner in ("SAC", "DDPG") else "discrete")
 

@@ -20,7 +20,7 @@ from tfrl.model.coverage import Visits
 from tfrl.world import SoloWorld
 
 TASK = {"env": "dmc/cartpole-swingup", "frame_skip": 8}
-PIXELS = EnvSettings(**TASK, obs="pixels", image_size=32, frame_stack=3, total_frames=200)
+PIXELS = EnvSettings(**TASK, obs="pixels", image_size=32, frame_stack=3, total_frames=200, color_video=False)
 
 
 def random_rollout(policy, iterations=10, **settings):
@@ -153,7 +153,7 @@ def test_the_command(tmp_path, capsys, monkeypatch, curiosity):
     assert (found["novelty_auc"] is None) == (curiosity == "none")
 
     assert cli.main(["probe", str(tmp_path), "--samples", "256"]) == 0
-    assert f"coverage_vs_random      {found['coverage_vs_random']:6.2f}" in capsys.readouterr().out
+    assert f"coverage_vs_random        {found['coverage_vs_random']:6.2f}" in capsys.readouterr().out
     for flags, cause in [(["--env", "dmc/pendulum-swingup"], "env must stay"), (["--frame_skip", "2"], "frame_skip")]:
         assert cli.main(["probe", str(tmp_path), *flags]) == 2
         assert cause in capsys.readouterr().err

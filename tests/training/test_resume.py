@@ -32,10 +32,11 @@ METHODS = {  # db's policy is large enough for the ranks to share out its Adam s
         "192",
     ],
     "cdb": ["--curiosity", "cdb", "--cdb_share", "--max_episode_steps", 21, "--image_size", 40, "--cdb_memory", 500],
+    "rdb": ["--max_episode_steps", 21, "--image_size", 16],
     "trpo": ["--algo", "trpo", "--env", "Pendulum-v1", "--max_episode_steps", 21, "--use_sde"],
     "gail": ["--algo", "gail", "--env", "tests.toys:Matching-v0"],
 }
-CASES = tiered(list(itertools.product(METHODS, (1, 2))), slow=[("db", 2), ("cdb", 2), ("trpo", 1), ("gail", 1)])
+CASES = tiered(list(itertools.product(METHODS, (1, 2))), slow=[("db", 2), ("rdb", 2), ("trpo", 1), ("gail", 1)])
 
 
 def interrupt(flags, logdir, ranks, after_rows, how):
@@ -48,7 +49,7 @@ def interrupt(flags, logdir, ranks, after_rows, how):
 @pytest.mark.parametrize(("method", "ranks"), CASES)
 def test_a_signal_and_then_sigkill_change_nothing(tmp_path, method, ranks):
     # The quick iterations of a run from states must not run out before the signals arrive.
-    steps = STEPS if method in ("db", "cdb") else 2 * STEPS
+    steps = STEPS if method in ("db", "cdb", "rdb") else 2 * STEPS
     flags = ["--config", "debug", "--num_timesteps", steps, "--save_freq", 128 * 5, "--threads", 1, *METHODS[method]]
     if method == "gail":
         flags += ["--expert_dataset", write_expert(tmp_path / "expert.npz", Matching())]

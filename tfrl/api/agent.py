@@ -117,7 +117,8 @@ class Agent(Answering):
             keywords["seed"] = self._world.broadcast(secrets.randbits(31))
         self._consent = Consent.take_from(keywords)
         given = read_layers(keywords | {"policy_kwargs": policy_kwargs}, self._consent, call_with(base, as_given(env)))
-        self._layers = without_new_meanings([*base, *given], self._world)
+        whole_images = [SettingsSource({"encoder": "nature"}, "preset")] if is_custom else []
+        self._layers = without_new_meanings([*base, *whole_images, *given], self._world)
         chosen = merge(self._layers)
         if self.algo and is_reference(chosen["algo"]):
             raise InputError(f"{type(self).__name__} has its own algorithm; use tfrl.Agent for {chosen['algo']}")

@@ -16,6 +16,8 @@ SCENES = (
 )
 """The published test scenes, which `envs/scenes.py` defines."""
 
+LARGEST_DEFAULT_POOL = 8000  # frames
+
 _LEVELS = ("none", "easy", "medium", "hard")
 _SCENE = "dmc pixels|mujoco"  # the second is a Gymnasium task that tfrl draws
 _SCREEN = "atari pixels|gym pixels"
@@ -76,7 +78,11 @@ class EnvSettings(Section):
     resource_files: tuple[str, ...] = setting((), "background clips or pictures (default: generated)", only=_SCENE)
     eval_resource_files: tuple[str, ...] = setting((), "backgrounds held out for evaluation", only=_SCENE)
     total_frames: int = setting(
-        1000, "background frames kept, over all clips", only=_SCENE, minimum=1, when={"ppo dmc|trpo dmc": 8000}
+        1000,
+        "background frames kept, over all clips",
+        only=_SCENE,
+        minimum=1,
+        when={"ppo dmc|trpo dmc": LARGEST_DEFAULT_POOL},
     )
     num_clips: int | None = setting(
         None, "the most clips that video uses (default: all, or as distraction says)", only=_SCENE, minimum=1

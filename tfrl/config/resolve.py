@@ -22,6 +22,7 @@ AnySection = TypeVar("AnySection", bound=Section)
 _DECIDING = {"algo", "gail_learner", "curiosity", "env", "env_kind", "obs", "torso", "use_sde", "returns", "lstm_size"}
 _DECIDING |= {"prioritized", "her", "exploration", "encoder", "aux_losses"}
 _SWITCHES = {"lstm_size": "recurrent", "prioritized": "priorities", "her": "her", "aux_losses": "auxiliary"}
+_LOSS_TAGS = {"inverse": "auxiliary", "sparsity": "auxiliary", "consistency": "consistency", "teacher": "teacher"}
 _ABOUT_FILES = {"resource_files", "eval_resource_files", "color_video"}
 
 
@@ -189,8 +190,7 @@ def _add_method_tags(values: Mapping[str, Any], env_tags: Set[str]) -> set[str]:
         if _applies(switch, tags) and chosen(switch):
             tags.add(tag)
     if "auxiliary" in tags:
-        tags |= {"teacher", "consistency"} & set(chosen("aux_losses"))
-        tags |= {"own_loss" for name in chosen("aux_losses") if is_reference(name)}
+        tags |= {_LOSS_TAGS.get(name, "own_loss") for name in chosen("aux_losses")}
     if {"continuous", "policy_gradient"} <= tags:
         tags.add("gsde" if chosen("use_sde") else "gaussian")
     return tags

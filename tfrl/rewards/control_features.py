@@ -7,8 +7,8 @@ An encoder learns from windows of consecutive observations, by three losses:
     reward    from those of neighbours, the task's reward, if the agent is paid any
     spread    each map of its first layer should respond in few places
 
-No distractor helps with the first two, so the third silences the first layer on it. The inverse loss is content with the
-joints that the actions drive, and would leave out a pole that only swings along. But the first layer is the same
+No distractor helps with the first two, so the third silences the first layer on it. The inverse loss is content with
+the joints that the actions drive, and would leave out a pole that only swings along. But the first layer is the same
 everywhere, and responds to that pole too. So a coarse sketch of where it responds joins the features.
 """
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tfrl.config.environment import EnvSettings
+from tfrl.config.environment import LARGEST_DEFAULT_POOL, EnvSettings
 from tfrl.core.endings import heartbeat
 from tfrl.core.errors import InputError
 from tfrl.envs.backgrounds.cache import cached_pool
@@ -33,10 +33,7 @@ log = logging.getLogger("tfrl")
 
 
 def load_pool(settings: EnvSettings, size: int, evaluation: bool) -> Pool:
-    total, color, video = settings.total_frames, settings.pool_in_color, settings.img_source == "video"
-    most_frames = POOL_LIMIT // (size * size * (3 if color else 1))
-    if total > most_frames:
-        raise InputError(f"total_frames must be at most {most_frames} at this image size (1 GiB), not {total}")
+    total, color, video = _frames_kept(settings, size), settings.pool_in_color, settings.img_source == "video"
     room = max(1, total // _SHORTEST_EXCERPT) if video else total
     wanted = (settings.num_clips or _CLIPS_BY_DISTRACTION.get(settings.distraction, total)) if video else total
     shape: dict[str, Any] = {"total_frames": total, "most_clips": min(room, wanted), "size": size, "color": color}
@@ -66,6 +63,17 @@ def load_pool(settings: EnvSettings, size: int, evaluation: bool) -> Pool:
             len(groups) * (_SHORTEST_EXCERPT if video else 1),
         )
     return pool
+
+
+def _frames_kept(settings: EnvSettings, size: int) -> int:
+    """Neither the default number of frames nor colour, which is a default too, may be the reason for an error."""
+    total, grey = settings.total_frames, POOL_LIMIT // (size * size)
+    most = grey // 3 if settings.pool_in_color else grey
+    if total > max(grey, LARGEST_DEFAULT_POOL):
+        raise InputError(f"total_frames must be at most {most} at this image size (1 GiB), not {total}")
+    if total > most:
+        log.warning("total_frames: only %d of %d frames of this size fit into the pool's 1 GiB", most, total)
+    return min(total, most)
 
 
 def _pool(clips: Sequence[Clip], shape: dict[str, Any], origin: list[Any]) -> Pool:
