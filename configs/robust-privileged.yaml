@@ -3,12 +3,15 @@ config: robust
 aux_losses: [teacher, sparsity]
 aux_coeff: 4
 privileged: [states]
-teacher_steps: 700_000
-num_timesteps: 500_000
+teacher_steps: 1_500_000
+num_timesteps: 700_000
 nsteps_per_seg: 16       # a teacher's signal is not noisy, so many small steps serve better
 batch_size: 256
 nepochs: 3
 lr: 0.002
 weight_decay: 0.1
 by_env:
-  dmc/walker-*: {teacher_steps: 500_000, num_timesteps: 250_000}
+  dmc/cartpole-*: {teacher_steps: 300_000}
+  dmc/ball_in_cup-*: {teacher_steps: 300_000}
+  dmc/reacher-*: {teacher_steps: 700_000}
+  dmc/walker-*: {frame_skip: 2}

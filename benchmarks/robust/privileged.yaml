@@ -3,7 +3,7 @@ config: robust-privileged
 resource_files: clips/train
 eval_resource_files: clips/test
 logdir: runs/robust-privileged
-eval_freq: 125_000
+eval_freq: 350_000
 eval_episodes: 30
 seeds: 3
 grid:

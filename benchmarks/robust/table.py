@@ -24,7 +24,7 @@ def rows_of(run: Path, study: str) -> list[dict[str, object]]:
         *earlier, last = csv.DictReader(file)
     if int(last["timesteps"]) < settings["num_timesteps"]:
         return []
-    variant = ",".join(part for part in run.name.split(",") if not part.startswith(("env=", "seed=")))
+    variant = ",".join(part for part in run.name.split(",") if not part.startswith(("env=", "eval_freq=", "seed=")))
     rows = []
     for column in (name for name in last if name.startswith("eval/") and name.endswith("episode_return")):
         early = [round(float(row[column])) for row in earlier if row[column] and int(row["frames"]) in MILLION]

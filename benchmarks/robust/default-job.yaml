@@ -1,0 +1,8 @@
+# The job with no flags, which trains under generated clips. Only its evaluation shows natural ones.
+eval_resource_files: clips/test
+logdir: runs/default-job
+eval_freq: 819_200
+eval_episodes: 30
+eval_scenes: [clean]
+ranks: 2
+seeds: 2
