@@ -3,15 +3,17 @@ config: robust
 aux_losses: [teacher, sparsity]
 aux_coeff: 4
 privileged: [states]
-teacher_steps: 1_500_000
-num_timesteps: 700_000
+teacher_steps: 300_000
+num_timesteps: 550_000
 nsteps_per_seg: 16       # a teacher's signal is not noisy, so many small steps serve better
 batch_size: 256
 nepochs: 3
 lr: 0.002
 weight_decay: 0.1
 by_env:
-  dmc/cartpole-*: {teacher_steps: 300_000}
-  dmc/ball_in_cup-*: {teacher_steps: 300_000}
-  dmc/reacher-*: {teacher_steps: 700_000}
-  dmc/walker-*: {frame_skip: 2}
+  dmc/cartpole-swingup: {teacher_steps: 70_000, num_timesteps: 700_000}
+  dmc/ball_in_cup-*: {teacher_steps: 70_000, num_timesteps: 350_000}
+  dmc/reacher-*: {frame_skip: 4, num_timesteps: 450_000}
+  dmc/finger-*: {gamma: 0.97, num_timesteps: 450_000}
+  dmc/cheetah-*: {frame_skip: 4, gamma: 0.97}
+  dmc/walker-*: {frame_skip: 2, gamma: 0.97}

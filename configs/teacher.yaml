@@ -1,13 +1,13 @@
-# PPO on the states of a control-suite task. It trains the teacher of `robust-privileged`.
-algo: ppo
+# SAC on the states of a control-suite task. It trains the teacher of `robust-privileged`.
+algo: sac
 env: dmc/cartpole-swingup
 obs: state
-num_envs: 128
-nsteps_per_seg: 16
-stagger: true
-batch_size: 256
-nepochs: 3
+hidden_sizes: [128, 128]
+num_envs: 32
+replay_ratio: 0.1
+batch_size: 192
+n_step: 3
+learning_starts: 4000
 lr: 0.002
 lr_schedule: linear
-lambda: 0.8
-hidden_sizes: [128, 128]
+num_timesteps: 200_000

@@ -2,9 +2,11 @@
 config: robust-stock
 eval_resource_files: clips/test
 logdir: runs/robust-stock
-eval_freq: 250_000
 eval_episodes: 30
 eval_scenes: [color_hard, video_hard]
 seeds: 2
 grid:
-  env: [dmc/cartpole-swingup, dmc/finger-spin, dmc/walker-walk]
+  task:  # each is evaluated every million frames
+    - {env: dmc/cartpole-swingup, eval_freq: 125_000}
+    - {env: dmc/finger-spin, eval_freq: 500_000}
+    - {env: dmc/walker-walk, eval_freq: 250_000}

@@ -30,7 +30,7 @@ from tfrl.runtime.backend import keras
 from tfrl.training.teaching import untrained_teacher
 
 TINY = {"image_size": 16, "max_episode_steps": 12, "total_frames": 32, "num_envs": 8, "nsteps_per_seg": 16}
-TAUGHT = {"teacher_steps": 2048, "num_timesteps": 256, **TINY}
+TAUGHT = {"teacher_steps": 4500, "num_timesteps": 256, **TINY}
 
 
 @pytest.fixture(autouse=True)
@@ -109,23 +109,38 @@ def scenes(stack, channels):
 
 
 @pytest.mark.parametrize(("stack", "channels"), [(2, 3), (3, 1), (1, 3)])
-def test_each_disguise_equals_its_formula_and_spares_half_of_the_images(stack, channels):
+def test_each_disguise_equals_its_formula_and_an_image_gets_one(stack, channels):
     images, source = scenes(stack, channels)
     draws = np.random.default_rng(0).random((64, disguises.DRAWS))
     clips = disguises._clips(8, 8, stack, channels).reshape(-1, *images.shape[1:])
-    first, second = (clips[(draws[:, column] * len(clips)).astype(int)] for column in (3, 4))
-    changes = draws[:, -12:].reshape(64, 3, 4)[:, :channels] - 0.5
+    chosen = clips[(draws[:, 1] * len(clips)).astype(int)]
+    changes = draws[:, 1:].reshape(64, 3, 4)[:, :channels] - 0.5
     centred = images.reshape(64, -1, channels) - 128.0
     recolored = 128 + centred + centred @ changes[..., :channels].swapaxes(1, 2) + 128 * changes[:, None, :, 3]
-    weights = draws[:, 6, None, None, None] / 2
+    weights = draws[:, 2, None, None, None] / 2
     formulas = {
         "color": np.clip(recolored, 0, 255).reshape(images.shape),
-        "backdrop": np.where(images == 250, images, first),
-        "overlay": (1 - weights) * images + weights * second,
+        "backdrop": np.where(images == 250, images, chosen),
+        "overlay": (1 - weights) * images + weights * chosen,
     }
-    for column, (kind, changed) in enumerate(formulas.items()):
-        expected = np.where(draws[:, column, None, None, None] < 0.5, changed, images)
-        np.testing.assert_allclose(disguises.disguise(images, source, [kind], draws), expected, atol=0.6)
+    for kind, changed in formulas.items():
+        np.testing.assert_allclose(disguises.disguise(images, source, [kind], draws), changed, atol=1)
+    mixed = np.choose((3 * draws[:, 0, None, None, None]).astype(int), list(formulas.values()))
+    np.testing.assert_allclose(disguises.disguise(images, source, list(formulas), draws), mixed, atol=1)
+
+
+def test_whitening_in_a_still_scene_does_not_blow_clips_up_and_is_saved(tmp_path):
+    def size_of_clips(agent):
+        source = agent._model.reader.inputs[0]
+        pixels = disguises._clips_for(source).reshape(-1, 6)
+        return ((pixels - pixels.mean(axis=0)) @ source._scale.numpy()).std(axis=0).max()
+
+    def trained(**settings):
+        return tfrl.PPO(config=["robust-stock", "debug"], **TINY | settings).learn(128)
+
+    prepared = trained(logdir=tmp_path)
+    assert size_of_clips(prepared) <= disguises.CLIP_SHARE**-0.5 < size_of_clips(trained(augmentations=["color"])) / 3
+    assert size_of_clips(tfrl.load(tmp_path)) == size_of_clips(prepared)
 
 
 def test_consistency_equals_its_formula_and_a_step_keeps_its_disguise_in_any_minibatch():
@@ -135,8 +150,8 @@ def test_consistency_equals_its_formula_and_a_step_keeps_its_disguise_in_any_min
     steps = policy.auxiliary.maker.of_segment(segment, rows)
     plain, disguised = (policy.encode(each).numpy() for each in (steps.inputs, steps.augmented_inputs))
     terms = policy.auxiliary.terms(policy.auxiliary.arguments(lambda _: steps), inputs=steps.inputs)
-    np.testing.assert_allclose(terms["consistency/loss"], np.square(plain - disguised).mean(axis=1), atol=1e-6)
-    assert 0.6 < (terms["consistency/loss"].numpy() > 0).mean() < 0.9
+    np.testing.assert_allclose(terms["consistency/loss"], 0.3 * np.square(plain - disguised).mean(axis=1), atol=1e-6)
+    assert (terms["consistency/loss"].numpy() > 0).mean() > 0.9
     some = policy.auxiliary.maker.of_segment(segment, rows[::-3])
     np.testing.assert_array_equal(some.augmented_inputs[0], steps.augmented_inputs[0][::-3])
 
@@ -162,8 +177,8 @@ def test_the_student_copies_the_teacher_that_its_run_trained_and_acts_from_pixel
     teacher, (loss, _) = tfrl.load(tmp_path / "teacher"), agent._model.policy.auxiliary.losses
     model, segment = agent._model, next_segment(agent)
     states = flat(segment.privileged["states"])
-    means = loss.network(states)[0].numpy()
-    np.testing.assert_allclose(np.clip(means, -1, 1), teacher.predict(states, deterministic=True)[0], atol=1e-5)
+    means = loss.network(states).numpy()
+    np.testing.assert_allclose(means, teacher.predict(states, deterministic=True)[0], atol=1e-5)
 
     steps = model.policy.auxiliary.maker.of_segment(segment, np.arange(len(states)))
     terms = model.policy.auxiliary.terms(model.policy.auxiliary.arguments(lambda _: steps), inputs=steps.inputs)
@@ -181,7 +196,7 @@ def test_the_student_copies_the_teacher_that_its_run_trained_and_acts_from_pixel
 @pytest.mark.parametrize(("algo", "ranks"), [("ppo", 2), pytest.param("trpo", 1, marks=pytest.mark.full)])
 def test_a_signal_while_the_teacher_trains_loses_nothing(algo, ranks, tmp_path):
     flags = ["--config", "robust-privileged", "debug", "--algo", algo, "--image_size", 16, "--total_frames", 32]
-    flags += ["--max_episode_steps", 12, "--teacher_steps", 30_000, "--num_timesteps", 256, "--threads", 1]
+    flags += ["--max_episode_steps", 12, "--teacher_steps", 12_000, "--num_timesteps", 256, "--threads", 1]
     straight, broken = tmp_path / "straight", tmp_path / "broken"
     jobs.train(*flags, "--logdir", straight, ranks=ranks)
     with jobs.started(jobs.command("-m", "tfrl.run", *flags, "--logdir", broken, ranks=ranks)) as process:

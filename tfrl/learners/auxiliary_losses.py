@@ -36,9 +36,11 @@ class Consistency(AuxiliaryLoss):
     The learner's own loss never sees a disguise, so its probability ratios and targets stay right.
     """
 
+    weight = 0.3  # more slows the learner down, since features that tell nothing agree best
+
     def loss(self, steps: Steps, encode: Encode) -> Terms:
         errors = encode(steps.augmented_inputs) - tf.stop_gradient(encode(steps.inputs))
-        return {"loss": tf.reduce_mean(tf.square(errors), axis=-1)}
+        return {"loss": self.weight * tf.reduce_mean(tf.square(errors), axis=-1)}
 
 
 class Sparsity(AuxiliaryLoss):
@@ -63,6 +65,8 @@ class Teacher(AuxiliaryLoss):
     Its features should also tell those states, which is a richer signal than a few actions are.
     """
 
+    action_std = 0.25  # enough to show the policy how to recover from its mistakes
+
     def build(self, feature_size: int) -> None:
         if not isinstance(getattr(self.policy, "head", None), GaussianHead) or self.policy.settings.squash_output:
             raise InputError("the teacher needs an on-policy learner with plain Gaussian actions")
@@ -75,10 +79,9 @@ class Teacher(AuxiliaryLoss):
         policy = cast(ActorCritic, self.policy)
         features = encode(steps.inputs)
         mean, std = policy.head.summary(policy.head(features))
-        wanted_mean, wanted_std = self.network(steps.states)
-        action_error = tf.reduce_mean(tf.square(mean - wanted_mean), axis=-1)
+        action_error = tf.reduce_mean(tf.square(mean - self.network(steps.states)), axis=-1)
         state_error = tf.reduce_mean(tf.square(self.head(features) - self.network.standardized(steps.states)), axis=-1)
-        loss = action_error + tf.reduce_mean(tf.square(tf.math.log(std / wanted_std)), axis=-1) + state_error
+        loss = action_error + tf.reduce_mean(tf.square(tf.math.log(std / self.action_std)), axis=-1) + state_error
         return {"loss": loss, "action_error": action_error, "state_error": state_error}
 
 

@@ -14,7 +14,8 @@ from tfrl.envs.backgrounds.library import load_pool
 from tfrl.nets.inputs import ImageInput
 from tfrl.nets.observations import Arrays, ObservationReader, Reader, ShrunkTable
 
-DRAWS = 24  # uniform numbers for each image
+DRAWS = 13  # uniform numbers for each image: one picks its disguise, which takes as many of the others as it needs
+CLIP_SHARE = 0.3  # of the clips' covariance, which whitening allows for
 _POOL_FRAMES, _POOL_SIDE = 8000, 48
 _LEAST_SPREAD = 6.0  # grey levels by which a pixel that has never changed may differ from its mean
 
@@ -25,6 +26,13 @@ class Disguiser:
     def __init__(self, reader: Reader, kinds: Sequence[str]) -> None:
         self._reader, self._kinds = reader, kinds
         self._latest: tuple[Key, Arrays] | None = None
+
+    def prepare_whitening(self) -> None:
+        """After the warm-up. A still scene hardly varies, so whitening that fits it alone would blow a clip up."""
+        if set(self._kinds) - {"color"}:
+            for source in self._reader.inputs:
+                if isinstance(source, ImageInput) and source.space.dtype == np.uint8:
+                    source.allow_for(_clips_for(source).reshape(-1, source.raw_shape[-1]), CLIP_SHARE)
 
     def of_arrays(self, observations: np.ndarray, random: np.random.Generator) -> Arrays:
         reader = self._plain_reader()
@@ -58,14 +66,14 @@ class Disguiser:
 def disguise(images: np.ndarray, source: ImageInput, kinds: Sequence[str], draws: np.ndarray) -> np.ndarray:
     """New uint8 images, [B, H, W, C], as `draws`, [B, DRAWS], decide.
 
-    color      half of them get a random affine map of their colours
-    backdrop   in half, a generated clip replaces the pixels that are within a sd or so of their usual value
-    overlay    half are blended with such a clip, which gets up to half of the weight
+    Each gets one of the `kinds`:
+
+    color      a random affine map of its colours
+    backdrop   a generated clip replaces the pixels that are within a sd or so of their usual value
+    overlay    a blend with such a clip, which gets up to half of the weight
     """
-    count, height, width, depth = images.shape
-    channels = 3 if depth // source.stack == 3 else 1
-    frames = images.reshape(count, height, -1, channels)
-    clips = _clips(height, width, depth // channels, channels)
+    clips = _clips_for(source)
+    frames = images.reshape(-1, *clips.shape[1:])
     if "backdrop" in kinds:
         if not source.standardized:
             raise InputError("the augmentation backdrop needs norm_obs, whose statistics say what a pixel usually is")
@@ -75,16 +83,15 @@ def disguise(images: np.ndarray, source: ImageInput, kinds: Sequence[str], draws
 
     results = np.empty_like(frames)
     for frame, result, draw in zip(frames, results, draws, strict=True):
-        recolors, replaces, overlays, first_clip, second_clip, tolerance, weight = draw[:7].tolist()
-        result[...] = frame
-        if "color" in kinds and recolors < 0.5:
-            cv2.transform(frame, _color_map(draw[-12:], channels), result)
-        if "backdrop" in kinds and replaces < 0.5:
-            reach = cv2.convertScaleAbs(spread, alpha=0.9 + 0.6 * tolerance)
-            is_usual = cv2.inRange(frame, cv2.subtract(mean, reach), cv2.add(mean, reach))
-            cv2.copyTo(clips[int(first_clip * len(clips))], is_usual, result)
-        if "overlay" in kinds and overlays < 0.5:
-            cv2.addWeighted(result, 1 - weight / 2, clips[int(second_clip * len(clips))], weight / 2, 0, result)
+        kind, clip, strength = kinds[int(draw[0] * len(kinds))], clips[int(draw[1] * len(clips))], float(draw[2])
+        if kind == "color":
+            cv2.transform(frame, _color_map(draw[1:], frame.shape[-1]), result)
+        elif kind == "backdrop":
+            reach = cv2.convertScaleAbs(spread, alpha=0.9 + 0.6 * strength)
+            result[...] = frame
+            cv2.copyTo(clip, cv2.inRange(frame, cv2.subtract(mean, reach), cv2.add(mean, reach)), result)
+        else:
+            cv2.addWeighted(frame, 1 - strength / 2, clip, strength / 2, 0, result)
     return results.reshape(images.shape)
 
 
@@ -93,6 +100,12 @@ def _color_map(draws: np.ndarray, channels: int) -> np.ndarray:
     changes = draws.reshape(3, 4)[:channels] - 0.5
     matrix = np.eye(channels) + changes[:, :channels]
     return np.column_stack([matrix, 128 * (1 - matrix.sum(axis=1) + changes[:, 3])])
+
+
+def _clips_for(source: ImageInput) -> np.ndarray:
+    depth = source.raw_shape[-1]
+    channels = 3 if depth // source.stack == 3 else 1
+    return _clips(*source.space.shape[:2], depth // channels, channels)
 
 
 @functools.cache

@@ -49,9 +49,6 @@ class ContinuousHead(Head):
         mean = self._mean(features)
         return tf.concat([mean, self.std(features) + tf.zeros_like(mean)], axis=-1)
 
-    def mean_weights(self) -> list[np.ndarray]:
-        return self._mean.get_weights()
-
     def distribution(self, parameters: tf.Tensor) -> tfd.Distribution:
         return diagonal_gaussian(*self.summary(parameters))
 

@@ -1,6 +1,6 @@
 """One simple space of an observation, as a network reads it: a vector, or an image."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -152,6 +152,13 @@ class ImageInput(Input):
         images = values.reshape(-1, *self._mean.shape)
         return {"values": images, "products": _channel_products(images)} if self._whitened else {"values": images}
 
+    def allow_for(self, pixels: np.ndarray, share: float) -> None:
+        """Whitens as if a `share` of the covariance of these pixels, [N, C], had been measured too."""
+        if self._whitened:
+            products, more = self.moments["products"], share * np.cov(pixels, rowvar=False)
+            self.moments["products"] = replace(products, mean=products.mean + more)
+            self.refresh()
+
     def forget(self) -> None:
         self._mean.assign(tf.zeros_like(self._mean))
         for scale in (self._scale, self._frame_scale):
@@ -162,7 +169,7 @@ class ImageInput(Input):
         one_grey_level = 1.0 if self.space.dtype == np.uint8 else 1 / 255  # the least sd, in case nothing moved
         if self._whitened:
             covariance = self.moments["products"].mean - _channel_products(pixels.mean[None])[0]
-            floor = max(pixels.variance.mean() / LARGEST_WHITENING_GAIN**2, one_grey_level**2)
+            floor = max(covariance.diagonal().mean() / LARGEST_WHITENING_GAIN**2, one_grey_level**2)
             newest = slice(-len(covariance) // self.stack, None)
             scale, frame_scale = (whitening_matrix(each, floor) for each in (covariance, covariance[newest, newest]))
         else:

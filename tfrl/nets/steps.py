@@ -65,7 +65,7 @@ class StepMaker:
         self, reader: Reader, observation_space: spaces.Space, action_space: spaces.Space, disguises: Sequence[str] = ()
     ) -> None:
         self._reader, self._observation_space, self._action_space = reader, observation_space, action_space
-        self._disguiser = Disguiser(reader, disguises) if disguises else None
+        self.disguiser = Disguiser(reader, disguises) if disguises else None
         self.vectors = Compiled(lambda actions: as_vectors(action_space, actions), any_batch=True)
 
     def of_arrays(self, observations: np.ndarray, actions: np.ndarray, next_observations: np.ndarray) -> Steps:
@@ -82,14 +82,14 @@ class StepMaker:
         """The next observation is `n_step` on, and the reward the discounted sum up to there."""
         rows = np.arange(len(steps.actions))
         between = self._between(steps.observations, rows, steps.actions, steps.next_observations, rows)
-        if disguiser := self._disguiser:
+        if disguiser := self.disguiser:
             between = between.including(augmented_inputs=lambda: disguiser.of_arrays(steps.observations, random))
         return between.including(rewards=lambda: steps.returns.astype(np.float32), ended=lambda: steps.discounts == 0)
 
     def of_segment(self, segment: Segment, rows: np.ndarray, horizon: int = 1) -> Steps:
         table, envs = segment.observations, len(segment.key.envs)
         steps = self._between(table, rows, flat(segment.executed)[rows], table, flat(segment.next_rows)[rows])
-        if disguiser := self._disguiser:
+        if disguiser := self.disguiser:
             steps = steps.including(augmented_inputs=lambda: disguiser.of_segment(segment, rows))
 
         @functools.cache
@@ -123,7 +123,7 @@ class StepMaker:
         space, actions = self._observation_space, np.stack([copy.deepcopy(self._action_space).sample()] * 2)
         observations = np.zeros((2, *(space.shape or ())), observation_dtype(space))
         steps = self.of_arrays(observations, actions, observations)
-        if self._disguiser:
+        if self.disguiser:
             steps = steps.including(augmented_inputs=steps.makers["inputs"])
         types = {"states": np.float32, "masks": bool}
         return steps.including(

@@ -4,8 +4,6 @@ import contextlib
 from collections.abc import Iterator
 from typing import cast
 
-import numpy as np
-
 from tfrl.config.auxiliary import TeacherSettings
 from tfrl.config.catalog import SettingsSource
 from tfrl.config.environment import EnvSettings
@@ -15,11 +13,9 @@ from tfrl.job.job import Job, prepare
 from tfrl.job.resuming import Run, open_run
 from tfrl.learners.auxiliary_losses import Teacher
 from tfrl.model.model import Model
-from tfrl.nets.actor_critic import ActorCritic
-from tfrl.nets.gaussians import GaussianHead
+from tfrl.nets.control import SquashedGaussianPolicy
 from tfrl.nets.teacher import ACTIVATION, HIDDEN_SIZES, TeacherNetwork
 from tfrl.rundir.naming import TEACHER_FOLDER
-from tfrl.runtime.backend import tf
 
 _SHARED = {"env", "frame_skip", "max_episode_steps", "seed", "gamma", *OPERATIONAL} - {"track", "precision"}
 
@@ -47,10 +43,9 @@ def teachers_run(student: Job, run: Run | None) -> Iterator[tuple[Job, Model, Ru
 
 def hand_over(teacher: Model, network: TeacherNetwork, student: Model) -> None:
     """The teacher's frames and time count as the student's, so that no curve hides them."""
-    policy = cast(ActorCritic, teacher.policy)
-    head = cast(GaussianHead, policy.head)
-    std = head.std(tf.zeros((1, HIDDEN_SIZES[-1])))
-    weights = [*policy.encoder.get_weights(), *head.mean_weights()]
-    network.take(teacher.reader.inputs[0].moments["values"], weights, np.asarray(std))
+    policy = cast(SquashedGaussianPolicy, teacher.policy)
+    *hidden, kernel, bias = policy.actor.get_weights()
+    means = slice(policy.action_size)  # the other outputs are log sds
+    network.take(teacher.reader.inputs[0].moments["values"], [*hidden, kernel[:, means], bias[means]])
     student.progress.frames += teacher.progress.frames
     student.progress.wall_time += teacher.progress.wall_time

@@ -43,6 +43,8 @@ class Round:
         if steps and not self._model.reader.is_measured:
             say(self._job, f"measuring observations over {steps * self._job.layout.total_envs:,} random steps")
             self._model.reader.measure(self._runner.random_rollout(steps, self._seed), self._world, images=True)
+            if (auxiliary := self._model.policy.auxiliary) and auxiliary.maker.disguiser:
+                auxiliary.maker.disguiser.prepare_whitening()
         self._start_episodes()
 
     def run(self, iteration: int, fraction_done: float, stopwatch: Stopwatch) -> Outcome:
