@@ -86,6 +86,13 @@ def test_the_sketch_is_the_slow_waves_of_the_first_layers_energy_and_each_part_h
     np.testing.assert_allclose(control._normalized(control._raw(inputs))[:, 16:], expected, atol=1e-4)
 
 
+def test_a_run_that_starts_from_another_has_its_features_with_their_scales(tmp_path):
+    donor = small("PPO", lambda: Matching("image"), curiosity="rdb", encoder="keypoints", logdir=tmp_path).learn(256)
+    heir = small("PPO", lambda: Matching("image"), curiosity="rdb", encoder="keypoints", init_from=tmp_path)
+    images = next_segment(donor).observations[np.arange(8)]
+    np.testing.assert_array_equal(heir._model.bonus.features(images), donor._model.bonus.features(images))
+
+
 def test_without_a_task_reward_the_features_never_hear_of_it():
     agent = small("PPO", Matching, curiosity="rdb", ext_coeff=0)
     model, batch = first_batch(agent)

@@ -55,7 +55,7 @@ class Sparsity(AuxiliaryLoss):
     def loss(self, steps: Steps, encode: Encode) -> Terms:
         if not (maps := self.policy.maps(steps.inputs)):
             raise InputError("the loss sparsity needs images, read by encoder keypoints or patches")
-        spread = tf.reduce_mean(list(map(losses.spread, maps)), axis=0)
+        spread = losses.spread(*maps)
         return {"loss": self.weight * spread, "spread": spread}
 
 

@@ -52,12 +52,13 @@ def info_nce(queries: tf.Tensor, keys: tf.Tensor, bilinear: tf.Tensor, positives
     return tf.nn.sparse_softmax_cross_entropy_with_logits(positives, logits)
 
 
-def spread(maps: tf.Tensor) -> tf.Tensor:
+def spread(*images: tf.Tensor) -> tf.Tensor:
     """meanₖ log(meanₚ|h| / √meanₚ h²) of [B, P, K] maps: 0 for a flat map, and −½·log P for one with a single peak.
 
-    Scaling a map changes nothing, until it nears the floor, where it counts as flat.
+    Scaling a map changes nothing, until it nears the floor, where it counts as flat. Several images' maps are averaged.
     """
-    means, squares = tf.reduce_mean(tf.abs(maps), axis=1), tf.reduce_mean(tf.square(maps), axis=1)
+    means = tf.concat([tf.reduce_mean(tf.abs(maps), axis=1) for maps in images], axis=-1)
+    squares = tf.concat([tf.reduce_mean(tf.square(maps), axis=1) for maps in images], axis=-1)
     return tf.reduce_mean(tf.math.log(means + MAP_FLOOR) - tf.math.log(squares + MAP_FLOOR**2) / 2, axis=-1)
 
 

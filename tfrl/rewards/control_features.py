@@ -60,7 +60,8 @@ class ControlFeatures:
         kernels = [each for each in encoder.trainable_variables if each.ndim > 1]
         self._adam = Adam(objective, decay=WEIGHT_DECAY, decayed=kernels)
         self._raw = Compiled(self._unscaled, any_batch=True)
-        self._moments, self._rewards = Moments.empty((self.size,)), Moments.empty()
+        self._rewards = Moments.empty()
+        self._means, self._variances = np.zeros(self.size), np.ones(self.size)
         self._floors = np.ones(len(self._waves), np.float32)
 
     def __call__(self, inputs: Arrays) -> np.ndarray:
@@ -84,9 +85,9 @@ class ControlFeatures:
 
     def _scaled(self, features: np.ndarray) -> np.ndarray:
         """Each part gets a total variance of 1. Scaling each entry instead would magnify those that hold only noise."""
-        parts = np.split(self._moments.variance, range(CONTROL_SIZE, self.size, WAVES**2 - 1))
+        parts = np.split(self._variances, range(CONTROL_SIZE, self.size, WAVES**2 - 1))
         scales = np.concatenate([np.full(len(part), np.sqrt(part.sum() + 1e-8)) for part in parts])
-        return ((features - self._moments.mean) / scales).astype(np.float32)
+        return ((features - self._means) / scales).astype(np.float32)
 
     def remeasured(self, table: Table, steps: int) -> np.ndarray:
         """The features of a segment's table, after taking their scale from the first `steps` rows on all ranks."""
@@ -95,7 +96,8 @@ class ControlFeatures:
         responses = Moments.of(raw[:steps, CONTROL_SIZE :: WAVES**2]).pooled(world)
         self._floors = (FAINT * responses.mean + 1e-6).astype(np.float32)
         features = self._normalized(raw)
-        self._moments = Moments.of(features[:steps]).pooled(world)
+        moments = Moments.of(features[:steps]).pooled(world)
+        self._means, self._variances = moments.mean, moments.variance
         return self._scaled(features)
 
     def train(self, segment: Segment, minibatches: Sequence[np.ndarray], step_size: float) -> Metrics:
@@ -142,20 +144,20 @@ class ControlFeatures:
         terms["inverse_error"] = tf.reduce_mean(errors, axis=0)
         loss = tf.add_n(list(terms.values()))
         if maps:
-            spread = tf.reduce_mean(list(map(losses.spread, maps)), axis=0)
-            terms["spread"] = tf.reduce_mean(tf.reshape(spread, [-1, WINDOW]), axis=1)
+            terms["spread"] = tf.reduce_mean(tf.reshape(losses.spread(*maps), [-1, WINDOW]), axis=1)
             loss += SPREAD_WEIGHT * terms["spread"]
         return {"loss": loss, **terms}
 
     def state(self) -> State:
-        moments = {"floors": self._floors, "moments": self._moments.state(), "rewards": self._rewards.state()}
-        return {"networks": self._networks.state(), "adam": self._adam.state(), **moments}
+        """The scales are a list, as weights are, so that `init_from` takes them along."""
+        measured = {"scales": [self._floors, self._means, self._variances], "rewards": self._rewards.state()}
+        return {"networks": self._networks.state(), "adam": self._adam.state(), **measured}
 
     def load_state(self, state: State) -> None:
         self._networks.load_state(state["networks"])
         self._adam.load_state(state["adam"])
-        self._floors = state["floors"]
-        self._moments, self._rewards = Moments(**state["moments"]), Moments(**state["rewards"])
+        self._floors, self._means, self._variances = state["scales"]
+        self._rewards = Moments(**state["rewards"])
 
 
 def window_count(steps: int) -> int:
