@@ -2,7 +2,7 @@
 config: robust
 img_source: none
 aux_losses: [consistency, sparsity]
-augmentations: [color, backdrop, overlay]
+augmentations: [color, backdrop]
 num_timesteps: 700_000
 nsteps_per_seg: 16
 batch_size: 256

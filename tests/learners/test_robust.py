@@ -23,7 +23,6 @@ from tfrl.envs.dmc.simulation import Simulation
 from tfrl.envs.dmc.view import View
 from tfrl.nets import disguises
 from tfrl.nets.inputs import ImageInput
-from tfrl.ops.moments import Moments
 from tfrl.ops.patches import patch_corners
 from tfrl.report.runs import find_runs
 from tfrl.runtime.backend import keras
@@ -100,12 +99,10 @@ def test_sparsity_silences_the_first_layer_on_the_background():
 
 
 def scenes(stack, channels):
-    """Flat pictures with a bright dot, which is at another place in each, and a reader that has measured them."""
+    """Flat pictures with a bright dot, which is at another place in each, and their reader."""
     images = np.full((64, 8, 8, stack * channels), 60, np.uint8)
     images.reshape(64, 64, -1)[np.arange(64), np.arange(64)] = 250
-    source = ImageInput(spaces.Box(0, 255, images.shape[1:], np.uint8), True, False, stack)
-    source.moments["values"] = Moments.of(images)
-    return images, source
+    return images, ImageInput(spaces.Box(0, 255, images.shape[1:], np.uint8), False, False, stack)
 
 
 @pytest.mark.parametrize(("stack", "channels"), [(2, 3), (3, 1), (1, 3)])
@@ -127,6 +124,20 @@ def test_each_disguise_equals_its_formula_and_an_image_gets_one(stack, channels)
         np.testing.assert_allclose(disguises.disguise(images, source, [kind], draws), changed, atol=1)
     mixed = np.choose((3 * draws[:, 0, None, None, None]).astype(int), list(formulas.values()))
     np.testing.assert_allclose(disguises.disguise(images, source, list(formulas), draws), mixed, atol=1)
+
+
+def test_a_backdrop_blends_a_soft_edge_with_the_clip_and_hides_a_shadow():
+    cover = np.zeros((48, 48, 1))
+    cover[10:30, 20], cover[10:30, 21], cover[10:30, 22] = 0.45, 1, 0.6
+    sky = np.linspace(20, 60, 48)[:, None, None] * [1, 1.5, 2] + np.zeros((48, 48, 3))
+    body, draws = np.array([250, 30, 90]), np.zeros((1, disguises.DRAWS))
+    image = cover * body + (1 - cover) * sky
+    image[40, 5:15] -= 25
+    source = ImageInput(spaces.Box(0, 255, (48, 48, 3), np.uint8), False, False, 1)
+    found = disguises.disguise(image.round().astype(np.uint8)[None], source, ["backdrop"], draws)[0]
+    clip, contrast = disguises._clips_for(source)[0], np.abs(image - sky).max(axis=2, keepdims=True) * (cover > 0)
+    uncovered = np.maximum(1 - contrast / (0.75 * contrast.max()), 0)
+    np.testing.assert_allclose(found, np.where(cover > 0, image + uncovered * (clip - sky), clip).clip(0, 255), atol=5)
 
 
 def test_whitening_in_a_still_scene_does_not_blow_clips_up_and_is_saved(tmp_path):

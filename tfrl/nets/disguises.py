@@ -17,7 +17,7 @@ from tfrl.nets.observations import Arrays, ObservationReader, Reader, ShrunkTabl
 DRAWS = 13  # uniform numbers for each image: one picks its disguise, which takes as many of the others as it needs
 CLIP_SHARE = 0.3  # of the clips' covariance, which whitening allows for
 _POOL_FRAMES, _POOL_SIDE = 8000, 48
-_LEAST_SPREAD = 6.0  # grey levels by which a pixel that has never changed may differ from its mean
+_FAINT = 0.25  # a backdrop hides what has up to once or twice this share of a solid thing's contrast, such as shadows
 
 
 class Disguiser:
@@ -69,27 +69,21 @@ def disguise(images: np.ndarray, source: ImageInput, kinds: Sequence[str], draws
     Each gets one of the `kinds`:
 
     color      a random affine map of its colours
-    backdrop   a generated clip replaces the pixels that are within a sd or so of their usual value
+    backdrop   a generated clip behind whatever stands out from its surroundings
     overlay    a blend with such a clip, which gets up to half of the weight
     """
+    from tfrl.ops.mattes import scenery, swap_scenery  # loads numba, which other runs need not pay for
+
     clips = _clips_for(source)
     frames = images.reshape(-1, *clips.shape[1:])
-    if "backdrop" in kinds:
-        if not source.standardized:
-            raise InputError("the augmentation backdrop needs norm_obs, whose statistics say what a pixel usually is")
-        usual = source.moments["values"]
-        mean = usual.mean.round().astype(np.uint8).reshape(frames.shape[1:])
-        spread = np.minimum(usual.std + _LEAST_SPREAD, 255).astype(np.uint8).reshape(mean.shape)
-
     results = np.empty_like(frames)
-    for frame, result, draw in zip(frames, results, draws, strict=True):
+    for image, frame, result, draw in zip(images, frames, results, draws, strict=True):
         kind, clip, strength = kinds[int(draw[0] * len(kinds))], clips[int(draw[1] * len(clips))], float(draw[2])
         if kind == "color":
             cv2.transform(frame, _color_map(draw[1:], frame.shape[-1]), result)
         elif kind == "backdrop":
-            reach = cv2.convertScaleAbs(spread, alpha=0.9 + 0.6 * strength)
-            result[...] = frame
-            cv2.copyTo(clip, cv2.inRange(frame, cv2.subtract(mean, reach), cv2.add(mean, reach)), result)
+            own, old, new, out = (each.reshape(-1, frame.shape[-1]) for each in (frame, scenery(image), clip, result))
+            swap_scenery(own, old, new, _FAINT * (1 + strength), out)
         else:
             cv2.addWeighted(frame, 1 - strength / 2, clip, strength / 2, 0, result)
     return results.reshape(images.shape)
