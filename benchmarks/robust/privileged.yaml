@@ -10,6 +10,6 @@ grid:
     - {env: dmc/cartpole-swingup, eval_freq: 55_000}
     - {env: dmc/ball_in_cup-catch, eval_freq: 55_000}
     - {env: dmc/finger-spin, eval_freq: 200_000}
-    - {env: dmc/reacher-easy, eval_freq: 450_000}
-    - {env: dmc/cheetah-run, eval_freq: 550_000}
+    - {env: dmc/reacher-easy, eval_freq: 300_000}
+    - {env: dmc/cheetah-run, eval_freq: 400_000}
     - {env: dmc/walker-run, eval_freq: 200_000}

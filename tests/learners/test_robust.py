@@ -143,7 +143,7 @@ def test_a_backdrop_blends_a_soft_edge_with_the_clip_and_hides_a_shadow():
 def test_whitening_in_a_still_scene_does_not_blow_clips_up_and_is_saved(tmp_path):
     def size_of_clips(agent):
         source = agent._model.reader.inputs[0]
-        pixels = disguises._clips_for(source).reshape(-1, 6)
+        pixels = disguises._clips_for(source).reshape(-1, 9)
         return ((pixels - pixels.mean(axis=0)) @ source._scale.numpy()).std(axis=0).max()
 
     def trained(**settings):
@@ -161,7 +161,7 @@ def test_consistency_equals_its_formula_and_a_step_keeps_its_disguise_in_any_min
     steps = policy.auxiliary.maker.of_segment(segment, rows)
     plain, disguised = (policy.encode(each).numpy() for each in (steps.inputs, steps.augmented_inputs))
     terms = policy.auxiliary.terms(policy.auxiliary.arguments(lambda _: steps), inputs=steps.inputs)
-    np.testing.assert_allclose(terms["consistency/loss"], 0.3 * np.square(plain - disguised).mean(axis=1), atol=1e-6)
+    np.testing.assert_allclose(terms["consistency/loss"], 0.6 * np.square(plain - disguised).mean(axis=1), atol=1e-6)
     assert (terms["consistency/loss"].numpy() > 0).mean() > 0.9
     some = policy.auxiliary.maker.of_segment(segment, rows[::-3])
     np.testing.assert_array_equal(some.augmented_inputs[0], steps.augmented_inputs[0][::-3])
@@ -195,6 +195,9 @@ def test_the_student_copies_the_teacher_that_its_run_trained_and_acts_from_pixel
     terms = model.policy.auxiliary.terms(model.policy.auxiliary.arguments(lambda _: steps), inputs=steps.inputs)
     actions = tfrl.load(tmp_path).predict(steps.observations, deterministic=True)[0]
     np.testing.assert_allclose(terms["teacher/action_error"], np.square(actions - means).mean(axis=1), atol=1e-5)
+    its = teacher._model
+    values = its.policy.critics([its.policy.encode(its.reader.arrays(states)), actions]).numpy()
+    np.testing.assert_allclose(terms["teacher/worth"], values.min(axis=1) / its.learner.temperature, atol=1e-3)
 
     own, its = (read_table(path / "progress.csv")[-1] for path in (tmp_path, tmp_path / "teacher"))
     assert int(own["frames"]) == int(its["frames"]) + 256 * agent.settings["frame_skip"]

@@ -36,7 +36,7 @@ class Consistency(AuxiliaryLoss):
     The learner's own loss never sees a disguise, so its probability ratios and targets stay right.
     """
 
-    weight = 0.3  # more slows the learner down, since features that tell nothing agree best
+    weight = 0.6  # more slows the learner down, since features that tell nothing agree best
 
     def loss(self, steps: Steps, encode: Encode) -> Terms:
         errors = encode(steps.augmented_inputs) - tf.stop_gradient(encode(steps.inputs))
@@ -62,10 +62,13 @@ class Sparsity(AuxiliaryLoss):
 class Teacher(AuxiliaryLoss):
     """In the states that the policy reaches, it should act as a teacher who sees them would (Ross et al. 2011).
 
-    Its features should also tell those states, which is a richer signal than a few actions are.
+    A picture leaves the state in doubt, and the mean of the teacher's possible actions may suit none of the cases. So
+    the policy also climbs the teacher's critics, which know what a mistake costs (Pinto et al. 2018). And its features
+    should tell the state, which is a richer signal than a few actions are.
     """
 
     action_std = 0.25  # enough to show the policy how to recover from its mistakes
+    action_weight, worth_weight = 0.5, 0.07
 
     def build(self, feature_size: int) -> None:
         if not isinstance(getattr(self.policy, "head", None), GaussianHead) or self.policy.settings.squash_output:
@@ -81,8 +84,10 @@ class Teacher(AuxiliaryLoss):
         mean, std = policy.head.summary(policy.head(features))
         action_error = tf.reduce_mean(tf.square(mean - self.network(steps.states)), axis=-1)
         state_error = tf.reduce_mean(tf.square(self.head(features) - self.network.standardized(steps.states)), axis=-1)
-        loss = action_error + tf.reduce_mean(tf.square(tf.math.log(std / self.action_std)), axis=-1) + state_error
-        return {"loss": loss, "action_error": action_error, "state_error": state_error}
+        std_error = tf.reduce_mean(tf.square(tf.math.log(std / self.action_std)), axis=-1)
+        worth = self.network.worth(steps.states, mean) / self.action_size
+        loss = self.action_weight * action_error - self.worth_weight * worth + std_error + state_error
+        return {"loss": loss, "action_error": action_error, "state_error": state_error, "worth": worth}
 
 
 AUXILIARY_LOSSES: dict[str, type[AuxiliaryLoss]] = {

@@ -23,6 +23,10 @@ class SAC(Bootstrapped):
         targets, extras = {"critic": Networks(critics=self._target_critics)}, (self._log_temperature,)
         self.bootstrapper = Bootstrapper("SAC", self.terms, policy, targets, settings, world, extras=extras)
 
+    @property
+    def temperature(self) -> float:
+        return math.exp(self._log_temperature.numpy())
+
     def update(
         self, steps: Transitions, weights: np.ndarray, random: np.random.Generator, fraction_done: float
     ) -> tuple[Metrics, np.ndarray]:

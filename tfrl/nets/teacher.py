@@ -1,9 +1,9 @@
-"""A frozen copy of a policy that acts from states."""
+"""A frozen copy of an actor and its critics, which learned from states."""
 
 import numpy as np
 
 from tfrl.nets.inputs import CLIP
-from tfrl.nets.torsos import dense
+from tfrl.nets.torsos import dense, mlp
 from tfrl.ops.moments import Moments
 from tfrl.runtime.backend import keras, tf
 
@@ -15,8 +15,12 @@ class TeacherNetwork(keras.Layer):
 
     def __init__(self, state_size: int, action_size: int) -> None:
         super().__init__()
-        layers = [*(dense(size, ACTIVATION) for size in HIDDEN_SIZES), dense(action_size)]
-        self._means = keras.Sequential([keras.Input((state_size,)), *layers])
+        states, actions = keras.Input((state_size,)), keras.Input((action_size,))
+        self._means = keras.Model(states, dense(action_size)(mlp(states, HIDDEN_SIZES, ACTIVATION)))
+        joined = keras.layers.Concatenate()([states, actions])
+        values = [dense(1)(mlp(joined, HIDDEN_SIZES, ACTIVATION)) for _ in range(2)]
+        self._critics = keras.Model([states, actions], keras.layers.Concatenate()(values))
+        self._temperature = self.add_weight(shape=(1,), initializer="ones")
         self._centre, self._scale = (self.add_weight(shape=(state_size,), initializer="zeros") for _ in range(2))
         self.trainable, self.built = False, True
 
@@ -24,13 +28,20 @@ class TeacherNetwork(keras.Layer):
     def has_learned(self) -> bool:
         return bool(self._scale.numpy().any())
 
-    def take(self, states: Moments, weights: list[np.ndarray]) -> None:
+    def take(self, states: Moments, means: list[np.ndarray], critics: list[np.ndarray], temperature: float) -> None:
         self._centre.assign(states.mean.astype(np.float32))
         self._scale.assign((1 / states.std).astype(np.float32))
-        self._means.set_weights(weights)
+        self._means.set_weights(means)
+        self._critics.set_weights(critics)
+        self._temperature.assign([temperature])
 
     def standardized(self, states: tf.Tensor) -> tf.Tensor:
         return tf.clip_by_value((states - self._centre) * self._scale, -CLIP, CLIP)
 
     def call(self, states: tf.Tensor) -> tf.Tensor:
         return tf.tanh(self._means(self.standardized(states)))
+
+    def worth(self, states: tf.Tensor, actions: tf.Tensor) -> tf.Tensor:
+        """The lesser of the critics' values, [B], over SAC's temperature, which takes out the rewards' scale."""
+        values = self._critics([self.standardized(states), tf.clip_by_value(actions, -1, 1)])
+        return tf.reduce_min(values, axis=1) / self._temperature

@@ -12,6 +12,7 @@ from tfrl.config.released import OPERATIONAL
 from tfrl.job.job import Job, prepare
 from tfrl.job.resuming import Run, open_run
 from tfrl.learners.auxiliary_losses import Teacher
+from tfrl.learners.sac import SAC
 from tfrl.model.model import Model
 from tfrl.nets.control import SquashedGaussianPolicy
 from tfrl.nets.teacher import ACTIVATION, HIDDEN_SIZES, TeacherNetwork
@@ -46,6 +47,7 @@ def hand_over(teacher: Model, network: TeacherNetwork, student: Model) -> None:
     policy = cast(SquashedGaussianPolicy, teacher.policy)
     *hidden, kernel, bias = policy.actor.get_weights()
     means = slice(policy.action_size)  # the other outputs are log sds
-    network.take(teacher.reader.inputs[0].moments["values"], [*hidden, kernel[:, means], bias[means]])
+    states, temperature = teacher.reader.inputs[0].moments["values"], cast(SAC, teacher.learner).temperature
+    network.take(states, [*hidden, kernel[:, means], bias[means]], policy.critics.get_weights(), temperature)
     student.progress.frames += teacher.progress.frames
     student.progress.wall_time += teacher.progress.wall_time
