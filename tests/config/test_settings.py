@@ -32,6 +32,14 @@ def test_sections_share_a_name_only_by_inheriting_one_declaration():
         assert all(declared == SETTINGS[name] for name, declared in section.declared().items()), section
 
 
+def test_an_empty_word_clears_a_list_of_names_but_not_one_of_files():
+    assert values()["aux_losses"] == ("sparsity",)
+    assert values("--aux_losses", "")["aux_losses"] == ()
+    assert values("--config", "robust-privileged", "--aux_losses", "")["privileged"] == ()
+    assert all(SETTINGS[name].parse([""]) == () for name in ("eval_scenes", "privileged", "augmentations", "log_info"))
+    assert SETTINGS["resource_files"].parse([""]) == ("",)
+
+
 def test_defaults_suit_the_algorithm_and_the_observations():
     assert values().items() >= {"curiosity": "rdb", "img_source": "video", "frame_skip": 8, "gamma": 0.95}.items()
     for flags in (["--env", "dmc/cartpole-swingup"], ["--env", "dmc/cheetah-run"], ["--algo", "trpo"]):

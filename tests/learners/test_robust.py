@@ -25,7 +25,7 @@ from tfrl.nets import disguises
 from tfrl.nets.inputs import ImageInput
 from tfrl.ops.patches import patch_corners
 from tfrl.report.runs import find_runs
-from tfrl.runtime.backend import keras
+from tfrl.runtime.backend import keras, tf
 from tfrl.training.teaching import untrained_teacher
 
 TINY = {"image_size": 16, "max_episode_steps": 12, "total_frames": 32, "num_envs": 8, "nsteps_per_seg": 16}
@@ -196,7 +196,7 @@ def test_the_student_copies_the_teacher_that_its_run_trained_and_acts_from_pixel
     actions = tfrl.load(tmp_path).predict(steps.observations, deterministic=True)[0]
     np.testing.assert_allclose(terms["teacher/action_error"], np.square(actions - means).mean(axis=1), atol=1e-5)
     its = teacher._model
-    values = its.policy.critics([its.policy.encode(its.reader.arrays(states)), actions]).numpy()
+    values = its.policy.critics([its.policy.encode(its.reader.arrays(states)), tf.constant(actions)]).numpy()
     np.testing.assert_allclose(terms["teacher/worth"], values.min(axis=1) / its.learner.temperature, atol=1e-3)
 
     own, its = (read_table(path / "progress.csv")[-1] for path in (tmp_path, tmp_path / "teacher"))

@@ -54,6 +54,8 @@ class Setting:
             raise InputError(f"{self.name} must be {expected}, not {_shown(raw)}") from None
         if value is None:
             return None
+        if value == ("",) and not self.name.endswith("_files"):  # there it is more likely an unset shell variable
+            return ()
         if self.choices and value not in self.choices and not (self.name in KINDS and is_reference(value)):
             choices = ", ".join(self.choices) + ", or your own as file.py:Object" * (self.name in KINDS)
             hint = suggest(value[:_LONGEST_SHOWN], self.choices)
