@@ -14,3 +14,4 @@ grid:
     - {encoder: patches}
     - {aux_losses: []}
     - {weight_decay: 0}
+    - {algo: trpo}

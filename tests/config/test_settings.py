@@ -33,9 +33,9 @@ def test_sections_share_a_name_only_by_inheriting_one_declaration():
 
 
 def test_an_empty_word_clears_a_list_of_names_but_not_one_of_files():
-    assert values()["aux_losses"] == ("sparsity",)
-    assert values("--aux_losses", "")["aux_losses"] == ()
-    assert values("--config", "robust-privileged", "--aux_losses", "")["privileged"] == ()
+    assert values()["aux_losses"] == ["sparsity"]
+    assert values("--aux_losses", "")["aux_losses"] == []
+    assert "privileged" not in values("--config", "robust-privileged", "--aux_losses", "")
     assert all(SETTINGS[name].parse([""]) == () for name in ("eval_scenes", "privileged", "augmentations", "log_info"))
     assert SETTINGS["resource_files"].parse([""]) == ("",)
 
