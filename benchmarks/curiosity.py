@@ -33,7 +33,7 @@ class Cell(NamedTuple):
     preset: str
     task: str
     bonus: str
-    seed: str
+    seed: int
 
 
 def measure(cell: Cell, flags: argparse.Namespace) -> dict[str, object]:
@@ -42,7 +42,7 @@ def measure(cell: Cell, flags: argparse.Namespace) -> dict[str, object]:
     import tfrl
     from tfrl.rundir.summary import read_summary
 
-    logdir = flags.out / "-".join(cell)
+    logdir = flags.out / "-".join(map(str, cell))
     clips = {"resource_files": flags.clips, "eval_resource_files": flags.held_out_clips}
     work = {"curiosity": cell.bonus, "seed": cell.seed, "threads": 1, "verbose": 0}
     agent = tfrl.PPO(env=f"dmc/{cell.task}", config=cell.preset, logdir=logdir, **clips, **work).learn()
@@ -54,7 +54,7 @@ def measure(cell: Cell, flags: argparse.Namespace) -> dict[str, object]:
 
 def read_scores(path: Path) -> dict[Cell, dict[str, str]]:
     rows = csv.DictReader(path.read_text().splitlines() if path.exists() else [])
-    return {Cell(*(row[name] for name in Cell._fields)): row for row in rows}
+    return {Cell(row["preset"], row["task"], row["bonus"], int(row["seed"])): row for row in rows}
 
 
 def add_score(path: Path, row: dict[str, object]) -> None:
@@ -102,12 +102,13 @@ def main() -> None:
     parser.add_argument("--clips", required=True, help="the videos to train under")
     parser.add_argument("--held_out_clips", required=True, help="other videos, to measure under")
     parser.add_argument("--out", type=Path, default=Path("runs/curiosity"))
-    parser.add_argument("--scores", type=Path, default=Path("runs/curiosity/scores.csv"))
+    parser.add_argument("--scores", type=Path, help="a CSV file of finished runs (default: scores.csv in --out)")
     parser.add_argument("--tasks", nargs="+", choices=every_task, default=every_task)
     parser.add_argument("--bonuses", nargs="+", choices=BONUSES, default=BONUSES)
-    parser.add_argument("--seeds", nargs="+", default=["0", "1", "2"])
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)), help="runs at once")
     flags = parser.parse_args()
+    flags.scores = flags.scores or flags.out / "scores.csv"
     flags.scores.parent.mkdir(parents=True, exist_ok=True)
     for preset, tasks in TASKS.items():
         if set(tasks) & set(flags.tasks):

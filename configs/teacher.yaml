@@ -2,7 +2,6 @@
 algo: sac
 env: dmc/cartpole-swingup
 obs: state
-hidden_sizes: [128, 128]
 num_envs: 32
 replay_ratio: 0.1
 batch_size: 192

@@ -121,7 +121,8 @@ def test_each_disguise_equals_its_formula_and_an_image_gets_one(stack, channels)
         "overlay": (1 - weights) * images + weights * chosen,
     }
     for kind, changed in formulas.items():
-        np.testing.assert_allclose(disguises.disguise(images, source, [kind], draws), changed, atol=1)
+        rounding = 1 if kind == "color" else 0.6  # OpenCV also rounds the entries of a colour map
+        np.testing.assert_allclose(disguises.disguise(images, source, [kind], draws), changed, atol=rounding)
     mixed = np.choose((3 * draws[:, 0, None, None, None]).astype(int), list(formulas.values()))
     np.testing.assert_allclose(disguises.disguise(images, source, list(formulas), draws), mixed, atol=1)
 

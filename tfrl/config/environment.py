@@ -75,8 +75,12 @@ class EnvSettings(Section):
         choices=("none", "color", "noise", "images", "video"),
         when={"mujoco": "none"},
     )
-    resource_files: tuple[str, ...] = setting((), "background clips or pictures (default: generated)", only=_SCENE)
-    eval_resource_files: tuple[str, ...] = setting((), "backgrounds held out for evaluation", only=_SCENE)
+    resource_files: tuple[str, ...] = setting(
+        (), "background clips or pictures (default: generated)", only=_SCENE, holds_paths=True
+    )
+    eval_resource_files: tuple[str, ...] = setting(
+        (), "backgrounds held out for evaluation", only=_SCENE, holds_paths=True
+    )
     total_frames: int = setting(
         1000,
         "background frames kept, over all clips",

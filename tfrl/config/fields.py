@@ -42,6 +42,7 @@ class Setting:
     above: float | None = None
     maximum: float | None = None
     follows: tuple[str, Any] | None = None  # when none: (the setting to copy, the value where that does not apply)
+    holds_paths: bool = False  # then an empty word is no empty list, since it is more likely an unset shell variable
 
     def default_for(self, tags: Set[str]) -> Any:
         return next((value for condition, value in self.when.items() if holds(condition, tags)), self.default)
@@ -54,7 +55,7 @@ class Setting:
             raise InputError(f"{self.name} must be {expected}, not {_shown(raw)}") from None
         if value is None:
             return None
-        if value == ("",) and not self.name.endswith("_files"):  # there it is more likely an unset shell variable
+        if value == ("",) and not self.holds_paths:
             return ()
         if self.choices and value not in self.choices and not (self.name in KINDS and is_reference(value)):
             choices = ", ".join(self.choices) + ", or your own as file.py:Object" * (self.name in KINDS)

@@ -23,6 +23,14 @@ _PULL = 0.15  # of an Ornstein-Uhlenbeck process towards 0, in a step
 _LOG_STD_RANGE = (-10.0, 2.0)
 
 
+def make_critics(count: int, widths: tuple[int, int], hidden_sizes: Sequence[int], activation: str) -> keras.Model:
+    """From [features, actions] of these `widths` to each critic's value, [B, count]."""
+    inputs = [keras.Input((width,)) for width in widths]
+    joined = keras.layers.Concatenate()(inputs)
+    values = [dense(1, gain=0.1)(mlp(joined, hidden_sizes, activation)) for _ in range(count)]
+    return keras.Model(inputs, keras.layers.Concatenate()(values))
+
+
 class ControlPolicy(BehaviourPolicy):
     """Actor and critics read one encoder, which only the critics train (Yarats et al. 2021)."""
 
@@ -48,13 +56,10 @@ class ControlPolicy(BehaviourPolicy):
         return keras.Model(features, dense(self.outputs_per_entry * self.action_size, gain=SMALL_GAIN)(hidden))
 
     def make_critics(self) -> keras.Model:
-        """From [features, actions] to each critic's value, [B, critics]."""
         settings = self.settings
         sizes = settings.hidden_sizes if settings.value_hidden_sizes is None else settings.value_hidden_sizes
-        inputs = [keras.Input(self._encoder.output_shape[1:]), keras.Input((self.action_size,))]
-        joined = keras.layers.Concatenate()(inputs)
-        values = [dense(1, gain=0.1)(mlp(joined, sizes, settings.activation)) for _ in range(self.critic_count)]
-        return keras.Model(inputs, keras.layers.Concatenate()(values))
+        widths = self._encoder.output_shape[-1], self.action_size
+        return make_critics(self.critic_count, widths, sizes, settings.activation)
 
     def value_for_actor(self, features: tf.Tensor, actions: tf.Tensor) -> tf.Tensor:
         """The least of the critics' values, [B], whose gradient reaches only the actions."""

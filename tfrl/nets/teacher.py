@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tfrl.nets.control import SquashedGaussianPolicy, make_critics
 from tfrl.nets.inputs import CLIP
 from tfrl.nets.torsos import dense, mlp
 from tfrl.ops.moments import Moments
@@ -15,11 +16,10 @@ class TeacherNetwork(keras.Layer):
 
     def __init__(self, state_size: int, action_size: int) -> None:
         super().__init__()
-        states, actions = keras.Input((state_size,)), keras.Input((action_size,))
+        states = keras.Input((state_size,))
         self._means = keras.Model(states, dense(action_size)(mlp(states, HIDDEN_SIZES, ACTIVATION)))
-        joined = keras.layers.Concatenate()([states, actions])
-        values = [dense(1)(mlp(joined, HIDDEN_SIZES, ACTIVATION)) for _ in range(2)]
-        self._critics = keras.Model([states, actions], keras.layers.Concatenate()(values))
+        count = SquashedGaussianPolicy.critic_count
+        self._critics = make_critics(count, (state_size, action_size), HIDDEN_SIZES, ACTIVATION)
         self._temperature = self.add_weight(shape=(1,), initializer="ones")
         self._centre, self._scale = (self.add_weight(shape=(state_size,), initializer="zeros") for _ in range(2))
         self.trainable, self.built = False, True
