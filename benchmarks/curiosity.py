@@ -84,7 +84,7 @@ def compare(preset: str, flags: argparse.Namespace) -> None:
     tasks = [task for task in TASKS[preset] if task in flags.tasks]
     cells = list(itertools.starmap(Cell, itertools.product([preset], tasks, flags.bonuses, flags.seeds)))
     results = read_scores(flags.scores)
-    with ProcessPoolExecutor(flags.jobs, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
+    with ProcessPoolExecutor(flags.jobs, multiprocessing.get_context("spawn"), max_tasks_per_child=9) as pool:
         for run in as_completed([pool.submit(measure, cell, flags) for cell in cells if cell not in results]):
             add_score(flags.scores, run.result())
     results, figures = read_scores(flags.scores), (*FIGURES[preset], "minutes")

@@ -8,4 +8,5 @@ nsteps_per_seg: 16
 batch_size: 256
 lr: 0.002
 vf_coeff: 1
-num_timesteps: 300_000
+log_std_init: 0.5
+num_timesteps: 200_000

@@ -55,6 +55,17 @@ def test_each_reward_is_scaled_by_the_sd_of_its_own_discounted_sum_before_mixing
     assert metrics["bonus/reward"] == pytest.approx(bonus.mean(), rel=1e-4)
 
 
+def test_a_centred_bonus_loses_its_mean_before_it_is_scaled_and_is_logged_whole():
+    model, batch = first_batch(small("PPO", Matching, curiosity="rnd", int_gamma=0.5, int_coeff=2, center_bonus=True))
+    segment, mixing = batch.segment, model.mixer
+    bonus = model.bonus.reward(model.maker.of_segment(segment, np.arange(segment.size))).reshape(segment.rewards.shape)
+    centred = bonus - bonus.mean()
+    task, stream = mixing.mix(segment, WORLD)
+    np.testing.assert_array_equal(np.sign(task.rewards), np.sign(segment.rewards))
+    np.testing.assert_allclose(stream.rewards / stream.rewards.std(), centred / centred.std(), atol=1e-3)
+    assert mixing.report()["rnd/reward"] == pytest.approx(bonus.mean(), rel=1e-4)
+
+
 def test_without_normalising_rewards_are_neither_scaled_nor_clipped(segment):
     mixing = mixer(norm_rew=False)
     (stream,), metrics = mixing.mix(dataclasses.replace(segment, rewards=50 * segment.rewards), WORLD), mixing.report()

@@ -27,7 +27,7 @@ def subject():
     return trained()
 
 
-def test_the_bonus_is_the_root_of_the_kl_times_the_distance_from_the_episodes_past(subject, monkeypatch):
+def test_the_bonus_is_the_log_of_the_kl_times_the_distance_from_the_episodes_motions(subject, monkeypatch):
     monkeypatch.setattr(robust, "REMEMBERED", 4)
     model, segment = subject
     bonus, rows = model.bonus, np.arange(segment.size)
@@ -40,10 +40,11 @@ def test_the_bonus_is_the_root_of_the_kl_times_the_distance_from_the_episodes_pa
     episodes = [[] for _ in range(8)]
     assert segment.ended.any()
     for row in rows:
-        seen = episodes[row % 8] or [before[row]]
-        nearest = sorted(np.linalg.norm(each - after[row]) for each in seen[-4:])[:3]
-        assert paid[row] == pytest.approx(np.sqrt(kl[row]) * np.mean(nearest), rel=1e-3)
-        episodes[row % 8] = [] if steps.ended[row] else [*seen, after[row]]
+        seen = episodes[row % 8] or [np.append(before[row], 0 * before[row])]
+        motion = np.append(after[row], after[row] - before[row])
+        nearest = sorted(np.linalg.norm(each - motion) for each in seen[-4:])[:3]
+        assert paid[row] == pytest.approx(np.log(1 + kl[row] * np.mean(nearest)), rel=1e-3)
+        episodes[row % 8] = [] if steps.ended[row] else [*seen, motion]
 
 
 @pytest.mark.parametrize("length", [16, pytest.param(3, marks=pytest.mark.slow)])

@@ -121,3 +121,9 @@ class RewardSettings(Section):
     )
     ext_coeff: float = setting(1.0, "weight of the task's reward", only="rollout|curious", when={"gail": 0.0})
     int_coeff: float = setting(0.1, "weight of the bonus", only="curious")
+    center_bonus: bool = setting(
+        False,
+        "subtract the batch's mean from the bonus, which then pays nothing for staying alive",
+        only="curious rollout",
+        when={"dmc robust": True},
+    )

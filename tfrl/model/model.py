@@ -98,7 +98,10 @@ class Model:
                 self.policy.add_auxiliary(make_auxiliary(config, self.policy, observation_space, actions))
         with seeded_weights(run.seed, "learner"):
             self.learner_name, self.learner = learner_name(config), make_learner(config, self.policy, world)
-        self.mixer = RewardMixer(self.reward_models, weights, rewards, world, self.maker, own_discounts, is_replayed)
+        centered = [self.bonus.name] if rewards.center_bonus else []
+        self.mixer = RewardMixer(
+            self.reward_models, weights, rewards, world, self.maker, own_discounts, is_replayed, centered
+        )
 
     @property
     def bonus(self) -> Bonus:

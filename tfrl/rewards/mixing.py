@@ -1,6 +1,6 @@
 """From the task's reward and the learned ones to the reward that the learner follows."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,9 @@ class RewardMixer:
     Scaling each reward before adding them is what makes the weights comparable. A reward named in `own_discounts`
     is not added: it becomes a stream of its own, with that discount, whose returns run across episodes.
 
+    A `centered` reward first loses its mean over the segment (Naik et al. 2024). Where only the clock ends an episode,
+    that changes no policy's rank, and the values are spared a level that dwarfs their differences.
+
     Rewards `for_replay` stay there, so the task's keeps its own scale, and a bonus is divided by its root mean square.
     """
 
@@ -37,10 +40,11 @@ class RewardMixer:
         maker: StepMaker,
         own_discounts: Mapping[str, float] | None = None,
         for_replay: bool = False,
+        centered: Collection[str] = (),
     ) -> None:
         self._models, self._weights, self._settings, self._world = models, weights, settings, world
         self._maker, self._own_discounts, self._for_replay = maker, own_discounts or {}, for_replay
-        self._moments = {name: Moments.empty() for name in weights}
+        self._centered, self._moments = centered, {name: Moments.empty() for name in weights}
         self._start_report()
         self.start_episodes(0)
 
@@ -58,6 +62,8 @@ class RewardMixer:
         memories = memories_by_row(self._memories, segment.ended) if self._models else []
         learned = {name: self._score(name, segment, memories) for name in self._models}
         rewards = {TASK: segment.rewards, **learned}
+        for name in self._centered:
+            rewards[name] = rewards[name] - Moments.of(rewards[name].ravel()).pooled(world).mean
         weighted = {
             name: weight * self._scaled(name, rewards[name], segment, world) for name, weight in self._weights.items()
         }

@@ -3,9 +3,11 @@
     o ── control features ──> φ(o) ── Dynamic Bottleneck ──> KL(q(z | φ(o), a) ‖ N(0, I))
 
 No gradient of the bottleneck reaches the features, or they would learn the video, which is easy to predict. The KL says
-how unusual a transition is for the run. It is joined with how far the transition leads from where its episode has been:
+how unusual a transition is for the run. It is joined with how far its motion m lies from the episode's earlier ones:
 
-    bonus = √KL · meanᵢ ‖φ(o′) − φᵢ‖        over the 3 nearest of the episode's observations so far
+    m = (φ(o′), φ(o′) − φ(o))        bonus = log(1 + KL · meanᵢ ‖m − mᵢ‖)        over the 3 nearest
+
+The logarithm keeps the rare frame whose background fools the encoder from outweighing all the others.
 """
 
 import dataclasses
@@ -23,7 +25,7 @@ from tfrl.rewards.bottleneck import DynamicBottleneck
 from tfrl.rewards.control_features import ControlFeatures, window_count
 
 NEIGHBOURS = 3
-REMEMBERED = 250  # an episode's latest observations
+REMEMBERED = 250  # an episode's latest motions
 
 
 class RobustBottleneck(Bonus):
@@ -39,14 +41,19 @@ class RobustBottleneck(Bonus):
         return self.control(self.reader.arrays(observations))
 
     def reward(self, steps: Steps) -> np.ndarray:
-        before, after = self.control(steps.inputs), self.control(steps.next_inputs)
-        distances = np.empty(len(steps))
+        after = self.control(steps.next_inputs)
+        before, distances = np.empty_like(after), np.empty(len(steps))
         for row, memory in enumerate(steps.memories):
-            seen = memory.get("seen", before[row : row + 1])
-            distances[row] = np.sqrt(np.sort(np.square(seen - after[row]).sum(axis=1))[:NEIGHBOURS]).mean()
-            memory["seen"] = np.concatenate([seen[1 - REMEMBERED :], after[row : row + 1]])
+            if "seen" not in memory:  # only an episode's first observation was not the next one of an earlier step
+                (first,) = self.control(tuple(each[row : row + 1] for each in steps.inputs))
+                memory["seen"] = _motion(first, first)
+            seen = memory["seen"]
+            before[row] = seen[-1, : self.control.size]
+            motion = _motion(before[row], after[row])
+            distances[row] = np.sqrt(np.sort(np.square(seen - motion).sum(axis=1))[:NEIGHBOURS]).mean()
+            memory["seen"] = np.concatenate([seen[1 - REMEMBERED :], motion])
         kl = self.bottleneck.reward(steps.including(inputs=lambda: (before,)))
-        return np.sqrt(np.maximum(kl, 0)) * distances
+        return np.log1p(np.maximum(kl, 0) * distances)
 
     def update(self, segment: Segment) -> Metrics:
         count = self.context.config[CuriositySettings].curiosity_minibatches or 1
@@ -61,3 +68,8 @@ class RobustBottleneck(Bonus):
     def load_state(self, state: State) -> None:
         self.control.load_state(state["control"])
         self.bottleneck.load_state(state["bottleneck"])
+
+
+def _motion(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """Where a step ends and how it got there, as one row. Without the second part, no speed would be new."""
+    return np.concatenate([after, after - before])[None]
