@@ -2,12 +2,12 @@
 config: explore
 env: dmc/cartpole-swingup_sparse
 frame_skip: 4
-frame_stack: 4  # two frames this close together tell speeds too roughly to balance by
 gamma: 0.97
-lambda: 0.9
 ext_coeff: 1
 int_coeff: 0.3
 log_std_init: 0
-ent_coeff: 0.005
-curiosity_minibatches: 8
+ent_coeff: 0.001
+nsteps_per_seg: 32  # a rare reward is a noisy signal, so batches are as large as robust's
+batch_size: 512
+lr: 0.0015
 num_timesteps: 800_000
