@@ -14,4 +14,5 @@ grid:
     - {encoder: patches}
     - {aux_losses: []}
     - {weight_decay: 0}
+    - {curiosity: rdb}
     - {algo: trpo}
