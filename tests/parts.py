@@ -1,5 +1,7 @@
 """The inside of a small agent, for tests of its maths."""
 
+import numpy as np
+
 import tfrl
 from tfrl.core.data import Batch, flat
 from tfrl.job.progress import Stopwatch
@@ -26,3 +28,8 @@ def next_segment(agent, part=0):
 
 def transitions(segment):
     return segment.observations[: segment.size], flat(segment.executed), segment.observations[flat(segment.next_rows)]
+
+
+def gaussian_kl(mean, std, other_mean, other_std):
+    """KL(N(mean, std) ‖ N(other_mean, other_std)), for Gaussians that are diagonal along the last axis."""
+    return np.sum(np.log(other_std / std) + (std**2 + (mean - other_mean) ** 2) / (2 * other_std**2) - 0.5, axis=-1)

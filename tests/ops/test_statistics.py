@@ -5,6 +5,8 @@ from hypothesis import strategies as st
 from scipy import stats
 from scipy.spatial import distance
 
+from tests.parts import gaussian_kl
+from tfrl.ops.marginal import Marginal
 from tfrl.ops.neighbours import Neighbours
 from tfrl.ops.reservoir import Reservoir
 from tfrl.ops.statistics import area_under_curve, held_out_r2
@@ -41,3 +43,17 @@ def test_a_reservoir_keeps_the_lowest_tickets_however_the_rows_arrive(seed, capa
     for rows in np.split(np.arange(40), sorted(cuts)):
         reservoir = reservoir.offered(rows[:, None], tickets[rows], capacity, SoloWorld())
     assert reservoir.rows.ravel().tolist() == np.argsort(tickets)[:capacity].tolist()
+
+
+@given(SEEDS, st.integers(1, 6), st.sampled_from([1.0, 5.0]))
+def test_the_divergence_from_a_mixture_is_a_soft_minimum_of_those_from_its_members(seed, count, softness):
+    random = np.random.default_rng(seed)
+    means, stds = random.normal(size=(count + 1, 3)), random.uniform(0.3, 2, (count + 1, 3))
+    kls = [gaussian_kl(means[0], stds[0], *member) for member in zip(means[1:], stds[1:], strict=True)]
+    (found,) = Marginal(means[1:], stds[1:]).divergences(means[:1], stds[:1], softness)
+    assert found == pytest.approx(-softness * np.log(np.mean(np.exp(-np.array(kls) / softness))))
+
+
+def test_a_gaussian_far_from_every_member_has_a_finite_divergence():
+    far = Marginal(np.zeros((2, 1)), np.full((2, 1), 0.01)).divergences(np.full((1, 1), 10), np.full((1, 1), 0.01), 1)
+    assert far == pytest.approx([500_000])

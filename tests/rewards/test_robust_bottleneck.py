@@ -4,7 +4,7 @@ import gymnasium
 import numpy as np
 import pytest
 
-from tests.parts import first_batch, next_segment, small
+from tests.parts import first_batch, gaussian_kl, next_segment, small
 from tests.toys import Matching
 from tfrl.nets.weights import Networks
 from tfrl.ops.patches import patch_corners
@@ -27,6 +27,23 @@ def subject():
     return trained()
 
 
+def posteriors(bonus, features, actions):
+    inputs = [bonus.bottleneck.encoder([np.float32(features)]), tf.constant(actions, tf.float32)]
+    return [each.numpy().astype(float) for each in bonus.bottleneck.posterior(inputs)]
+
+
+def test_the_marginal_is_of_transitions_that_were_seen_and_old_ones_give_way(monkeypatch):
+    monkeypatch.setattr(robust, "MIXED", 50)
+    monkeypatch.setattr(robust, "AGEING", 1)
+    model, segment = trained()
+    model.bonus.update(segment)
+    features = model.bonus.features(segment.observations[np.arange(segment.size)])
+    seen = np.column_stack([features, segment.executed.reshape(segment.size, -1)])
+    recent = model.bonus.state()["recent"]["rows"]
+    assert len(np.unique(recent, axis=0)) == 50
+    assert all(np.isclose(seen, row, atol=1e-4).all(axis=1).any() for row in recent)
+
+
 def test_the_bonus_is_the_log_of_the_kl_times_the_distance_from_the_episodes_motions(subject, monkeypatch):
     monkeypatch.setattr(robust, "REMEMBERED", 4)
     model, segment = subject
@@ -35,8 +52,10 @@ def test_the_bonus_is_the_log_of_the_kl_times_the_distance_from_the_episodes_mot
     paid = bonus.reward(steps.including(memories=lambda: memories_by_row([{} for _ in range(8)], segment.ended)))
 
     before, after = bonus.features(steps.observations), bonus.features(steps.next_observations)
-    mean, std = bonus.bottleneck.posterior([bonus.bottleneck.encoder([before]), tf.constant(steps.actions)])
-    kl = np.sum(np.square(mean) + np.square(std) - 1 - 2 * np.log(std), axis=1) / 2
+    recent = bonus.state()["recent"]["rows"]
+    members = posteriors(bonus, recent[:, :-2], recent[:, -2:])
+    kls = [gaussian_kl(*each, *members) for each in zip(*posteriors(bonus, before, steps.actions), strict=True)]
+    kl = -5 * np.log(np.mean(np.exp(-np.array(kls) / 5), axis=1))
     episodes = [[] for _ in range(8)]
     assert segment.ended.any()
     for row in rows:

@@ -1,9 +1,12 @@
 """The robust Dynamic Bottleneck, which is curious only about what the agent controls or is paid for.
 
-    o ── control features ──> φ(o) ── Dynamic Bottleneck ──> KL(q(z | φ(o), a) ‖ N(0, I))
+    o ── control features ──> φ(o) ── Dynamic Bottleneck ──> q(z | φ(o), a)
 
-No gradient of the bottleneck reaches the features, or they would learn the video, which is easy to predict. The KL says
-how unusual a transition is for the run. It is joined with how far its motion m lies from the episode's earlier ones:
+No gradient of the bottleneck reaches the features, or they would learn the video, which is easy to predict.
+
+The information that z holds about a transition is its posterior's KL from the marginal of z. The paper's prior N(0, I)
+only bounds that, and pays for extreme transitions however often they recur. So the bonus takes the KL from a mixture of
+recent posteriors. It is joined with how far the transition's motion m lies from the episode's earlier ones:
 
     m = (φ(o′), φ(o′) − φ(o))        bonus = log(1 + KL · meanᵢ ‖m − mᵢ‖)        over the 3 nearest
 
@@ -16,16 +19,22 @@ import numpy as np
 from gymnasium import spaces
 
 from tfrl.config.curiosity import BottleneckSettings, CuriositySettings
-from tfrl.core.data import Metrics, Segment, State
+from tfrl.core.data import Metrics, Segment, State, flat
 from tfrl.nets.observations import ObservationReader
 from tfrl.nets.steps import Steps
+from tfrl.ops.marginal import Marginal
 from tfrl.ops.minibatches import epochs
+from tfrl.ops.reservoir import Reservoir
 from tfrl.rewards.bonus import Bonus
 from tfrl.rewards.bottleneck import DynamicBottleneck
 from tfrl.rewards.control_features import ControlFeatures, window_count
+from tfrl.runtime.graphs import Compiled
 
 NEIGHBOURS = 3
 REMEMBERED = 250  # an episode's latest motions
+MIXED = 1024  # transitions, whose posteriors stand for the marginal
+AGEING = 0.03  # per update, of their tickets in [0, 1). Old ones must give way, since the features drift
+SOFTNESS = 5.0
 
 
 class RobustBottleneck(Bonus):
@@ -36,6 +45,11 @@ class RobustBottleneck(Bonus):
         self.control = ControlFeatures(self.context, self.action_size)
         vectors = ObservationReader(spaces.Box(-np.inf, np.inf, (self.control.size,)), "mlp", standardized=False)
         self.bottleneck = DynamicBottleneck(dataclasses.replace(self.context, reader=vectors))
+        self._posterior = Compiled(
+            lambda features, actions: tuple(self.bottleneck.posterior([self.bottleneck.encode((features,)), actions])),
+            any_batch=True,
+        )
+        self._remember(Reservoir())
 
     def features(self, observations: np.ndarray) -> np.ndarray:
         return self.control(self.reader.arrays(observations))
@@ -52,22 +66,36 @@ class RobustBottleneck(Bonus):
             motion = _motion(before[row], after[row])
             distances[row] = np.sqrt(np.sort(np.square(seen - motion).sum(axis=1))[:NEIGHBOURS]).mean()
             memory["seen"] = np.concatenate([seen[1 - REMEMBERED :], motion])
-        kl = self.bottleneck.reward(steps.including(inputs=lambda: (before,)))
-        return np.log1p(np.maximum(kl, 0) * distances)
+        kl = self._marginal.divergences(*self._posterior(before, steps.action_vectors), SOFTNESS)
+        return np.log1p(kl * distances)
 
     def update(self, segment: Segment) -> Metrics:
         count = self.context.config[CuriositySettings].curiosity_minibatches or 1
         windows = epochs(segment.key, window_count(segment.steps), count, self.name, len(self.epochs))
         metrics = self.control.train(segment, windows, self.step_size)
         features = self.control.remeasured(segment.observations, segment.size)
-        return metrics | self.bottleneck.update(dataclasses.replace(segment, observations=features))
+        metrics |= self.bottleneck.update(dataclasses.replace(segment, observations=features))
+
+        rows = np.column_stack([features[: segment.size], self.context.maker.vectors(flat(segment.executed))])
+        tickets = flat(segment.key.per_env("rdb marginal", lambda random: random.random(segment.steps)))
+        aged = Reservoir(self._recent.rows, self._recent.tickets + AGEING)
+        self._remember(aged.offered(rows, tickets, MIXED, self.world))
+        return metrics
+
+    def _remember(self, recent: Reservoir) -> None:
+        """Rows are features and actions, so that their posteriors follow the model. With none, the prior stands in."""
+        self._recent, origin = recent, np.zeros((1, self.settings.db_latent_size))
+        members = self._posterior(*np.hsplit(recent.rows, [self.control.size])) if len(recent) else (origin, origin + 1)
+        self._marginal = Marginal(*members)
 
     def state(self) -> State:
-        return {"control": self.control.state(), "bottleneck": self.bottleneck.state()}
+        recent = dataclasses.asdict(self._recent)
+        return {"control": self.control.state(), "bottleneck": self.bottleneck.state(), "recent": recent}
 
     def load_state(self, state: State) -> None:
         self.control.load_state(state["control"])
         self.bottleneck.load_state(state["bottleneck"])
+        self._remember(Reservoir(**state["recent"]))
 
 
 def _motion(before: np.ndarray, after: np.ndarray) -> np.ndarray:
