@@ -55,7 +55,7 @@ def test_the_bonus_is_the_log_of_the_kl_times_the_distance_from_the_episodes_mot
     recent = bonus.state()["recent"]["rows"]
     members = posteriors(bonus, recent[:, :-2], recent[:, -2:])
     kls = [gaussian_kl(*each, *members) for each in zip(*posteriors(bonus, before, steps.actions), strict=True)]
-    kl = -5 * np.log(np.mean(np.exp(-np.array(kls) / 5), axis=1))
+    kl = -25 * np.log(np.mean(np.exp(-np.array(kls) / 25), axis=1))
     episodes = [[] for _ in range(8)]
     assert segment.ended.any()
     for row in rows:

@@ -34,7 +34,7 @@ NEIGHBOURS = 3
 REMEMBERED = 250  # an episode's latest motions
 MIXED = 1024  # transitions, whose posteriors stand for the marginal
 AGEING = 0.03  # per update, of their tickets in [0, 1). Old ones must give way, since the features drift
-SOFTNESS = 5.0
+SOFTNESS = 25.0  # in nats. Less tells new states better, but lets the background's noise in and explores less far
 
 
 class RobustBottleneck(Bonus):
