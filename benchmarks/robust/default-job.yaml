@@ -1,7 +1,7 @@
 # The job with no flags, which trains under generated clips. Only its evaluation shows natural ones.
 eval_resource_files: clips/test
 logdir: runs/default-job
-eval_freq: 1_228_800
+eval_freq: 1_024_000
 eval_episodes: 30
 eval_scenes: [clean]
 ranks: 2

@@ -16,7 +16,7 @@ class RunSettings(Section):
         1_000_000,
         "agent steps over all ranks, rounded up to whole iterations",
         minimum=1,
-        when={"ppo dmc pixels": 1_228_800, "dmc pixels": 204_800},
+        when={"ppo dmc pixels": 1_024_000, "dmc pixels": 204_800},
     )
     logdir: str = setting("", "the run directory; an existing one is resumed (default: a new folder under runs/)")
     exp_name: str = setting("", "a name for the run, which starts the default folder's name")
