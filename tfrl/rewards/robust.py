@@ -66,8 +66,8 @@ class RobustBottleneck(Bonus):
             motion = _motion(before[row], after[row])
             distances[row] = np.sqrt(np.sort(np.square(seen - motion).sum(axis=1))[:NEIGHBOURS]).mean()
             memory["seen"] = np.concatenate([seen[1 - REMEMBERED :], motion])
-        kl = self._marginal.divergences(*self._posterior(before, steps.action_vectors), SOFTNESS)
-        return np.log1p(kl * distances)
+        means, stds = self._posterior(before, steps.action_vectors)
+        return np.log1p(self._marginal.divergences(means, stds, SOFTNESS) * distances)
 
     def update(self, segment: Segment) -> Metrics:
         count = self.context.config[CuriositySettings].curiosity_minibatches or 1
