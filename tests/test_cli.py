@@ -205,7 +205,7 @@ def test_help_imports_nothing_slow(name):
 @pytest.mark.parametrize(
     "flags",
     [
-        "--algo trpo --curiosity db",
+        pytest.param("--algo trpo --curiosity db", marks=pytest.mark.full),
         pytest.param("--env BreakoutNoFrameskip-v4 --stickyAtari", marks=pytest.mark.full),
         pytest.param("--env BreakoutNoFrameskip-v4 --pixelNoise", marks=pytest.mark.full),
         "--env BreakoutNoFrameskip-v4 --randomBoxNoise --env_workers 1",

@@ -45,7 +45,7 @@ QUICK = ["a3c", "apex", "ddpg"]
 OTHERS = [name for name in RECIPES if name not in QUICK]
 
 
-@pytest.mark.parametrize("names", [QUICK, pytest.param(OTHERS, marks=pytest.mark.slow)], ids=["some", "others"])
+@pytest.mark.parametrize("names", [QUICK, pytest.param(OTHERS, marks=pytest.mark.full)], ids=["some", "others"])
 def test_it_learns_and_resumes_on_two_ranks(names, tmp_path):
     result = jobs.python("-m", "tests.learners.recipes", tmp_path, *names, ranks=2)
     assert (result.returncode, result.stderr) == (0, "")

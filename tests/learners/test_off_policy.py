@@ -265,7 +265,7 @@ def test_an_exported_policy_acts_as_the_agent_does(kind, env, tmp_path):
     np.testing.assert_allclose(found, actions, atol=1e-6)
 
 
-@pytest.mark.slow
+@pytest.mark.full
 def test_ape_xs_replay_of_pixels_moves_between_numbers_of_ranks(tmp_path):
     flags = ["--config", "debug", "--algo", "apex", "--image_size", 36, "--batch_size", 8, "--logdir", tmp_path]
     for ranks, steps in [(3, 128), (1, 256), (2, 384)]:

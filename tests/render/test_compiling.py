@@ -61,7 +61,7 @@ def test_kernels_run_from_a_folder_that_cannot_be_written(site, has_home):
     assert ("data saved" in output) == has_home
 
 
-@pytest.mark.slow
+@pytest.mark.full
 def test_three_ranks_compile_once_and_draw_the_same_pictures(site):
     outputs = [finish(process) for process in [start_python(DRAW, site) for _ in range(3)]]
     assert sum(output.count("data saved") for output in outputs) == 1

@@ -16,11 +16,7 @@ BONUSES = ("rdb", "db", "cdb", "icm", "rnd", "disagreement", "e3b", "re3")
 SPACES = [("image", "box"), ("dict", "discrete")]
 QUICK = [("rnd", "TRPO", SPACES[0])]
 CASES = list(itertools.product(BONUSES, ("PPO", "TRPO"), SPACES))
-SLOW = [
-    (bonus, learner, SPACES[(place + (learner == "PPO")) % 2])
-    for place, bonus in enumerate(BONUSES, 1)
-    for learner in ("PPO", "TRPO")
-]
+SLOW = [(bonus, ("PPO", "TRPO")[place // 2 % 2], SPACES[place % 2]) for place, bonus in enumerate(BONUSES)]
 MATRIX = tiered(CASES, QUICK, SLOW, name=lambda case: "-".join([*case[:2], *case[2]]))
 
 

@@ -36,7 +36,7 @@ METHODS = {  # db's policy is large enough for the ranks to share out its Adam s
     "trpo": ["--algo", "trpo", "--env", "Pendulum-v1", "--max_episode_steps", 21, "--use_sde"],
     "gail": ["--algo", "gail", "--env", "tests.toys:Matching-v0"],
 }
-CASES = tiered(list(itertools.product(METHODS, (1, 2))), slow=[("db", 2), ("rdb", 2), ("trpo", 1), ("gail", 1)])
+CASES = tiered(list(itertools.product(METHODS, (1, 2))), slow=[("rdb", 2), ("trpo", 1)])
 
 
 def interrupt(flags, logdir, ranks, after_rows, how):
@@ -181,7 +181,7 @@ def test_non_finite_weights_are_never_saved(tmp_path):
     [
         ("Raises", "rank 1 of 2 failed: ZeroDivisionError('the simulator broke')"),
         pytest.param("NanReward", "error: rank 1: environment 4 gave a non-finite reward", marks=pytest.mark.slow),
-        pytest.param("Stalls", "rank 1 stalled", marks=pytest.mark.slow),
+        pytest.param("Stalls", "rank 1 stalled", marks=pytest.mark.full),
     ],
 )
 def test_a_fault_on_one_rank_ends_a_real_job(tmp_path, fault, message):

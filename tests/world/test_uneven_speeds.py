@@ -28,7 +28,7 @@ for kind in {KINDS}:
 """
 
 
-@pytest.mark.slow
+@pytest.mark.full
 def test_a_slow_learner_and_a_slow_actor_give_the_same_run(tmp_path):
     result = jobs.python("-c", SCRIPT, tmp_path, ranks=2)
     assert result.returncode == 0, result.stderr
