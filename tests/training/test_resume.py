@@ -36,7 +36,7 @@ METHODS = {  # db's policy is large enough for the ranks to share out its Adam s
     "trpo": ["--algo", "trpo", "--env", "Pendulum-v1", "--max_episode_steps", 21, "--use_sde"],
     "gail": ["--algo", "gail", "--env", "tests.toys:Matching-v0"],
 }
-CASES = tiered(list(itertools.product(METHODS, (1, 2))), slow=[("rdb", 2), ("trpo", 1)])
+CASES = tiered(list(itertools.product(METHODS, (1, 2))), slow=[("db", 2), ("rdb", 2), ("trpo", 1)])
 
 
 def interrupt(flags, logdir, ranks, after_rows, how):
