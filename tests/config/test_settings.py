@@ -9,7 +9,7 @@ from tfrl.config import files
 from tfrl.config.atari import loss_weights
 from tfrl.config.catalog import SECTIONS, SETTINGS
 from tfrl.config.flags import Parser, layers_from
-from tfrl.config.resolve import merge, resolve
+from tfrl.config.resolve import merge, resolve, resolve_env
 from tfrl.core.errors import InputError
 
 DMC_PIXELS = {"dmc", "pixels", "images", "continuous"}
@@ -25,6 +25,12 @@ def layers(*words):
 
 def values(*words, tags=DMC_PIXELS):
     return resolve(layers(*words), tags).values()
+
+
+def test_an_environment_that_only_plays_takes_the_flags_of_its_training():
+    given = layers("--aux_losses", "teacher", "--privileged", "states", "--image_size", 32)
+    played = resolve_env(given, DMC_PIXELS)
+    assert (played.privileged, played.image_size) == ((), 32)
 
 
 def test_sections_share_a_name_only_by_inheriting_one_declaration():

@@ -153,6 +153,8 @@ def test_states_and_masks_come_only_with_the_privileged_setting():
     frames = segment.observations[: segment.size][..., -3:].astype(int)
     unlike_corner = np.abs(frames - frames[:, :1, :1]).max(axis=-1) > 0
     assert unlike_corner[flat(masks)].mean() > 0.99 and unlike_corner[~flat(masks)].mean() < 0.1
+    (episode,) = agent.evaluate(1)
+    assert episode.length == 1000 // agent.settings["frame_skip"]
 
 
 @pytest.mark.parametrize(

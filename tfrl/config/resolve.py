@@ -23,6 +23,7 @@ _DECIDING = {"algo", "gail_learner", "curiosity", "env", "env_kind", "obs", "tor
 _DECIDING |= {"prioritized", "her", "exploration", "encoder", "aux_losses"}
 _SWITCHES = {"lstm_size": "recurrent", "prioritized": "priorities", "her": "her", "aux_losses": "auxiliary"}
 _LOSS_TAGS = {"inverse": "auxiliary", "sparsity": "auxiliary", "consistency": "consistency", "teacher": "teacher"}
+_FOR_LOSSES = {"privileged"}  # an environment's settings that only training reads
 _ABOUT_FILES = {"resource_files", "eval_resource_files", "color_video"}
 
 
@@ -127,7 +128,7 @@ def resolve(layers: Sequence[SettingsSource], env_tags: Set[str], undecided: Set
 
 def resolve_env(layers: Sequence[SettingsSource], env_tags: Set[str]) -> EnvSettings:
     """Only the environment's settings, for playing or drawing it without training."""
-    given = [name for name in _names_that_must_apply(layers) if name in EnvSettings.declared()]
+    given = [name for name in _names_that_must_apply(layers) if name in EnvSettings.declared().keys() - _FOR_LOSSES]
     refuse_ignored(given, [EnvSettings], env_tags)
     return EnvSettings.build(merge(layers), env_tags)
 
