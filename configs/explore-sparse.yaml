@@ -5,6 +5,7 @@ frame_skip: 4
 gamma: 0.97
 ext_coeff: 1
 int_coeff: 0.3
+aux_losses: [sparsity, foresight]
 log_std_init: 0
 ent_coeff: 0.001
 nsteps_per_seg: 32  # a rare reward is a noisy signal, so batches are as large as robust's

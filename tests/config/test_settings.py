@@ -33,6 +33,11 @@ def test_an_environment_that_only_plays_takes_the_flags_of_its_training():
     assert (played.privileged, played.image_size) == ((), 32)
 
 
+def test_a_presets_foresight_goes_with_its_bonus():
+    assert values("--config", "explore-sparse", "--curiosity", "icm")["aux_losses"] == ["sparsity", "foresight"]
+    assert values("--config", "explore-sparse", "--curiosity", "none")["aux_losses"] == ["sparsity"]
+
+
 def test_sections_share_a_name_only_by_inheriting_one_declaration():
     for section in SECTIONS:
         assert all(declared == SETTINGS[name] for name, declared in section.declared().items()), section

@@ -22,7 +22,8 @@ AnySection = TypeVar("AnySection", bound=Section)
 _DECIDING = {"algo", "gail_learner", "curiosity", "env", "env_kind", "obs", "torso", "use_sde", "returns", "lstm_size"}
 _DECIDING |= {"prioritized", "her", "exploration", "encoder", "aux_losses"}
 _SWITCHES = {"lstm_size": "recurrent", "prioritized": "priorities", "her": "her", "aux_losses": "auxiliary"}
-_LOSS_TAGS = {"inverse": "auxiliary", "sparsity": "auxiliary", "consistency": "consistency", "teacher": "teacher"}
+_LOSS_TAGS = {"consistency": "consistency", "teacher": "teacher"}
+_LOSS_TAGS |= dict.fromkeys(("inverse", "foresight", "sparsity"), "auxiliary")
 _FOR_LOSSES = {"privileged"}  # an environment's settings that only training reads
 _ABOUT_FILES = {"resource_files", "eval_resource_files", "color_video"}
 
@@ -111,6 +112,8 @@ def resolve(layers: Sequence[SettingsSource], env_tags: Set[str], undecided: Set
         values["encoder"] = "nature"  # for the images that a bonus reads
     if "curiosity" not in values and {"dmc", "pixels"} <= env_tags and values.get("algo", "ppo") == "ppo":
         values |= _implied_bonus(layers)
+    if values.get("curiosity") == "none" and "aux_losses" in values.keys() - _names_that_must_apply(layers):
+        values["aux_losses"] = tuple(name for name in values["aux_losses"] if name != "foresight")  # it needs a bonus
     tags = _add_method_tags(values, env_tags)
     possible = _add_method_tags(values, env_tags | undecided)
     sections = _sections(values, possible)

@@ -112,6 +112,7 @@ class Segment:
     key: Key
     carries: np.ndarray  # [R, C], what the policy remembered when it met each observation
     privileged: dict[str, np.ndarray] = field(default_factory=dict)  # [T, N, ...]; empty without that setting
+    features: np.ndarray | None = None  # [R, F], the bonus's, standardised; only if an auxiliary loss reads them
 
     @property
     def steps(self) -> int:

@@ -30,6 +30,30 @@ class Inverse(AuxiliaryLoss):
         return {"loss": is_whole * tf.reduce_mean(tf.square(guesses - targets), axis=-1)}
 
 
+class Foresight(AuxiliaryLoss):
+    """From an observation and the next actions, foretell the bonus's features after each of them.
+
+    That takes the body's pose and speeds, which a rare reward hardly teaches. The targets are as free of the background
+    as the bonus is, and get no gradient.
+    """
+
+    horizon = 8
+    weight = 1.0
+
+    def build(self, feature_size: int) -> None:
+        self.hidden = dense(feature_size, "relu")
+        self.output: keras.Layer | None = None  # its width is the bonus's, which the first steps show
+
+    def loss(self, steps: Steps, encode: Encode) -> Terms:
+        targets = steps.later_features
+        self.output = self.output or dense(self.horizon * targets.shape[-1], gain=0.1)
+        actions = tf.reshape(steps.later_actions, [-1, self.horizon * self.action_size])
+        guesses = self.output(self.hidden(tf.concat([encode(steps.inputs), actions], axis=-1)))
+        errors = tf.reduce_mean(tf.square(tf.reshape(guesses, tf.shape(targets)) - targets), axis=-1)
+        error = tf.reduce_mean(tf.sequence_mask(steps.reach, self.horizon, tf.float32) * errors, axis=-1)
+        return {"loss": self.weight * error, "error": error}
+
+
 class Consistency(AuxiliaryLoss):
     """A disguised observation should have the features of the plain one (Raileanu et al. 2021; Hansen and Wang 2021).
 
@@ -91,5 +115,5 @@ class Teacher(AuxiliaryLoss):
 
 
 AUXILIARY_LOSSES: dict[str, type[AuxiliaryLoss]] = {
-    kind.name: kind for kind in (Inverse, Consistency, Sparsity, Teacher)
+    kind.name: kind for kind in (Inverse, Foresight, Consistency, Sparsity, Teacher)
 }

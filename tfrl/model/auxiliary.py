@@ -21,10 +21,11 @@ from tfrl.nets.auxiliary import AuxiliaryLoss, AuxiliaryLosses
 from tfrl.nets.inputs import vector_size
 from tfrl.nets.policy import Policy
 from tfrl.nets.steps import StepMaker, Steps
+from tfrl.rewards.bonus import Bonus
 
 
 def make_auxiliary(
-    config: Config, policy: Policy, observations: spaces.Space, actions: spaces.Space
+    config: Config, policy: Policy, observations: spaces.Space, actions: spaces.Space, bonus: Bonus | None
 ) -> AuxiliaryLosses:
     sizes, privileged = config[PolicySettings], _privileged_shapes(config[EnvSettings])
     # A replay holds actions as the policy chose them: an index into all actions, or entries within ±1.
@@ -35,10 +36,18 @@ def make_auxiliary(
     kinds_of_disguise = config[AugmentationSettings].augmentations if AugmentationSettings in config.sections else ()
     maker = StepMaker(policy.reader, observations, actions, kinds_of_disguise)
 
+    def blank_features(shown: Steps, horizon: int) -> np.ndarray:
+        if not bonus or not (width := bonus.features(shown.observations).shape[1]):
+            raise InputError(
+                "aux_losses ask for the bonus's features, but "
+                + (f"{bonus.name} has neither an encoder nor a method features" if bonus else "curiosity is none")
+            )
+        return np.zeros((len(shown), horizon, width), np.float32)
+
     def example(horizon: int) -> Steps:
         shown, ones = maker.example(horizon, privileged), np.ones(2, np.float32)
         if "rollout" in config.tags:
-            return shown
+            return shown.including(later_features=lambda: blank_features(shown, horizon))
         replayed = Transitions(shown.observations, shown.actions, ones, ones, shown.observations)
         return maker.of_replay(replayed, np.random.default_rng(0))
 

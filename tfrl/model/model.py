@@ -95,7 +95,7 @@ class Model:
             self.policy.encoder.trainable, self.reader.is_frozen = False, True
         if "auxiliary" in config.tags:
             with seeded_weights(run.seed, "auxiliary"):
-                self.policy.add_auxiliary(make_auxiliary(config, self.policy, observation_space, actions))
+                self.policy.add_auxiliary(make_auxiliary(config, self.policy, observation_space, actions, self._bonus))
         with seeded_weights(run.seed, "learner"):
             self.learner_name, self.learner = learner_name(config), make_learner(config, self.policy, world)
         centered = [self.bonus.name] if rewards.center_bonus else []

@@ -21,7 +21,7 @@ _PREPARED = ("inputs", "next_inputs", "later_inputs", "augmented_inputs")
 class AuxiliaryLoss(Part):
     """Subclasses set their layers as attributes in `build`, and give `loss`. Each key is logged as <name>/<key>."""
 
-    horizon = 1  # the steps that `later_inputs`, `later_actions` and `later_rewards` span
+    horizon = 1  # the steps that the `later_` fields span
 
     def __init__(self, config: Config, policy: "Policy", action_size: int, state_size: int) -> None:
         super().__init__(config)
@@ -58,6 +58,10 @@ class AuxiliaryLosses:
         self.networks = Networks(
             **{f"{loss.name} {name}": layer for loss in losses for name, layer in loss.layers().items()}
         )
+
+    def read(self, field: str) -> bool:
+        """Whether any of them uses this field of its steps."""
+        return any(function.reads(field) for function in self._functions)
 
     def arguments(self, steps_of: Callable[[int], Steps], without: Sequence[str] = ("inputs",)) -> tuple[Any, ...]:
         """`steps_of` gives a minibatch's steps for a horizon. The learner has its own copy of the fields `without`."""

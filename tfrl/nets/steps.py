@@ -21,6 +21,7 @@ _REMEDIES = {
     "states": "; give privileged states",
     "masks": "; give privileged masks",
     "augmented_inputs": "; an auxiliary loss has them, given images and some augmentations",
+    "later_features": "; an auxiliary loss has them, under an on-policy learner",
     "memories": "; only a bonus's reward has them",
 }
 
@@ -36,6 +37,7 @@ class Steps:
     memories                          a dict that belongs to the step's episode
     later_inputs, reach               the observation `horizon` steps on, or as many as its episode and segment allow
     later_actions, later_rewards      what lay between, [B, horizon, ...], with zeros beyond the reach
+    later_features                    the bonus's standardised features after each of those steps, [B, horizon, F]
     states, masks                     the task's state vector and the body's pixels, with the `privileged` setting
     """
 
@@ -107,6 +109,8 @@ class StepMaker:
         def reach() -> np.ndarray:
             return window()[1].sum(axis=1)
 
+        if (features := segment.features) is not None:
+            steps = steps.including(later_features=lambda: later(features[flat(segment.next_rows)]))
         return steps.including(
             rewards=lambda: flat(segment.rewards)[rows].astype(np.float32),
             ended=lambda: flat(segment.ended)[rows],
@@ -172,6 +176,9 @@ class StepFunction:
         }
         if self._stand_ins:
             self._names = self._consumed(example)
+
+    def reads(self, field: str) -> bool:
+        return field in self._names
 
     def _consumed(self, example: Steps) -> list[str]:
         """Leaves out raw observations that only stood for their inputs, and would be large to fetch."""

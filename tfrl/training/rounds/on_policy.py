@@ -1,7 +1,7 @@
 """One iteration of on-policy training: collect segments, reward them, and learn from each."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import cast
 
 import numpy as np
@@ -15,6 +15,7 @@ from tfrl.model.model import Model
 from tfrl.nets.actors import ScoringPolicy
 from tfrl.ops.moments import explained_variance, standardize
 from tfrl.ops.returns import generalized_advantages
+from tfrl.rewards import in_chunks
 from tfrl.rollouts.collector import Collector
 from tfrl.rollouts.exploration import draw_noise
 from tfrl.rollouts.segments import concat_segments
@@ -82,12 +83,20 @@ class OnPolicyRound(Round):
     def _make_batch(self, now: Iteration, segment: Segment, world: World) -> Batch:
         """Rewards a segment and estimates its advantages, with the statistics of the ranks in `world`."""
         with now.stopwatch.part("reward"):
-            streams = self._model.mixer.mix(segment, world)
+            streams, segment = self._model.mixer.mix(segment, world), self._with_features(segment, world)
         advantages, returns = estimate_advantages(segment, streams, self._settings.lam)
         now.batches.append(
             Batch(segment, standardize(advantages, world) if self._settings.norm_adv else advantages, returns)
         )
         return now.batches[-1]
+
+    def _with_features(self, segment: Segment, world: World) -> Segment:
+        """Adds the bonus's features, if an auxiliary loss wants them."""
+        auxiliary, table = self._model.policy.auxiliary, segment.observations
+        if not auxiliary or not auxiliary.read("later_features"):
+            return segment
+        features = in_chunks(lambda rows: self._model.bonus.features(table[rows]), len(table))
+        return replace(segment, features=standardize(features, world))
 
     def _update(self, now: Iteration, batch: Batch) -> Metrics:
         with now.stopwatch.part("update"):
