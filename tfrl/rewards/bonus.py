@@ -83,7 +83,7 @@ class Bonus(Part):
         return self.descend([self._loss.arguments(each)] for each in steps)
 
     def features(self, observations: np.ndarray) -> np.ndarray:
-        """What the bonus knows of raw observations, [B, F]: by default, what `encode` gives. The probe asks."""
+        """What the bonus knows of raw observations, [B, F]: by default, what `encode` gives."""
         if self.encoder is None:
             return np.zeros((len(observations), 0), np.float32)
         return self._features(self.reader.arrays(observations))
