@@ -44,7 +44,7 @@ def test_the_loss_equals_its_formula_and_looks_into_no_other_episode():
 @pytest.mark.parametrize(
     ("kind", "settings"),
     [
-        ("PPO", {}),
+        pytest.param("PPO", {}, marks=pytest.mark.slow),
         pytest.param("TRPO", {}, marks=pytest.mark.full),
         pytest.param("A3C", {}, marks=pytest.mark.full),
         pytest.param("A2C", {"returns": "monte_carlo"}, marks=pytest.mark.full),
