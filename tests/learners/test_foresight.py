@@ -27,7 +27,7 @@ def test_the_loss_equals_its_formula_and_looks_into_no_other_episode():
     arguments = model.policy.auxiliary.arguments(
         lambda horizon: model.maker.of_segment(segment, np.arange(segment.size), horizon), without=()
     )
-    found = model.policy.auxiliary.terms(arguments)["foresight/error"].numpy()
+    found = model.policy.auxiliary.terms(arguments)["foresight/loss"].numpy()
 
     targets, seen = model.bonus.features(table), agent.features(table)
     targets = (targets - targets.mean(axis=0)) / targets.std(axis=0)
@@ -56,7 +56,7 @@ def test_it_is_learned_and_resumes_exactly(kind, settings, tmp_path):
 
     rows = []
     agent("straight").learn(1024, callback=rows.append)
-    assert rows[-1]["foresight/error"] < rows[0]["foresight/error"]
+    assert rows[-1]["foresight/loss"] < rows[0]["foresight/loss"]
     agent("broken").learn(1024, callback=lambda row: row["timesteps"] < 256), agent("broken").learn(1024)
     assert read_results(tmp_path / "broken") == read_results(tmp_path / "straight")
 

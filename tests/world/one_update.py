@@ -30,7 +30,8 @@ def agents(expert, ranks):
             for name in ("icm", "rnd", "disagreement", "e3b", "re3")
         },
         "ppo_rdb": lambda: small("PPO", "dmc/cartpole-swingup", num_envs=3, image_size=16, max_episode_steps=11),
-        "ppo_auxiliary": lambda: small("PPO", images, num_envs=3, curiosity="icm", aux_losses=["inverse", "foresight"]),
+        "ppo_auxiliary": lambda: small("PPO", images, num_envs=3, curiosity="none", aux_losses=["inverse"]),
+        "ppo_foresight": lambda: small("PPO", images, num_envs=3, curiosity="icm", aux_losses=["foresight"]),
         "ppo_cdb": lambda: small("PPO", Pushing, num_envs=3, nsteps_per_seg=256, curiosity="cdb", cdb_memory=100),
         "coverage": lambda: small("PPO", "dmc/cartpole-swingup", obs="state", num_envs=3),
         "trpo_gail": lambda: small("GAIL", Matching, num_envs=3, expert_dataset=expert, cg_damping=0.1, **per_rank),

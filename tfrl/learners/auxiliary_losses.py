@@ -38,7 +38,6 @@ class Foresight(AuxiliaryLoss):
     """
 
     horizon = 8
-    weight = 1.0
 
     def build(self, feature_size: int) -> None:
         self.hidden = dense(feature_size, "relu")
@@ -50,8 +49,7 @@ class Foresight(AuxiliaryLoss):
         actions = tf.reshape(steps.later_actions, [-1, self.horizon * self.action_size])
         guesses = self.output(self.hidden(tf.concat([encode(steps.inputs), actions], axis=-1)))
         errors = tf.reduce_mean(tf.square(tf.reshape(guesses, tf.shape(targets)) - targets), axis=-1)
-        error = tf.reduce_mean(tf.sequence_mask(steps.reach, self.horizon, tf.float32) * errors, axis=-1)
-        return {"loss": self.weight * error, "error": error}
+        return {"loss": tf.reduce_mean(tf.sequence_mask(steps.reach, self.horizon, tf.float32) * errors, axis=-1)}
 
 
 class Consistency(AuxiliaryLoss):

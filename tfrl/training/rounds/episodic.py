@@ -40,8 +40,7 @@ class EpisodicRound(OnPolicyRound):
 
     def _judge_episodes(self, now: Iteration, segment: Segment) -> Batch:
         world, is_playing = self._world, np.cumsum(segment.ended, axis=0) == segment.ended
-        with now.stopwatch.part("reward"):
-            streams, segment = self._model.mixer.mix(segment, world), self._with_features(segment, world)
+        segment, streams = self._reward(now, segment, world)
         returns = np.stack([episode_returns(each.rewards, is_playing, each.discount) for each in streams], axis=-1)
         total, values = returns.sum(axis=-1), segment.values[: segment.size]
         totals, counts = world.sum(np.stack([total.sum(axis=1), is_playing.sum(axis=1)]))

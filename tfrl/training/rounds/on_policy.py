@@ -82,21 +82,22 @@ class OnPolicyRound(Round):
 
     def _make_batch(self, now: Iteration, segment: Segment, world: World) -> Batch:
         """Rewards a segment and estimates its advantages, with the statistics of the ranks in `world`."""
-        with now.stopwatch.part("reward"):
-            streams, segment = self._model.mixer.mix(segment, world), self._with_features(segment, world)
+        segment, streams = self._reward(now, segment, world)
         advantages, returns = estimate_advantages(segment, streams, self._settings.lam)
         now.batches.append(
             Batch(segment, standardize(advantages, world) if self._settings.norm_adv else advantages, returns)
         )
         return now.batches[-1]
 
-    def _with_features(self, segment: Segment, world: World) -> Segment:
-        """Adds the bonus's features, if an auxiliary loss wants them."""
+    def _reward(self, now: Iteration, segment: Segment, world: World) -> tuple[Segment, list[RewardStream]]:
+        """The segment, with the bonus's features if an auxiliary loss wants them, and its rewards."""
         auxiliary, table = self._model.policy.auxiliary, segment.observations
-        if not auxiliary or not auxiliary.read("later_features"):
-            return segment
-        features = in_chunks(lambda rows: self._model.bonus.features(table[rows]), len(table))
-        return replace(segment, features=standardize(features, world))
+        with now.stopwatch.part("reward"):
+            streams = self._model.mixer.mix(segment, world)
+            if auxiliary and auxiliary.read("later_features"):
+                features = in_chunks(lambda rows: self._model.bonus.features(table[rows]), len(table))
+                segment = replace(segment, features=standardize(features, world))
+        return segment, streams
 
     def _update(self, now: Iteration, batch: Batch) -> Metrics:
         with now.stopwatch.part("update"):
