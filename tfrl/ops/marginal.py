@@ -19,6 +19,6 @@ class Marginal:
         """
         means, stds = means.astype(np.float64), stds.astype(np.float64)
         kls = np.concatenate([np.square(means) + np.square(stds), means], axis=1) @ self._weights + self._offsets
-        least = kls.min(axis=1, keepdims=True)
+        least = kls.min(axis=1, keepdims=True)  # this runs at every step, and scipy's logsumexp takes thrice as long
         nearness = np.exp((least - kls) / softness).mean(axis=1)
         return np.maximum(least[:, 0] - np.log(stds).sum(axis=1) - softness * np.log(nearness), 0)
