@@ -49,7 +49,7 @@ setup(
             "import-linter",
             "mypy",
             "onnxruntime",
-            "pytest",
+            "pytest>=9",
             "pytest-xdist",
             "ruff",
             "types-PyYAML",

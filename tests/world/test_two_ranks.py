@@ -20,20 +20,8 @@ def compared(names, folder):
     return [dict(np.load(folder / f"ranks{count}.npz")) for count in (1, 2)]
 
 
-@pytest.fixture(scope="module")
-def quick(tmp_path_factory):
-    return compared(QUICK, tmp_path_factory.mktemp("ranks"))
-
-
-@pytest.fixture(scope="module")
-def slow(tmp_path_factory):
-    return compared(SLOW, tmp_path_factory.mktemp("ranks"))
-
-
-@pytest.mark.parametrize("name", [*QUICK, *(pytest.param(name, marks=pytest.mark.slow) for name in SLOW)])
-def test_an_update_on_two_ranks_equals_one_on_the_joined_batch(request, name):
-    alone, shared = results = request.getfixturevalue("quick" if name in QUICK else "slow")
-    moves = [each[f"{name}/after"] - each[f"{name}/before"] for each in results]
+def check_update(name, alone, shared):
+    moves = [each[f"{name}/after"] - each[f"{name}/before"] for each in (alone, shared)]
     assert np.linalg.norm(moves[0]) > 1e-3
     assert np.linalg.norm(moves[0] - moves[1]) < 0.01 * np.linalg.norm(moves[0])
     np.testing.assert_allclose(shared[f"{name}/before"], alone[f"{name}/before"], atol=1e-5)
@@ -43,9 +31,14 @@ def test_an_update_on_two_ranks_equals_one_on_the_joined_batch(request, name):
             np.testing.assert_allclose(shared[key], alone[key], rtol=2e-3, atol=1e-5, err_msg=key)
 
 
-def test_a_callback_on_one_rank_stops_them_all(quick):
-    assert [each["stopped_at"] for each in quick] == [128, 128]
-
-
-def test_learning_again_in_a_directory_adds_to_the_steps_really_taken(quick):
-    assert [each["staged_to"] for each in quick] == [256, 256]
+@pytest.mark.parametrize("names", [QUICK, pytest.param(SLOW, marks=pytest.mark.slow)], ids=["quick", "slow"])
+def test_two_ranks_do_what_one_process_does(tmp_path, subtests, names):
+    """Subtests share one job. As a fixture, it would run again on each parallel worker that got one of its tests."""
+    results = compared(names, tmp_path)
+    for name in names:
+        with subtests.test(f"an update of {name}"):
+            check_update(name, *results)
+    with subtests.test("a callback on one rank stops them all"):
+        assert [each["stopped_at"] for each in results] == [128, 128]
+    with subtests.test("learning again in a directory adds to the steps really taken"):
+        assert [each["staged_to"] for each in results] == [256, 256]
