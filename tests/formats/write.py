@@ -43,6 +43,20 @@ COMMANDS = {
     "ddpg": f"--algo ddpg --env Pendulum-v1 {REPLAY}",
     "sac_pixels": f"--algo sac {PIXELS} {REPLAY} --grayscale",
 }
+SMALL = f"{PIXELS} {SHORT} --frame_stack 2"
+PATCHED = f"{PIXELS} {REPLAY} --frame_stack 2 --encoder patches"
+COMMANDS |= {  # from commit 99aaccc on
+    "no_flags_rdb": f"{PIXELS} {BOTTLENECK} --frame_stack 1 --grayscale --num_envs 2 --nsteps_per_seg 16",
+    "trpo_rdb": f"--algo trpo {PIXELS} {BOTTLENECK} --frame_stack 2 --timesteps_per_batch 16 --num_envs 2",
+    "ppo_e3b": f"{SMALL} --curiosity e3b --encoder patches --aux_losses inverse",
+    "ppo_re3": f"{SMALL} --curiosity re3 --encoder nature",
+    "robust": f"--config robust {SMALL} --batch_size 8 --env dmc/finger-spin",
+    "robust_stock": f"--config robust-stock {SMALL} --batch_size 8",
+    "robust_privileged": f"--config robust-privileged {SMALL} --batch_size 8 --teacher_steps 1",
+    "explore_sparse": f"--config explore-sparse {SMALL} {BOTTLENECK} --batch_size 8",
+    "sac_rdb": f"--algo sac {PATCHED} {BOTTLENECK} --curiosity rdb --aux_losses consistency",
+    "dqn_pixels": f"--algo dqn {PATCHED} --curiosity rnd",
+}
 
 
 def observations_of(space):
@@ -59,9 +73,10 @@ def write(name, flags):
     (run / "expected.json").write_text(json.dumps(actions.tolist()))
     if agent.settings.get("curiosity", "none") != "none":
         (run / "bonus.json").write_text(json.dumps(agent.bonus(observations, actions, observations[::-1]).tolist()))
-    for spare in ("checkpoints/step-0000000000.npz", "checkpoints/best.npz", ".lock"):
-        (run / spare).unlink(missing_ok=True)
-    for events in (run / "tensorboard").iterdir():  # whose names end with the host's
+    for spare in ("step-0000000000.npz", "best.npz", ".lock"):
+        for path in list(run.rglob(spare)):  # a teacher's run has them too
+            path.unlink()
+    for events in list(run.rglob("events.*")):  # whose names end with the host's
         events.rename(events.with_name(events.name.replace(os.uname().nodename, "tfrl")))
 
 
