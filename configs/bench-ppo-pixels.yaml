@@ -9,6 +9,7 @@ num_envs: 8
 nsteps_per_seg: 64
 batch_size: 128
 nepochs: 3
+foreground: none
 encoder: nature
 conv_channels: [32, 64, 64]
 feature_size: 512

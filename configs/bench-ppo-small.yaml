@@ -4,6 +4,7 @@ curiosity: none
 env: dmc/cartpole-swingup
 color_video: true
 total_frames: 1000
+foreground: none
 encoder: patches
 image_size: 48
 frame_stack: 2

@@ -12,4 +12,5 @@ int_coeff: 0.3
 num_timesteps: 489_472  # with the warm-up, under 500,000
 num_envs: 8
 stagger: false
+foreground: none
 encoder: nature

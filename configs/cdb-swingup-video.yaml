@@ -12,4 +12,5 @@ int_coeff: 1
 num_timesteps: 102_400
 num_envs: 8
 stagger: false
+foreground: none
 encoder: nature

@@ -19,6 +19,7 @@ nsegs_per_env: 1
 nlumps: 1
 stagger: false
 
+foreground: none
 encoder: nature
 conv_channels: [32, 64, 64]
 feature_size: 512

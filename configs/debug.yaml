@@ -6,6 +6,7 @@ timesteps_per_batch: 128
 nepochs: 1
 nminibatches: 2
 warmup_steps: 64
+foreground: none
 total_frames: 64
 conv_channels: [4, 8, 8]
 feature_size: 16

@@ -7,4 +7,5 @@ gamma: 0.9
 num_timesteps: 289_792  # with the warm-up, under 300,000
 num_envs: 8
 stagger: false
+foreground: none
 encoder: nature

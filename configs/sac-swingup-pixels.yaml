@@ -3,6 +3,7 @@ algo: sac
 env: dmc/cartpole-swingup
 color_video: false
 image_size: 60
+foreground: none
 feature_size: 64
 num_timesteps: 30_000
 hidden_sizes: [128, 128]

@@ -154,3 +154,15 @@ def test_a_pool_that_only_a_default_makes_too_large_is_cut_with_a_warning(monkey
     monkeypatch.setattr(library, "POOL_LIMIT", 120 * 8 * 8)
     assert len(library.load_pool(EnvSettings(total_frames=asked), 8, evaluation=False).frames) == 40
     assert f"only 40 of {asked} frames" in caplog.text
+
+
+@pytest.mark.parametrize("values", [{}, {"env": "InvertedPendulum-v5", "obs": "pixels", "img_source": "color"}])
+def test_sensor_noise_has_its_sd_is_new_in_each_frame_and_resumes(values):
+    clean, noisy, resumed = (batch_of(sensor_noise=sd, frame_stack=2, **SMALL, **values) for sd in (0, 8, 8))
+    action = np.zeros((1, 1), np.float32)
+    plain, seen = ((each.reset(), each.step(action).observation)[1].astype(int) for each in (clean, noisy))
+    older, newer = np.split(np.where((plain > 30) & (plain < 225), seen - plain, np.nan), 2, axis=-1)
+    assert (np.nanmean(newer), np.nanstd(newer)) == pytest.approx((0, 8), abs=0.7)
+    assert abs(np.nanmean(older * newer)) < 8
+    resumed.load_state(noisy.state())
+    np.testing.assert_array_equal(resumed.step(action).observation, noisy.step(action).observation)

@@ -77,3 +77,18 @@ def test_a_zero_gradient_skips_the_step(parts):
     metrics = model.learner.update(dataclasses.replace(batch, advantages=0 * batch.advantages), 0.0)
     assert (metrics["step_fraction"], metrics["gradient_norm"]) == (0, 0)
     assert weights.read().tobytes() == before.tobytes()
+
+
+@pytest.mark.parametrize("aux_losses", [[], ["inverse"]])
+def test_a_critic_that_trains_the_shared_torso_stays_within_the_trust_region(aux_losses):
+    settings = {"shared_torso": True, "hidden_sizes": [8, 8], "vf_stepsize": 0.05, "aux_losses": aux_losses}
+    model, batch = first_batch(small("TRPO", lambda: Matching(actions="box"), **settings))
+    observations, errors = model.reader.arrays(batch.segment.observations[: batch.segment.size]), []
+    for _ in range(5):
+        old, first_layer = model.policy.parameters(observations), model.policy.encoder.get_weights()[0]
+        metrics = model.learner.update(batch, 0.0)
+        errors.append(metrics["value_loss"])
+        assert 0 < mean_kl(model, observations, old) <= 1.5 * 0.01
+        assert mean_kl(model, observations, old) == pytest.approx(metrics["kl"], abs=1e-6)
+        assert not np.array_equal(model.policy.encoder.get_weights()[0], first_layer)
+    assert errors[-1] < errors[0]

@@ -19,7 +19,8 @@ SEEDS = st.integers(0, 1000)
 @given(SCORES, SCORES)
 def test_the_area_under_the_curve_is_mann_whitneys_u(positives, negatives):
     u = stats.mannwhitneyu(positives, negatives).statistic
-    assert area_under_curve(positives, negatives) == pytest.approx(u / len(positives) / len(negatives))
+    every_pair = np.ones((len(positives), len(negatives)), bool)
+    assert area_under_curve(positives, negatives, every_pair) == pytest.approx(u / len(positives) / len(negatives))
 
 
 def test_held_out_r2_finds_the_explained_share_and_does_not_reward_memorising():

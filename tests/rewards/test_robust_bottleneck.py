@@ -15,7 +15,7 @@ from tfrl.runtime.backend import tf
 
 def trained(**settings):
     """A bonus after one update, and a new segment in which episodes end."""
-    tiny = {"image_size": 16, "max_episode_steps": 11, "total_frames": 32}
+    tiny = {"image_size": 16, "max_episode_steps": 11, "total_frames": 32, "rdb_features": "control"}
     agent = small("PPO", "dmc/reacher-easy", **tiny | settings)
     model, batch = first_batch(agent)
     model.bonus.update(batch.segment)
@@ -64,6 +64,31 @@ def test_the_bonus_is_the_log_of_the_kl_times_the_distance_from_the_episodes_mot
         nearest = sorted(np.linalg.norm(each - motion) for each in seen[-4:])[:3]
         assert paid[row] == pytest.approx(np.log(1 + kl[row] * np.mean(nearest)), rel=1e-3)
         episodes[row % 8] = [] if steps.ended[row] else [*seen, motion]
+
+
+@pytest.mark.parametrize("features", ["control", "policy"])
+def test_drift_of_the_features_does_not_count_as_motion(features):
+    """After an update, the agent stands as still as it did before."""
+    model, batch = first_batch(small("PPO", "dmc/reacher-easy", image_size=16, total_frames=32, rdb_features=features))
+    still, memory = batch.segment.observations[np.zeros(5, int)], {}
+    steps = model.maker.of_arrays(still, np.zeros((5, 2), np.float32), still).including(memories=lambda: [memory] * 5)
+    before = model.bonus.reward(steps), model.bonus.features(still)
+    model.learner.update(batch, 0.0)
+    model.bonus.update(batch.segment)
+    assert np.abs(model.bonus.features(still) - before[1]).max() > 0.01
+    np.testing.assert_allclose([before[0], model.bonus.reward(steps)], 0, atol=1e-4)
+
+
+def test_shared_features_keep_the_policys_distances_and_give_it_no_gradient():
+    agent = small("PPO", "dmc/reacher-easy", image_size=16, total_frames=32, rdb_features="policy")
+    model, batch = first_batch(agent)
+    observations = batch.segment.observations[: batch.segment.size]
+    own = agent.features(observations)
+    model.bonus.update(batch.segment)
+    np.testing.assert_array_equal(agent.features(observations), own)
+    shared = model.bonus.features(observations)
+    assert shared.var(axis=0).sum() == pytest.approx(1, rel=1e-3)
+    assert np.corrcoef(*(np.linalg.norm(each[1:] - each[:-1], axis=1) for each in (own, shared)))[0, 1] > 0.8
 
 
 @pytest.mark.parametrize("length", [16, pytest.param(3, marks=pytest.mark.slow)])

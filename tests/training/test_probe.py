@@ -3,6 +3,7 @@
 import collections
 import json
 import math
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -44,8 +45,8 @@ def walk():
     return random_rollout(uniform)
 
 
-def measured(visits, bonus, features, settings=PIXELS, samples=1024):
-    return measure_bonus(Subject(bonus, features), make_stage(settings, 0), settings, visits, 0, samples)
+def measured(visits, bonus, features, settings=PIXELS, samples=4096, history=2):
+    return measure_bonus(Subject(bonus, features), make_stage(settings, 0), settings, visits, 0, samples, history)
 
 
 def sky(transitions):
@@ -88,6 +89,28 @@ def test_a_bonus_of_true_counts(walk):
     )
     assert (found.background_correlation, found.novelty_auc, found.state_r2) == pytest.approx((1, 1, 1), abs=1e-4)
     assert min(found.visited_transitions, found.unvisited_transitions) > 500
+
+
+def test_speed_alone_is_no_novelty(walk):
+    found = measured(walk[0], lambda each: each.speeds, lambda each: each.states, EnvSettings(**TASK))
+    assert found.novelty_auc == pytest.approx(0.5, abs=0.1)
+
+
+def test_a_bonus_is_measured_after_twenty_steps_have_filled_its_memory(walk):
+    def count_steps(each):
+        for memory in each.memories:
+            memory["steps"] = memory.get("steps", 0) + 1
+        return np.array([memory["steps"] for memory in each.memories])
+
+    def spy(first, second):
+        measured_bonuses.update(first.tolist())
+        return 0.0
+
+    measured_bonuses = set()
+    with mock.patch("tfrl.inference.probe.correlation", spy):
+        measure_bonus(Subject(count_steps, sky), make_stage(PIXELS, 0), PIXELS, walk[0], 0, 256)
+    assert measured_bonuses >= {21, 22, 23, 24}
+    assert not measured_bonuses & set(range(5, 21))
 
 
 def test_staged_pictures_show_the_staged_state(walk):

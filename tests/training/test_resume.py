@@ -6,11 +6,13 @@ import signal
 
 import pytest
 
+import tfrl
 from benchmarks.jobs import kill, read_results, read_table
 from tests import jobs
 from tests.matrices import tiered
 from tests.parts import small
 from tests.toys import Matching, write_expert
+from tfrl.config import files
 from tfrl.core.errors import InputError, RunError
 from tfrl.rundir.checkpoints import Checkpoints
 from tfrl.rundir.summary import read_summary
@@ -229,3 +231,16 @@ def test_results_whose_checkpoints_were_deleted_are_not_overwritten(tmp_path, re
     with pytest.raises(InputError, match="has results but no checkpoint"):
         toy(logdir).learn(1024)
     assert read_results(logdir) == read_results(reference)
+
+
+def test_a_run_keeps_its_preset_as_it_was(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "PRESET_FOLDER", tmp_path)
+    for name, text in {"mine": "lr: 0.01\nnepochs: 2\nnum_envs: 1\nnsteps_per_seg: 32", "other": "lr: 0.5"}.items():
+        (tmp_path / f"{name}.yaml").write_text(text)
+    settings = {"env": "tests.toys:Matching-v0", "logdir": tmp_path / "run"}
+    first = tfrl.PPO(config="mine", **settings).learn(32).settings
+    (tmp_path / "mine.yaml").write_text("lr: 0.02\nbatch_size: 8\ngamma: 0.5\nnum_envs: 1\nnsteps_per_seg: 32")
+    assert tfrl.PPO(config="mine", **settings).learn(32).settings == first
+    for change in ({"config": "mine", "lr": 0.02}, {"config": ["mine", "other"]}):
+        with pytest.raises(InputError, match=r"lr was 0\.01"):
+            tfrl.PPO(**change, **settings).learn(32)

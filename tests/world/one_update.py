@@ -19,6 +19,7 @@ def images():
 def agents(expert, ranks):
     """Three environments, so that two ranks hold different numbers of samples."""
     per_rank = {"timesteps_per_batch": 48 // ranks, "vf_batch_size": 16 // ranks}
+    pixels = {"num_envs": 3, "image_size": 16, "max_episode_steps": 11}
     return {
         "ppo_db": lambda: small("PPO", images, num_envs=3, nepochs=2, nminibatches=3, aug=True, target_kl=1.0),
         "ppo_shared_out": lambda: small(
@@ -29,7 +30,9 @@ def agents(expert, ranks):
             f"ppo_{name}": lambda name=name: small("PPO", images, num_envs=3, nminibatches=3, curiosity=name)
             for name in ("icm", "rnd", "disagreement", "e3b", "re3")
         },
-        "ppo_rdb": lambda: small("PPO", "dmc/cartpole-swingup", num_envs=3, image_size=16, max_episode_steps=11),
+        "ppo_rdb": lambda: small("PPO", "dmc/cartpole-swingup", **pixels, rdb_features="control"),
+        "ppo_shared_rdb": lambda: small("PPO", "dmc/cartpole-swingup", **pixels),
+        "trpo_shared": lambda: small("TRPO", Matching, num_envs=3, shared_torso=True, cg_damping=0.1, **per_rank),
         "ppo_auxiliary": lambda: small("PPO", images, num_envs=3, curiosity="none", aux_losses=["inverse"]),
         "ppo_foresight": lambda: small("PPO", images, num_envs=3, curiosity="icm", aux_losses=["foresight"]),
         "ppo_cdb": lambda: small("PPO", Pushing, num_envs=3, nsteps_per_seg=256, curiosity="cdb", cdb_memory=100),
@@ -47,7 +50,9 @@ def agents(expert, ranks):
 def weights(model):
     policy = FlatVariables(model.policy.actor.variables + model.policy.critic.variables)
     adams = [getattr(each, "bottleneck", each)._adam for each in model.reward_models.values()]
-    adams += [each.control._adam for each in model.reward_models.values() if hasattr(each, "control")]
+    adams += [
+        each.control._adam for each in model.reward_models.values() if hasattr(getattr(each, "control", 0), "_adam")
+    ]
     others = [adam.objective.parameters for adam in adams if adam]
     return np.concatenate([each.read() for each in [policy, *others]])
 

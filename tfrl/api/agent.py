@@ -238,6 +238,7 @@ class Agent(Answering):
                 raise InputError("with cdb_share the policy sees nothing until it has explored; learn before pretrain")
             expert = read_demonstrations(dataset, self.observation_space, self.action_space)
             model.restore(self._world.broadcast(model.snapshot()))
+            expert = dataclasses.replace(expert, observations=model.shown(expert.observations))
             random = stream(run.seed, "cloning")
             losses = clone_behaviour(
                 model.policy,

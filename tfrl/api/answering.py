@@ -51,6 +51,10 @@ class Answering:
         """What the encoder makes of raw observations, [B, F]."""
         return self._predictor.features(observations)
 
+    def foreground(self, observations: Any) -> np.ndarray:
+        """How much of each pixel the agent keeps, from 0 to 1, [B, H, W, frames]. It is 1 if nothing is hidden."""
+        return self._predictor.foreground(observations)
+
     @property
     def encoder(self) -> keras.Model:
         """From a batch of raw observations to `features`, on the live weights."""

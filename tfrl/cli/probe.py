@@ -16,14 +16,16 @@ if TYPE_CHECKING:
     from tfrl.inference.probe import Findings
 
 DESCRIPTION = """Measure whether a run's bonus ignores held-out backgrounds, prefers unvisited states and knows the
-simulator's state, and how much of the state space the run covered. Settings of the picture, such as --img_source noise
-or --eval_resource_files, replace the run's."""
+simulator's state, how much of the state space the run covered, and how well its foreground matches the true mask.
+Settings of the picture, such as --img_source noise or --eval_resource_files, replace the run's."""
 
 
 def main(arguments: Sequence[str]) -> int:
     parser = agent_parser("probe", DESCRIPTION)
     parser.add_argument("--json", action="store_true", help="print JSON, with the counts behind each figure")
-    parser.add_argument("--samples", type=whole_number(64), default=2048, help="poses to start from [2048, the most]")
+    parser.add_argument(
+        "--samples", type=whole_number(64), default=2048, help="transitions to measure [2048; at most 8192]"
+    )
     parser.add_argument(
         "--coverage_steps", type=whole_number(1), default=500_000, help="compare at most so many first steps [500000]"
     )
@@ -59,10 +61,11 @@ def _table(findings: "Findings") -> str:
     meanings = {
         "background_correlation": f"of {visited:,} transitions under two backgrounds; 1 ignores them",
         "correlation_beyond_action": "the same, of what the action alone does not explain",
-        "novelty_auc": f"{unvisited:,} unvisited against {visited:,} visited transitions; 0.5 is chance",
+        "novelty_auc": f"{unvisited:,} unvisited against {visited:,} visited transitions at like speeds; 0.5 is chance",
         "state_r2": "of a linear probe from features to state; 1 is perfect",
         "coverage_vs_random": f"{findings.cells:,} cells against {findings.random_cells:,}, "
         f"in {findings.coverage_steps:,} steps",
+        "foreground_iou": "of the learned mask and the true one; 1 is perfect",
     }
     figures = {name: getattr(findings, name) for name in meanings}
     return "\n".join(

@@ -65,7 +65,7 @@ class MinibatchSettings(ActorCriticSettings):
         only="ppo|own_learner",
         minimum=0,
         maximum=10,
-        when={"ppo dmc robust": 0.5},
+        when={"ppo dmc robust": 0.2},
     )
 
     def minibatch_count(self, samples: int) -> int:
@@ -138,11 +138,15 @@ class A3CSettings(ActorCriticSettings):
 class NaturalGradientSettings(Section):
     title = "Natural gradients"
 
-    timesteps_per_batch: int = setting(1024, "steps per rank and iteration", minimum=1, when={"acktr": 2500})
-    max_kl: float = setting(0.01, "size of the trust region; ACKTR's target", above=0, when={"acktr": 0.002})
+    timesteps_per_batch: int = setting(
+        1024, "steps per rank and iteration (TRPO on DMC pixels: 2,048 ÷ ranks)", minimum=1, when={"acktr": 2500}
+    )
+    max_kl: float = setting(
+        0.01, "size of the trust region; ACKTR's target", above=0, when={"acktr": 0.002, "trpo dmc robust": 0.025}
+    )
     entcoeff: float = setting(0.0, "weight of the entropy bonus")
     vf_stepsize: float = setting(
-        3e-4, "the value network's step size", above=0, when={"acktr": 0.03, "trpo state": 1e-3}
+        3e-4, "the value network's step size", above=0, when={"acktr": 0.03, "trpo state|trpo dmc robust": 1e-3}
     )
     vf_iters: int = setting(
         3,
@@ -158,8 +162,12 @@ class TRPOSettings(NaturalGradientSettings):
     only = "trpo"
 
     cg_iters: int = setting(10, "conjugate-gradient iterations", minimum=1)
-    cg_damping: float = setting(0.01, "added to the Fisher matrix's diagonal", minimum=0, when={"state": 0.1})
-    vf_batch_size: int = setting(128, "the value network's samples per rank and step", minimum=1)
+    cg_damping: float = setting(
+        0.01, "added to the Fisher matrix's diagonal", minimum=0, when={"state": 0.1, "dmc robust": 1.0}
+    )
+    vf_batch_size: int = setting(
+        128, "the value network's samples per rank and step (on DMC pixels: 256 ÷ ranks)", minimum=1
+    )
 
 
 @dataclass(frozen=True)

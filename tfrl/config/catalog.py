@@ -18,6 +18,7 @@ from tfrl.config.curiosity import (
 )
 from tfrl.config.environment import EnvSettings
 from tfrl.config.fields import Section, Setting, refuse_unknown
+from tfrl.config.foreground import ForegroundSettings
 from tfrl.config.off_policy import ExplorationSettings, ReplaySettings
 from tfrl.config.plugins import is_gymnasium_id, is_loaded, loaded, references_in
 from tfrl.config.policy import PolicySettings
@@ -32,6 +33,7 @@ SECTIONS: tuple[type[Section], ...] = (
     EnvSettings,
     RolloutSettings,
     PolicySettings,
+    ForegroundSettings,
     AugmentationSettings,
     TeacherSettings,
     TransferSettings,
@@ -92,6 +94,7 @@ class SettingsSource:
     values: Mapping[str, Any]
     kind: str = "explicit"  # "preset", "saved", "file", "recounted", or "explicit" for flags and keyword arguments
     runs: tuple[Path, ...] = ()  # the run directories that it came with
+    preset: str = ""  # its name, if it is one of the files that tfrl ships
 
     @classmethod
     def parse(

@@ -30,9 +30,16 @@ class BottleneckSettings(Section):
     standardize_targets: bool = setting(
         True, "standardise each target feature, so that small ones cannot collapse the KL"
     )
+    rdb_features: str = setting(
+        "control",
+        "what rdb reads: the policy's features, or control features from an encoder of its own",
+        only="rdb",
+        choices=("policy", "control"),
+        when={"dmc robust": "policy"},
+    )
     aug: bool = setting(False, "train on images shifted at random by up to 4 pixels", only="db images")
     db_hidden_size: int = setting(
-        256, "width of the posterior, predictor and projections", minimum=1, when={"dmc": 128}
+        256, "width of the posterior, predictor and projections", minimum=1, when={"dmc robust": 64, "dmc": 128}
     )
     db_latent_size: int = setting(128, "dimensions of the bottleneck and the projections", minimum=2, when={"dmc": 64})
     dyn_from_pixels: bool = setting(False, "a flag of the reference script; only 0 is accepted")

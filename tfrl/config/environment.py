@@ -109,6 +109,9 @@ class EnvSettings(Section):
         only=_SCENE,
         choices=("none", "easy", "hard"),
     )
+    sensor_noise: float = setting(
+        0.0, "sd of Gaussian noise on each pixel, of 255", only=_SCENE, minimum=0, maximum=255
+    )
     eval_scenes: tuple[str, ...] = setting((), f"scenes that evaluation also logs: {', '.join(SCENES)}", only=_SCENE)
     distractor_version: int = setting(
         2,
@@ -175,7 +178,7 @@ class EnvSettings(Section):
     def is_distracted(self) -> bool:
         """Whether one state can look different from one episode to the next."""
         varies = self.img_source != "none" or self.changes_colors or self.distraction_levels[0] != "none"
-        return self.obs == "pixels" and varies
+        return self.obs == "pixels" and (varies or self.sensor_noise > 0)
 
     @property
     def uses_pool(self) -> bool:

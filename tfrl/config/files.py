@@ -98,7 +98,9 @@ def read_layers(
                 layers.append((SettingsSource.parse(meant.optional, "preset"), {}))
             settings = consent.disregard_in(_built_in(meant.settings) if is_replaced else meant.settings)
             settings |= {name: value for name, value in source.values.items() if canonical(name) in own}
-            layers.append((SettingsSource.parse(settings, source.kind, source.runs, own), meant.counts))
+            layer = SettingsSource.parse(settings, source.kind, source.runs, own)
+            preset = source.paths[-1].stem if source.kind == "preset" and source.paths else ""
+            layers.append((dataclasses.replace(layer, preset=preset), meant.counts))
     if consent.settings or moved:  # it may go unused, as by those of a study's runs that read no demonstrations
         layers.insert(-1, (SettingsSource.parse(consent.settings | moved, "preset"), {}))
     if call is None:

@@ -47,14 +47,14 @@ class PolicySettings(Section):
     shared_torso: bool = setting(
         False,
         "actor and critic share all hidden layers, unless value_hidden_sizes is set",
-        only="ppo|option_ppo|a2c|a3c|own_learner",
-        when={"images": True},
+        only="ppo|option_ppo|trpo|a2c|a3c|own_learner",
+        when={"trpo dmc robust": True, "trpo": False, "images": True},
     )
     aux_losses: tuple[str, ...] = setting(
         (),
         "further losses that train the policy's torso",
         only="ppo|trpo|a2c|a3c|dqn|ddpg|sac|own_learner",
-        when={"ppo dmc robust|trpo dmc robust": ("sparsity",)},
+        when={"ppo dmc robust": ("inverse", "sparsity"), "trpo dmc robust": ("inverse",)},
     )
     aux_coeff: float = setting(1.0, "their weight", only="auxiliary", minimum=0)
     lstm_size: int = setting(

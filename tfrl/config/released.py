@@ -1,5 +1,6 @@
 """What lets a run outlive the defaults that it started with."""
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,8 +15,11 @@ BEFORE_THEY_EXISTED: dict[str, Any] = {
     "distractor_version": 1,
     "encoder": "nature",
     "epsilon_hold": 1,
+    "foreground": "none",
     "image_layout": "channels_last",
+    "rdb_features": "control",
     "scale_actions": False,
+    "shared_torso": False,
     "stagger": False,
 }
 """For each setting that a released run may lack, the value that describes that run, where the default does not."""
@@ -38,8 +42,37 @@ def saved_layer(snapshot: Mapping[str, Any], path: Path | None = None) -> Settin
 
 def chosen_names(layers: Sequence[SettingsSource]) -> frozenset[str]:
     """The settings that a command does not leave to their defaults."""
-    names = set(merge([layer for layer in layers if layer.kind != "saved"]))
+    return _with_alternatives(set(merge([layer for layer in layers if layer.kind != "saved"])))
+
+
+def _with_alternatives(names: set[str]) -> frozenset[str]:
     return frozenset(names.union(*(pair for pair in ALTERNATIVES if names.intersection(pair))))
+
+
+def presets_of(layers: Sequence[SettingsSource]) -> dict[str, list[str]]:
+    """What a checkpoint keeps of a command's presets: their names, and the settings that they alone chose."""
+    own = chosen_names(layers) - chosen_names([layer for layer in layers if not layer.preset])
+    return {"names": sorted({layer.preset for layer in layers if layer.preset}), "settings": sorted(own)}
+
+
+def with_own_presets(checkpoint: Mapping[str, Any], layers: Sequence[SettingsSource]) -> list[SettingsSource]:
+    """A resumed run keeps its presets as they were when it started, even if they have been retuned since.
+
+    A checkpoint that does not name its presets is taken to have the command's.
+    """
+    now = presets_of(layers)
+    then = checkpoint.get("presets") or {"names": now["names"], "settings": checkpoint.get("chosen", ())}
+    if not now["names"] or then["names"] != now["names"]:
+        return list(layers)
+    own = own_defaults({**checkpoint, "chosen": set(checkpoint.get("chosen", ())) - set(then["settings"])})
+    kept = _with_alternatives(set(own))
+
+    def trimmed(layer: SettingsSource) -> SettingsSource:
+        values = {name: value for name, value in layer.values.items() if name not in kept}
+        return dataclasses.replace(layer, values=values)
+
+    restored = SettingsSource({name: own[name] for name in own.keys() & {*then["settings"]}}, "saved")
+    return [restored, *(trimmed(layer) if layer.preset else layer for layer in layers)]
 
 
 def own_defaults(checkpoint: Mapping[str, Any]) -> dict[str, Any]:

@@ -20,7 +20,7 @@ AnySection = TypeVar("AnySection", bound=Section)
 
 # The settings that decide which others apply.
 _DECIDING = {"algo", "gail_learner", "curiosity", "env", "env_kind", "obs", "torso", "use_sde", "returns", "lstm_size"}
-_DECIDING |= {"prioritized", "her", "exploration", "encoder", "aux_losses"}
+_DECIDING |= {"prioritized", "her", "exploration", "encoder", "aux_losses", "foreground"}
 _SWITCHES = {"lstm_size": "recurrent", "prioritized": "priorities", "her": "her", "aux_losses": "auxiliary"}
 _LOSS_TAGS = {"consistency": "consistency", "teacher": "teacher"}
 _LOSS_TAGS |= dict.fromkeys(("inverse", "foresight", "sparsity"), "auxiliary")
@@ -190,6 +190,8 @@ def _add_method_tags(values: Mapping[str, Any], env_tags: Set[str]) -> set[str]:
         tags.add("patches")
         if chosen("encoder") == "keypoints" and "sketches" not in tags and not chosen("lstm_size"):
             tags.add("robust")
+    if "images" in tags and chosen("foreground") != "none":
+        tags.add("foreground")
     for switch, tag in _SWITCHES.items():
         if _applies(switch, tags) and chosen(switch):
             tags.add(tag)

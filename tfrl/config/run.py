@@ -16,7 +16,7 @@ class RunSettings(Section):
         1_000_000,
         "agent steps over all ranks, rounded up to whole iterations",
         minimum=1,
-        when={"ppo dmc pixels": 1_024_000, "dmc pixels": 204_800},
+        when={"ppo dmc pixels": 512_000, "trpo dmc pixels": 768_000, "dmc pixels": 204_800},
     )
     logdir: str = setting("", "the run directory; an existing one is resumed (default: a new folder under runs/)")
     exp_name: str = setting("", "a name for the run, which starts the default folder's name")
@@ -40,13 +40,13 @@ class RolloutSettings(Section):
 
     num_envs: int | None = setting(
         None,
-        "environments on all ranks, at least one each (default: 8; PPO on DMC pixels 64; A2C 16; DQN, DDPG, SAC 1)",
+        "environments on all ranks, one each or more (default: 8; PPO, TRPO on DMC pixels 64; A2C 16; DQN, DDPG, SAC 1)",
         minimum=1,
     )
     envs_per_process: int | None = setting(None, "environments on each rank, instead of num_envs", minimum=1)
     nsteps_per_seg: int = setting(
         256,
-        "steps in a segment; all but PPO learn after each one (PPO on DMC pixels: 4,096 ÷ envs, from 32 to 128)",
+        "steps in a segment; all but PPO learn after each one (PPO on DMC pixels: 2,048 ÷ envs, from 32 to 128)",
         only="ppo|option_ppo|a2c|a3c|off_policy|own_learner",
         minimum=1,
         when={
@@ -97,7 +97,14 @@ class RewardSettings(Section):
         only="bootstrapped",
         minimum=0,
         maximum=1,
-        when={"trpo state": 0.95, "trpo": 0.98, "acktr": 0.97, "a2c|a3c": 1.0, "dmc pixels": 0.8},
+        when={
+            "trpo state": 0.95,
+            "trpo dmc robust": 0.6,
+            "trpo": 0.98,
+            "acktr": 0.97,
+            "a2c|a3c": 1.0,
+            "dmc pixels": 0.8,
+        },
     )
     norm_adv: bool = setting(
         True,
@@ -120,7 +127,7 @@ class RewardSettings(Section):
         when={"gail": "none", "ppo dmc pixels|trpo dmc pixels": "rdb", "ppo pixels": "db"},
     )
     ext_coeff: float = setting(1.0, "weight of the task's reward", only="rollout|curious", when={"gail": 0.0})
-    int_coeff: float = setting(0.1, "weight of the bonus", only="curious")
+    int_coeff: float = setting(0.1, "weight of the bonus", only="curious", when={"trpo dmc robust": 0.03})
     center_bonus: bool = setting(
         False,
         "subtract the batch's mean from the bonus, which then pays nothing for staying alive",

@@ -41,6 +41,7 @@ PHRASES = {
     "sketches": "cdb_share",
     "patches": "a patch encoder",
     "robust": "encoder keypoints for a policy that reads images and has no LSTM",
+    "foreground": "foreground auto or learned",
     "auxiliary": "aux_losses",
     "teacher": "a teacher among aux_losses",
     "consistency": "consistency among aux_losses",

@@ -21,6 +21,7 @@ _STOCK: dict[str, Any] = {
     "camera_distraction": "auto",
     "color_distraction": "auto",
     "distraction_dynamic": False,
+    "sensor_noise": 0.0,
     "distractor_version": 2,
     "eval_scenes": (),
 }

@@ -49,6 +49,8 @@ def _tiles(explanation: Explanation, moment: int, side: int) -> dict[str, Image.
     frame = Image.fromarray(explanation.frames[moment])
     size = tuple(max(1, round(length * side / max(frame.size))) for length in frame.size)
     tiles = {"frame": frame.resize((size[0], size[1]), Image.Resampling.NEAREST)}
+    if explanation.kept is not None:
+        tiles["kept"] = Image.fromarray(explanation.kept[moment]).resize(tiles["frame"].size, Image.Resampling.NEAREST)
     backdrop = tiles["frame"].convert("L").point(lambda level: int(_BACKDROP * level)).convert("RGB")
     for name, maps in explanation.maps.items():
         strength = np.sqrt(maps[moment] / (maps[moment].max() or 1))

@@ -120,7 +120,7 @@ class Evaluator:
         carry = policy.first_carry(envs.num_envs)
         for _ in range(MAX_EPISODE_STEPS):
             noise = None if self.deterministic else np.concatenate([policy.noise(each, 1) for each in streams])
-            actions, carry = policy.act(observations, carry, noise)
+            actions, carry = policy.act(self.model.shown(observations), carry, noise)
             step = envs.step(actions)
             heartbeat.beat()
             yield observations, actions, step, is_playing

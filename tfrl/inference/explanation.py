@@ -29,6 +29,7 @@ class Explanation:
     frames: np.ndarray  # uint8 [K, H, W, 3]
     maps: dict[str, np.ndarray]  # "policy", "value" and any "bonus", [K, H, W]
     bodies: np.ndarray | None = None  # bool [K, H, W]: where the body is in any frame of the stack
+    kept: np.ndarray | None = None  # the frames as the foreground shows them to the agent
 
     @functools.cached_property
     def shares(self) -> dict[str, dict[str, float | None]]:
@@ -61,7 +62,7 @@ def explain_episode(model: Model, settings: EnvSettings, seed: int, most_steps: 
             if find_body:
                 stack.append(find_body())
                 bodies.append(np.any(stack, axis=0))
-            action, next_carry = model.policy.act(observation, carry)
+            action, next_carry = model.policy.act(model.shown(observation), carry)
             step = envs.step(action)
             reached = step.last_observations[0][None] if step.ended[0] else step.observation
             transitions.append((observation, carry, action, reached))
@@ -77,7 +78,7 @@ def explain_observations(model: Model, saliency: Saliency, observations: np.ndar
     transitions, carry = [], model.policy.first_carry(1)
     for time in range(len(observations) - 1):
         observation = observations[time : time + 1]
-        action, next_carry = model.policy.act(observation, carry)
+        action, next_carry = model.policy.act(model.shown(observation), carry)
         transitions.append((observation, carry, action, observations[time + 1 : time + 2]))
         carry = next_carry
     return explain(saliency, transitions, count)
@@ -88,17 +89,17 @@ def explain(saliency: Saliency, transitions: Sequence[Transition], count: int) -
     count = min(count, len(transitions))
     steps = [(2 * place + 1) * len(transitions) // (2 * count) for place in range(count)]
     memory: dict[object, object] = {}
-    levels, frames, maps = [], [], []
+    levels, frames, kept, maps = [], [], [], []
     for time, transition in enumerate(transitions):
         moment = Moment(*transition, copy.deepcopy(memory) if time in steps else {})
         levels.append(saliency.levels(moment, memory))
         if time in steps:
             frames.append(saliency.frame(moment.observation))
+            kept.append(saliency.kept(moment.observation))
             maps.append(saliency.maps(moment))
     curves = {name: np.array([each[name] for each in levels]) for name in levels[-1]}
-    return Explanation(
-        curves, steps, np.stack(frames), {name: np.stack([each[name] for each in maps]) for name in maps[-1]}
-    )
+    by_name = {name: np.stack([each[name] for each in maps]) for name in maps[-1]}
+    return Explanation(curves, steps, np.stack(frames), by_name, kept=None if kept[0] is None else np.array(kept))
 
 
 @contextlib.contextmanager

@@ -18,6 +18,7 @@ class OpenNetworks:
 
     def __init__(self, model: Model) -> None:
         self._space, self._policy = model.observation_space, model.policy
+        self._foreground = model.foreground
 
     def signature(self) -> list[Any]:
         """A batch of observations as the environment returns them, and then the carry of a policy with a memory."""
@@ -50,6 +51,8 @@ class OpenNetworks:
     def _read(self, observations: Any, carry: tf.Tensor | None = None) -> tuple[Sequence[tf.Tensor], tf.Tensor]:
         pairs = zip(leaves(self._space), tf.nest.flatten(observations), strict=True)
         parts = [_arranged(leaf, part) for (_, leaf), part in pairs]
+        if self._foreground:
+            parts = [self._foreground.shown_in_graph(*parts)]
         if carry is None:
             carry = tf.zeros([tf.shape(parts[0])[0], self._policy.carry_size])
         return self._policy.reader.arrays_in_graph(parts), carry

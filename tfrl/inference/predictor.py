@@ -9,6 +9,7 @@ from tfrl.config.run import RunSettings
 from tfrl.core.errors import InputError
 from tfrl.core.randomness import stream
 from tfrl.envs import pack_observation
+from tfrl.foreground.network import frame_channels, whole_masks
 from tfrl.inference.networks import OpenNetworks
 from tfrl.model.model import Model
 from tfrl.nets.actor_critic import ActorCritic
@@ -89,8 +90,20 @@ class Predictor:
         actions = self._actions(action, len(observations))
         return score(bonus, self._model.maker, observations, actions, next_observations)
 
+    def foreground(self, observation: Any) -> np.ndarray:
+        model, (observations, is_single) = self._model, self._batch(observation)
+        if model.foreground:
+            masks = model.foreground.masks(observations)
+        else:
+            masks = whole_masks(observations, frame_channels(model.observation_space, model.is_grey))
+        return masks[0] if is_single else masks
+
     def _observations(self, observation: Any) -> tuple[np.ndarray, bool]:
-        """A batch, and whether it was a single observation."""
+        """A batch as the networks read it, and whether it was a single observation."""
+        observations, is_single = self._batch(observation)
+        return self._model.shown(observations), is_single
+
+    def _batch(self, observation: Any) -> tuple[np.ndarray, bool]:
         space = self._model.observation_space
         packed = pack_observation(space, observation)
         is_single = packed.ndim == len(space.shape or ())

@@ -1,13 +1,15 @@
-"""Whether a bonus ignores the background, prefers new states, knows the state, and has led anywhere.
+"""Whether a bonus ignores the background, prefers new states, knows the state, and has led anywhere; and how well the
+foreground finds the body.
 
-Transitions are staged from the poses that the run kept, under held-out backgrounds and with random actions.
+Episodes are staged from the poses that the run kept, under held-out backgrounds and with random actions. Their first
+steps only fill the bonus's memory, so that it is measured as training meets it.
 """
 
 import contextlib
 import dataclasses
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,12 +25,14 @@ from tfrl.envs.dmc.staging import Transitions, stage
 from tfrl.model.coverage import KEPT_POSES, Visits
 from tfrl.model.model import Model
 from tfrl.ops.statistics import area_under_curve, correlation, held_out_r2, unexplained
-from tfrl.rewards import in_chunks, score
 
 MOST_RANDOM_STEPS = 500_000
 OVERSHOOT = 1.25  # unvisited states are sought at up to this many times the run's top speeds
 FEWEST_SAMPLES = 32  # a statistic of fewer transitions is not reported
+HISTORY, MEASURED = 20, 4  # steps of a staged episode
+LIKE_SPEEDS = 0.1  # the largest relative difference. Unvisited states are faster, and speed alone is no novelty
 _ENVS = 16
+_MASKED_POSES = 256
 _RANDOM_ENVS = 8
 
 
@@ -49,6 +53,7 @@ class Findings:
     novelty_auc: float = math.nan
     state_r2: float = math.nan
     coverage_vs_random: float = math.nan
+    foreground_iou: float = math.nan
     state_r2_by_dimension: tuple[float, ...] = ()
     visited_transitions: int = 0
     unvisited_transitions: int = 0
@@ -70,50 +75,83 @@ def probe(
 
     findings = Findings()
     if "curious" in model.config.tags:
-        bonus = model.bonus
-        subject = Subject(
-            lambda each: score(bonus, model.maker, each.observations, each.actions, each.next_observations),
-            lambda each: in_chunks(lambda rows: bonus.features(each.observations[rows]), len(each)),
-        )
         with contextlib.closing(make_stage(settings, model.config[RunSettings].seed)) as envs:
             require_same_spaces(model, envs)
-            findings = measure_bonus(subject, envs, settings, model.visits, seed, samples)
+            findings = measure_bonus(_subject(model), envs, settings, model.visits, seed, samples)
+    if model.masks_frames:
+        findings = dataclasses.replace(findings, foreground_iou=measure_foreground(model, settings, seed))
     return dataclasses.replace(findings, **measure_coverage(model.visits, trained_on, seed, steps))
+
+
+def _subject(model: Model) -> Subject:
+    def bonus(each: Transitions) -> np.ndarray:
+        steps = model.maker.of_arrays(model.shown(each.observations), each.actions, model.shown(each.next_observations))
+        return np.asarray(model.bonus.reward(steps.including(memories=lambda: list(each.memories))))
+
+    return Subject(bonus, lambda each: model.bonus.features(model.shown(each.observations)))
 
 
 def make_stage(settings: EnvSettings, run_seed: int) -> DmcBatch:
     return DmcBatch(settings, range(_ENVS), run_seed, evaluation=True)
 
 
+def measure_foreground(model: Model, settings: EnvSettings, seed: int) -> float:
+    """The intersection over union of its mask and the renderer's, which has the floor only where video leaves it."""
+    assert model.foreground
+    bare = dataclasses.replace(settings, img_source="color", keep_floor=False, eval_resource_files=())
+    random, run_seed, counts = stream(seed, "probe's masks"), model.config[RunSettings].seed, np.zeros(2)
+    with (
+        contextlib.closing(make_stage(settings, run_seed)) as envs,
+        contextlib.closing(make_stage(bare if settings.img_source == "none" else settings, run_seed)) as twins,
+    ):
+        require_same_spaces(model, envs)
+        for _ in range(_MASKED_POSES // _ENVS):
+            poses, (scenes, looks) = random.choice(model.visits.poses, _ENVS), random.integers(2**31, size=(2, _ENVS))
+            seen, _ = (each.place(poses, scenes.tolist(), looks.tolist()) for each in (envs, twins))
+            found = model.foreground.masks(seen[..., -model.foreground.channels :])[..., 0] > 0.5
+            true = twins.true_masks()
+            counts += np.sum(found & true), np.sum(found | true)
+    return float(counts[0] / counts[1]) if counts[1] else math.nan
+
+
 def measure_bonus(
-    subject: Subject, envs: DmcBatch, settings: EnvSettings, visits: Visits, seed: int, samples: int
+    subject: Subject,
+    envs: DmcBatch,
+    settings: EnvSettings,
+    visits: Visits,
+    seed: int,
+    samples: int,
+    history: int = HISTORY,
 ) -> Findings:
     random = stream(seed, "probe")
-    depth = max(2, settings.frame_stack if settings.obs == "pixels" else 1)
-    poses = visits.poses[:samples]
-    bonuses, second_bonuses, taken, features, states, novel_bonuses = [], [], [], [], [], []
+    poses = visits.poses[: samples // MEASURED]
+    bonuses, second_bonuses, taken, features, states, speeds, novel_bonuses, novel_speeds = ([] for _ in range(8))
 
-    def staged(starts: np.ndarray, is_visited: bool, takes: int) -> list[Transitions]:
-        """The same physics in several takes, without the transitions that land on the wrong side."""
-        actions = random.uniform(-1, 1, (depth, _ENVS, *(envs.action_space.shape or ()))).astype(np.float32)
+    def staged(starts: np.ndarray, is_visited: bool, takes: int) -> Iterator[tuple[Transitions, np.ndarray]]:
+        """The transitions that land on the right side, and their bonuses in several takes of the same physics."""
+        actions = random.uniform(-1, 1, (history + MEASURED, _ENVS, *(envs.action_space.shape or ())))
         scenes, *looks = random.integers(2**31, size=(1 + takes, _ENVS))
         try:
-            filmed = [stage(envs, starts, actions, scenes, each) for each in looks]
+            filmed = [stage(envs, starts, actions.astype(np.float32), scenes, each) for each in looks]
         except RunError:  # a redrawn pose can be one that the physics rejects
-            return []
-        kept = (np.isin(filmed[0].cells, visits.cells) == is_visited).all(axis=1)
-        return [each[kept] for each in filmed] if kept.any() else []
+            return
+        rewards = np.array([[subject.bonus(step) for step in take] for take in filmed])
+        for time, step in list(enumerate(filmed[0]))[history:]:
+            if (kept := (np.isin(step.cells, visits.cells) == is_visited).all(axis=1)).any():
+                yield step[kept], rewards[:, time, kept]
 
-    scattered = envs.grid.scatter(poses, random, OVERSHOOT)
+    scattered = envs.grid.scatter(visits.poses, random, OVERSHOOT)
     for start in range(0, len(poses) - _ENVS + 1, _ENVS):
-        if takes := staged(poses[start : start + _ENVS], is_visited=True, takes=2):
-            bonuses += subject.bonus(takes[0]).tolist()
-            second_bonuses += subject.bonus(takes[1]).tolist()
-            taken += list(takes[0].actions)
-            features += list(subject.features(takes[0]))
-            states += list(takes[0].states)
-        for take in staged(scattered[start : start + _ENVS], is_visited=False, takes=1):
-            novel_bonuses += subject.bonus(take).tolist()
+        for step, (first, second) in staged(poses[start : start + _ENVS], is_visited=True, takes=2):
+            bonuses += first.tolist()
+            second_bonuses += second.tolist()
+            taken += list(step.actions)
+            features += list(subject.features(step))
+            states += list(step.states)
+            speeds += step.speeds.tolist()
+        for step, (only,) in staged(scattered[start : start + _ENVS], is_visited=False, takes=1):
+            novel_bonuses += only.tolist()
+            novel_speeds += step.speeds.tolist()
 
     findings = Findings(visited_transitions=len(bonuses), unvisited_transitions=len(novel_bonuses))
     if len(bonuses) < FEWEST_SAMPLES:
@@ -125,12 +163,12 @@ def measure_bonus(
             background_correlation=correlation(*twins),
             correlation_beyond_action=correlation(*(unexplained(each, np.array(taken)) for each in twins)),
         )
-    is_comparable = len(novel_bonuses) >= FEWEST_SAMPLES
+    are_alike = np.isclose(np.array(novel_speeds)[:, None], speeds, rtol=LIKE_SPEEDS)
     has_features = len(features[0]) > 0
     by_dimension = held_out_r2(np.array(features), np.array(states)) if has_features else np.zeros(0)
     return dataclasses.replace(
         findings,
-        novelty_auc=area_under_curve(np.array(novel_bonuses), np.array(bonuses)) if is_comparable else math.nan,
+        novelty_auc=area_under_curve(np.array(novel_bonuses), np.array(bonuses), are_alike, FEWEST_SAMPLES),
         state_r2=float(np.nanmean(by_dimension)) if has_features else math.nan,
         state_r2_by_dimension=tuple(by_dimension.tolist()),
     )

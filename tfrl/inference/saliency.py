@@ -60,13 +60,18 @@ class Saliency:
             return frame
         return (255.0 * (frame - frame.min()) / (np.ptp(frame) or 1)).astype(np.uint8)
 
+    def kept(self, observation: np.ndarray) -> np.ndarray | None:
+        """The same of what the agent is shown, if it has a foreground."""
+        return self.frame(self._model.shown(observation)) if self._model.masks_frames else None
+
     def levels(self, moment: Moment, memory: dict[Any, Any]) -> dict[str, float]:
         """The value and the bonus of a step, which the bonus adds to `memory`."""
-        values = self._assess(self._model.policy.reader.arrays(moment.observation), moment.carry)[1]
+        seen, later = map(self._model.shown, (moment.observation, moment.next_observation))
+        values = self._assess(self._model.policy.reader.arrays(seen), moment.carry)[1]
         levels = {"value": float(values[0])}
         if self.has_bonus:
             try:
-                levels["bonus"] = float(self._bonus(moment, moment.observation, moment.next_observation, [memory])[0])
+                levels["bonus"] = float(self._bonus(moment, seen, later, [memory])[0])
             except InputError as error:  # it reads more of a step than observations and actions
                 logging.getLogger("tfrl").warning(f"the bonus's attention is left out: {error}")
                 self.has_bonus = False
@@ -102,7 +107,7 @@ class Saliency:
         return images if images.ndim == 4 else images[..., None]
 
     def _perturbed(self, observation: np.ndarray, spots: range) -> np.ndarray:
-        """The observation as it is, and then blurred at each of the spots."""
+        """What the agent is shown of the observation as it is, and then of it blurred at each of the spots."""
         batch = np.repeat(observation, 1 + len(spots), axis=0)
         images, (height, width, _) = self._images(batch), self._shape
         sharp = images[0].astype(np.float32)
@@ -114,7 +119,7 @@ class Saliency:
             (rows, down), (columns, across) = self._rows[spot // GRID], self._columns[spot % GRID]
             window = rows, columns
             image[window] = sharp[window] + np.outer(down, across)[..., None] * change[window] + rounding
-        return batch
+        return self._model.shown(batch)
 
 
 def _spots(side: int) -> list[tuple[slice, np.ndarray]]:

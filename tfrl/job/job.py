@@ -14,7 +14,7 @@ from tfrl.config.consent import load_plugin
 from tfrl.config.environment import CUSTOM, EnvSettings
 from tfrl.config.plugins import anchored, is_reference, short_form
 from tfrl.config.policy import PolicySettings
-from tfrl.config.released import chosen_names, own_defaults
+from tfrl.config.released import chosen_names, own_defaults, presets_of, with_own_presets
 from tfrl.config.resolve import Config, merge, resolve
 from tfrl.config.run import RolloutSettings, RunSettings
 from tfrl.config.tracking import TrackingSettings
@@ -51,6 +51,7 @@ class Job:
     expert: Demonstrations | None
     goal_reward: GoalReward | None  # for hindsight replay
     chosen: frozenset[str]  # the settings that the run's first command did not leave to their defaults
+    presets: State | None  # what that command's presets chose, if it is known
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,8 @@ def prepare(layers: Sequence[SettingsSource], world: World, source: Any = None, 
     """`source` is a factory or an instance, to be used instead of the `env` setting."""
     started = world.broadcast(_started_run(layers) if world.rank == 0 else None)
     chosen = frozenset(started.get("chosen", ())) if started else chosen_names(layers)
-    plan = make_plan([*_own_layers(started, layers, world), *layers], world, source)
+    presets = started.get("presets") if started else presets_of(layers)
+    plan = make_plan(_resumed(started, layers, world) if started else layers, world, source)
     draft, layout = plan.config, plan.layout
     draft[TrackingSettings].require_client()
     if "atari" in draft.tags:
@@ -107,7 +109,7 @@ def prepare(layers: Sequence[SettingsSource], world: World, source: Any = None, 
         expert = _read_expert(config, envs)
         rewards = goal_reward(config[EnvSettings], source) if "her" in config.tags else None
         on_failure.pop_all()
-    return Job(config, world, envs, indices, layout, eval_source, backgrounds, expert, rewards, chosen)
+    return Job(config, world, envs, indices, layout, eval_source, backgrounds, expert, rewards, chosen, presets)
 
 
 def env_layers(layers: Sequence[SettingsSource], env: Any) -> tuple[list[SettingsSource], Any]:
@@ -134,20 +136,18 @@ def env_layers(layers: Sequence[SettingsSource], env: Any) -> tuple[list[Setting
 def _started_run(layers: Sequence[SettingsSource]) -> State | None:
     """The settings in the logdir's newest checkpoint, if it has one."""
     logdir = merge(layers).get("logdir")
-    return Checkpoints(Path(logdir).expanduser()).latest_entries(["settings", "chosen"]) if logdir else None
+    return Checkpoints(Path(logdir).expanduser()).latest_entries(["settings", "chosen", "presets"]) if logdir else None
 
 
-def _own_layers(started: State | None, layers: Sequence[SettingsSource], world: World) -> list[SettingsSource]:
-    """A resumed run keeps the defaults that it started with, even if they have moved since."""
-    if not started:
-        return []
+def _resumed(started: State, layers: Sequence[SettingsSource], world: World) -> Sequence[SettingsSource]:
+    """A resumed run keeps the defaults and the presets that it started with, even if they have moved since."""
     saved, given = started["settings"], merge(layers)
     if any(short_form(given.get(name, saved[name])) != short_form(saved[name]) for name in _KIND):
-        return []
+        return layers
     values = own_defaults(started)
     if (values.get("num_envs") or 0) < world.size:
         values.pop("num_envs", None)  # its default is at least one for each rank
-    return [SettingsSource(values, "saved")]
+    return [SettingsSource(values, "saved"), *with_own_presets(started, layers)]
 
 
 def _default_batch(given: Mapping[str, Any], tags: set[str], source: Any, world: World) -> SettingsSource:

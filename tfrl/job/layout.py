@@ -42,12 +42,14 @@ def default_num_envs(algo: str, ranks: int) -> int:
 
 
 def default_batch(given: Mapping[str, Any], env_tags: Set[str], ranks: int) -> dict[str, int]:
-    """The defaults that depend on the ranks. The main job has 4,096 steps in many short segments, to share out well."""
+    """The defaults that depend on the ranks. The main job has 2,048 steps in many short segments, to share out well."""
     algo = given.get("algo", "ppo")
-    if algo != "ppo" or not {"dmc", "pixels"} <= env_tags:
+    if algo not in ("ppo", "trpo") or not {"dmc", "pixels"} <= env_tags:
         return {"num_envs": default_num_envs(algo, ranks)}
     envs = (given.get("envs_per_process") or 0) * ranks or given.get("num_envs") or max(64, ranks)
-    return {"num_envs": envs, "nsteps_per_seg": min(max(4096 // envs, 32), 128)}
+    if algo == "trpo":
+        return {"num_envs": envs, "timesteps_per_batch": max(2048 // ranks, 32), "vf_batch_size": max(256 // ranks, 1)}
+    return {"num_envs": envs, "nsteps_per_seg": min(max(2048 // envs, 32), 128)}
 
 
 def make_layout(config: Config, ranks: int) -> Layout:

@@ -42,6 +42,7 @@ _COPIES_OF_UNTRAINED = 3  # the weights, and their way into a checkpoint
 _COPIES_OF_INPUTS = 3  # a minibatch, its successors and one being built
 _COPIES_OF_UNITS = 3  # before and after the activation, and the gradient
 _PIECE_BYTES = 6e6  # of observations, that networks take in one pass
+_FOREGROUND_PIXEL = 40_000  # for each pixel of a frame: the first episodes, their labels and their mattes
 _SCORED_AT_ONCE = 128  # transitions, by a bonus
 
 
@@ -74,6 +75,8 @@ def memory_per_rank(
         uses["noise"] = layout.most_local_envs * layout.steps * actor_features(config, widths) * widths.actions * 4 * 2
     if BottleneckSettings in config.sections:
         uses["bottleneck"] = _bottleneck(config, layout, widths)
+    if "foreground" in config.tags:
+        uses["foreground"] = _FOREGROUND_PIXEL * observation_bytes / widths.stack / 3
     if "gail" in config.tags:  # as they are read, and as they are kept
         uses["demonstrations"] = 2 * _unpacked_bytes(Path(config[GAILSettings].expert_dataset).expanduser())
     return uses
@@ -222,6 +225,7 @@ _REMEDIES = {
     "noise": "lower the last of hidden_sizes or the steps per iteration, or turn use_sde off",
     "bottleneck": "raise curiosity_minibatches, or lower the batch, db_latent_size or cdb_memory",
     "demonstrations": "give a smaller expert_dataset",
+    "foreground": "lower image_size, or set foreground to none",
     "minibatch": "raise nminibatches, or lower the batch",
 }
 

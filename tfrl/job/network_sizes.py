@@ -161,7 +161,9 @@ def reward_sizes(config: Config, widths: Widths) -> tuple[Size, Size]:
 def _bonus_sizes(config: Config, widths: Widths) -> tuple[Size, Size]:
     tags, actions, size = config.tags, widths.actions, config[PolicySettings].feature_size
     control = Size()
-    if "rdb" in tags:  # its features are what the bottleneck sees
+    if "rdb" in tags and config[BottleneckSettings].rdb_features == "policy":
+        widths = Widths([], 32, actions, widths.choices, 1)
+    elif "rdb" in tags:  # its features are what the bottleneck sees
         control = _whole_encoder(config, widths) + _dense(size, size, 16) + _dense(33, size, size, 4 * actions + 1)
         widths = Widths([], 16 + 15 * len(widths.images) * bool(widths.patched_size), actions, widths.choices, 1)
     seen = widths.sketched() if "cdb" in tags else widths.newest_frame() if "rnd" in tags else widths

@@ -36,8 +36,10 @@ def validate_batches(config: Config, layout: Layout) -> None:
 
 def validate_spaces(config: Config, actions: spaces.Space) -> None:
     tags = config.tags
-    if config.algorithm.name in ("reader", "policy", "mixer", "gail"):
+    if config.algorithm.name in ("reader", "foreground", "policy", "mixer", "gail"):
         raise InputError(f"an algorithm cannot be called {config.algorithm.name}, as another part of a checkpoint is")
+    if {"gail", "foreground"} <= tags:
+        raise InputError("gail needs foreground none, since its discriminator compares whole frames with the expert's")
     if config.algorithm.check:
         config.algorithm.call("check", config, actions)
     if isinstance(actions, spaces.Box):

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,42 +10,60 @@ import numpy as np
 from tfrl.config.algorithms import TRPOSettings
 from tfrl.core.data import Batch, Metrics, Segment, State, flat
 from tfrl.nets.actor_critic import ActorCritic, Read
+from tfrl.nets.observations import Arrays
 from tfrl.ops import losses
 from tfrl.ops.minibatches import epochs
 from tfrl.ops.trust_region import Product, backtrack, natural_step
 from tfrl.optim.adam import Adam
+from tfrl.optim.flat import FlatVariables
 from tfrl.optim.objective import Objective, Terms
-from tfrl.runtime.backend import tf
+from tfrl.runtime.backend import keras, tf
 from tfrl.runtime.graphs import Compiled, Unbatched
 from tfrl.world import World
 
 KL_TOLERANCE = 1.5
+VALUE_WEIGHT, CLONING_WEIGHT = 4.0, 4.0  # beside the auxiliary losses, on a shared torso
 FISHER_STRIDE = 5  # Fisher products use every fifth sample
 
 
 class TRPO:
-    """The critic has a torso of its own, so fitting it never moves the policy out of the trust region."""
+    """Whatever else trains the actor's torso keeps the whole update within the trust region.
+
+    The critic either has a torso of its own, or shares the actor's as in the auxiliary phase of phasic policy gradient
+    (Cobbe et al. 2021). An encoder learns far sooner from values than from one natural step for each batch, so that
+    step then moves only the last hidden layer and the head.
+    """
 
     def __init__(self, policy: ActorCritic, settings: TRPOSettings, world: World) -> None:
         self._policy, self._settings, self._world = policy, settings, world
-        xla = policy.prefers_xla
-        self._surrogate = Objective("TRPO", self.terms, policy.actor.variables, world, xla=xla)
-        self._weights = self._surrogate.parameters
-        self._critic = Adam(Objective("TRPO value", self._value_terms, policy.critic.variables, world, xla=xla))
-        if policy.auxiliary:
+        xla, self._is_shared = policy.prefers_xla, policy.settings.shares_torso
+        stepped = _top_variables(policy) if self._is_shared else policy.actor.variables
+        self._surrogate = Objective("TRPO", self.terms, stepped, world, xla=xla)
+        self._weights, self._actor_weights = self._surrogate.parameters, FlatVariables(policy.actor.variables)
+        if self._is_shared:
+            self._critic = Adam(Objective("TRPO value", self._shared_terms, policy.variables, world, xla=xla))
+        else:
+            self._critic = Adam(Objective("TRPO value", self._value_terms, policy.critic.variables, world, xla=xla))
+        self._auxiliary: Adam | None = None
+        if policy.auxiliary and not self._is_shared:
             variables = [*policy.actor.variables, *policy.auxiliary.networks.variables]
             self._auxiliary = Adam(Objective("TRPO auxiliary", self._auxiliary_terms, variables, world, xla=xla))
         self._parameters = Compiled(policy.parameters, xla=xla)
         self._fisher_sum = Compiled(self._summed_fisher_product, xla=xla)
 
     def update(self, batch: Batch, fraction_done: float) -> Metrics:
-        read = self._policy.read(batch.segment)
-        return self._improve_policy(batch, read) | self._fit_values(batch, read)
-
-    def _improve_policy(self, batch: Batch, read: Read) -> Metrics:
-        settings, segment = self._settings, batch.segment
+        segment, read = batch.segment, self._policy.read(batch.segment)
         observations = read(np.arange(segment.size))
         inputs = (observations, flat(segment.actions), self._parameters.joined(observations), batch.advantages)
+        metrics = self._improve_policy(segment, inputs)
+        if self._is_shared:
+            return metrics | self._within_trust_region(lambda: self._fit_shared(batch, observations), inputs)
+        if self._auxiliary:
+            metrics |= self._within_trust_region(lambda: self._fit_auxiliary(segment, read), inputs)
+        return metrics | self._fit_values(batch, read)
+
+    def _improve_policy(self, segment: Segment, inputs: tuple[Any, ...]) -> Metrics:
+        settings = self._settings
         gradient, before = self._surrogate.gradient(*inputs)
         step = natural_step(self.fisher_product(segment), -gradient, settings.max_kl, settings.cg_iters)
 
@@ -61,36 +79,54 @@ class TRPO:
         if fraction == 0:
             self._weights.write(start)
         after = trials[fraction]
-        auxiliary = self._fit_auxiliary(segment, read, inputs) if self._policy.auxiliary else {}
         return {
             "improvement": before["loss"] - after["loss"],
             "kl": after["kl"],
             "entropy": after["entropy"],
             "step_fraction": fraction,
             "gradient_norm": float(np.linalg.norm(gradient)),
-        } | auxiliary
+        }
 
-    def _fit_auxiliary(self, segment: Segment, read: Read, inputs: tuple[Any, ...]) -> Metrics:
-        """One pass of Adam, of which the torso keeps as much as leaves the whole update within the trust region."""
-        auxiliary, start = self._policy.auxiliary, self._weights.read()
-        assert auxiliary is not None
-
-        def minibatch(rows: np.ndarray) -> tuple[Any, ...]:
-            return read(rows), auxiliary.arguments(functools.partial(auxiliary.maker.of_segment, segment, rows))
-
-        passes = epochs(segment.key, segment.steps, self._minibatch_count(segment), "auxiliary", 1)
-        metrics = self._auxiliary.descend(minibatch, passes, self._settings.vf_stepsize)
-        step, kls = self._weights.read() - start, {}
+    def _within_trust_region(self, fit: Callable[[], Metrics], inputs: tuple[Any, ...]) -> Metrics:
+        """The actor keeps as much of what `fit` does to it as leaves the whole update within the trust region."""
+        start, metrics = self._actor_weights.read(), fit()
+        step, kls = self._actor_weights.read() - start, {}
 
         def is_acceptable(fraction: float) -> bool:
-            self._weights.write(start + fraction * step)
+            self._actor_weights.write(start + fraction * step)
             kls[fraction] = self._surrogate.evaluate(*inputs)["kl"]
             return kls[fraction] <= KL_TOLERANCE * self._settings.max_kl
 
         if not (fraction := backtrack(is_acceptable)):
             is_acceptable(0.0)
-        own = {name: value for name, value in metrics.items() if "/" in name}
+        own = {name: value for name, value in metrics.items() if "/" in name or name == "value_loss"}
         return own | {"kl": kls[fraction], "auxiliary_fraction": fraction}
+
+    def _fit_shared(self, batch: Batch, observations: Arrays) -> Metrics:
+        settings, segment = self._settings, batch.segment
+        samples = self._policy.samples(segment, batch.returns, self._parameters.joined(observations))
+        passes = epochs(segment.key, segment.steps, self._minibatch_count(segment), "values", settings.vf_iters)
+        return self._critic.descend(samples.inputs, passes, settings.vf_stepsize)
+
+    def _shared_terms(self, *inputs: Any) -> Terms:
+        def terms(observations: Sequence[tf.Tensor], returns: tf.Tensor, improved: tf.Tensor) -> Terms:
+            parameters, values = self._policy.parameters_and_values(observations)
+            value_loss, drift = losses.value_loss(values, returns), self._policy.head.kl(improved, parameters)
+            return {"loss": VALUE_WEIGHT * value_loss + CLONING_WEIGHT * drift, "value_loss": value_loss}
+
+        return self._policy.per_sample(terms)(*inputs)
+
+    def _fit_auxiliary(self, segment: Segment, read: Read) -> Metrics:
+        """One pass of Adam."""
+        auxiliary = self._policy.auxiliary
+        assert auxiliary
+        assert self._auxiliary
+
+        def minibatch(rows: np.ndarray) -> tuple[Any, ...]:
+            return read(rows), auxiliary.arguments(functools.partial(auxiliary.maker.of_segment, segment, rows))
+
+        passes = epochs(segment.key, segment.steps, self._minibatch_count(segment), "auxiliary", 1)
+        return self._auxiliary.descend(minibatch, passes, self._settings.vf_stepsize)
 
     def _auxiliary_terms(self, observations: Sequence[tf.Tensor], arguments: Sequence[Any]) -> Terms:
         assert self._policy.auxiliary is not None
@@ -141,10 +177,15 @@ class TRPO:
 
     def state(self) -> State:
         return {"value_adam": self._critic.state()} | (
-            {"auxiliary_adam": self._auxiliary.state()} if self._policy.auxiliary else {}
+            {"auxiliary_adam": self._auxiliary.state()} if self._auxiliary else {}
         )
 
     def load_state(self, state: State) -> None:
         self._critic.load_state(state["value_adam"])
-        if self._policy.auxiliary:
+        if self._auxiliary:
             self._auxiliary.load_state(state["auxiliary_adam"])
+
+
+def _top_variables(policy: ActorCritic) -> list[keras.Variable]:
+    last_hidden = policy.encoder.layers[-1].trainable_variables if policy.encoder.trainable else []
+    return [*last_hidden, *policy.head.trainable_variables]

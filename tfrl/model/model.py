@@ -18,6 +18,7 @@ from tfrl.core.data import Demonstrations, State, Stateful
 from tfrl.core.errors import InputError, RunError
 from tfrl.core.ranges import scaled
 from tfrl.core.spaces import space_state
+from tfrl.foreground.network import Foreground
 from tfrl.job.progress import Progress
 from tfrl.model.algorithms import learner_name, make_learner, make_policy
 from tfrl.model.auxiliary import make_auxiliary
@@ -65,6 +66,10 @@ class Model:
             self.devices += ", bfloat16"
 
         self.frame_stack = config[EnvSettings].frame_stack if "pixels" in config.tags else 1
+        self.foreground: Foreground | None = None
+        if "foreground" in config.tags:
+            with seeded_weights(run.seed, "foreground"):
+                self.foreground = Foreground(observation_space, self.is_grey)
         patched_size = sizes.encoder_size if "patches" in config.tags and torso is None else 0
         self.reader = ObservationReader(
             observation_space, sizes.torso, sizes.norm_obs, sizes.whiten, self.frame_stack, patched_size
@@ -78,7 +83,8 @@ class Model:
         if "curious" in config.tags:
             kind = find_part(config, rewards.curiosity, BONUSES, Bonus)
             with seeded_weights(run.seed, kind.name):
-                bonus = kind(Context(config, self.reader, self.maker, actions, world, xla=not self.reader.has_images))
+                xla = not self.reader.has_images
+                bonus = kind(Context(config, self.reader, self.maker, actions, world, xla, lambda: self.policy))
             self.reward_models[kind.name], weights[kind.name], self._bonus = bonus, rewards.int_coeff, bonus
             own_discounts = {} if bonus.own_discount is None or is_replayed else {kind.name: bonus.own_discount}
             seen = bonus.policy_reader or seen
@@ -109,14 +115,29 @@ class Model:
             raise InputError("this agent has no bonus: it was made with curiosity none")
         return self._bonus
 
+    @property
+    def is_grey(self) -> bool:
+        return self.config[EnvSettings].grayscale and "pixels" in self.config.tags
+
+    @property
+    def masks_frames(self) -> bool:
+        return self.foreground is not None and self.foreground.is_active
+
+    def shown(self, observations: np.ndarray) -> np.ndarray:
+        """A batch of an environment's observations as the policy and the bonus read them."""
+        return self.foreground.shown(observations) if self.foreground else observations
+
     def _parts(self) -> dict[str, Stateful]:
         parts = {"reader": self.reader, "policy": self.policy, "mixer": self.mixer, self.learner_name: self.learner}
-        return {**parts, **self.reward_models}  # type: ignore[dict-item]
+        foreground = {"foreground": self.foreground} if self.foreground else {}
+        return {**parts, **self.reward_models, **foreground}  # type: ignore[dict-item]
 
     def state(self) -> State:
         return {name: part.state() for name, part in self._parts().items()}
 
     def load_state(self, state: State) -> None:
+        if self.foreground is None and state.get("foreground", {}).get("is_active"):
+            raise InputError("the saved networks read frames through their foreground, so it cannot be none")
         for name, part in self._parts().items():
             try:
                 part.load_state(state[name])

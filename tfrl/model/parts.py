@@ -13,7 +13,8 @@ from tfrl.nets.parts import Part
 
 AnyPart = TypeVar("AnyPart", bound=Part)
 
-_OTHER_PARTS = ("reader", "policy", "mixer", "task", "gail", "eval", "episode", "time")  # in checkpoints and logs
+# The names that checkpoints and logs already use.
+_OTHER_PARTS = ("reader", "foreground", "policy", "mixer", "task", "gail", "eval", "episode", "time")
 
 
 def find_part(config: Config, name: str, built_in: Mapping[str, type[AnyPart]], base: type) -> type[AnyPart]:

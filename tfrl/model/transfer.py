@@ -39,6 +39,9 @@ def transfer(donor: State, model: Model) -> str:
         state[name] = networks or state[name]
     if not taken:
         raise InputError(f"no weights of {settings.init_from} fit: its observations or its first layer differ")
+    if donor["model"].get("foreground", {}).get("is_active"):
+        state["foreground"] = _taken_foreground(donor, model)
+        taken.append("foreground")
     statistics = _statistics(donor, model, state["reader"]["inputs"])
     if any(statistics):
         taken.append("the observations' statistics")
@@ -95,6 +98,14 @@ def _fitting_count(torso: keras.Model, saved: Sequence[np.ndarray]) -> int:
 
 def _fits(own: Sequence[Any], saved: Sequence[Any]) -> bool:
     return [tuple(each.shape) for each in own] == [np.shape(each) for each in saved]
+
+
+def _taken_foreground(donor: State, model: Model) -> State:
+    """It is fitted and checked again when training starts, since the new task may have things of its own."""
+    if model.foreground is None:
+        origin = model.config[TransferSettings].init_from
+        raise InputError(f"the weights of {origin} read frames through a learned foreground; give foreground auto")
+    return model.foreground.state() | {name: donor["model"]["foreground"][name] for name in ("network", "is_active")}
 
 
 def _action_layout(space: spaces.Space) -> tuple[Any, ...]:

@@ -130,6 +130,13 @@ class ObservationReader:
                 self.inputs[index].moments[name] += moments.pooled(world)
             self.inputs[index].refresh()
 
+    def forget_images(self) -> None:
+        """For images that will look different from now on."""
+        for each in self.inputs:
+            if each.is_image and not self.is_frozen:
+                each.moments = {name: Moments.empty(moments.mean.shape) for name, moments in each.moments.items()}
+                each.forget()
+
     def state(self) -> State:
         return {"inputs": [{name: moments.state() for name, moments in each.moments.items()} for each in self.inputs]}
 

@@ -19,6 +19,13 @@ def push_frames(stacks: np.ndarray, frames: np.ndarray) -> None:
     _set_newest(_pixels(stacks, channels), _pixels(np.ascontiguousarray(frames), channels))
 
 
+def newest_frames(stacks: np.ndarray, channels: int) -> np.ndarray:
+    """A contiguous copy of the last so many channels."""
+    frames = aligned_empty((*stacks.shape[:3], channels), np.uint8)
+    _get_newest(_pixels(np.ascontiguousarray(stacks), channels), _pixels(frames, channels))
+    return frames
+
+
 class FrameTable:
     """Reads like an array of stacks, but stores each frame once. Rows that are never written take no memory."""
 
@@ -78,6 +85,14 @@ def _set_newest(stacks: np.ndarray, frames: np.ndarray) -> None:
     for stack in range(count):
         for pixel in range(pixels):
             stacks[stack, pixel, depth - 1] = frames[stack, pixel, 0]
+
+
+@entry_point
+def _get_newest(stacks: np.ndarray, frames: np.ndarray) -> None:
+    count, pixels, depth = stacks.shape
+    for stack in range(count):
+        for pixel in range(pixels):
+            frames[stack, pixel, 0] = stacks[stack, pixel, depth - 1]
 
 
 @entry_point

@@ -22,13 +22,17 @@ def unexplained(values: np.ndarray, causes: np.ndarray) -> np.ndarray:
     return left if left.std() > 1e-5 * np.abs(values).max() else np.zeros_like(left)  # not mere rounding
 
 
-def area_under_curve(positives: np.ndarray, negatives: np.ndarray) -> float:
-    """P(positive > negative) + ½·P(positive = negative), the area under the ROC curve. Chance is 0.5."""
-    if len(positives) == 0 or len(negatives) == 0:
+def area_under_curve(positives: np.ndarray, negatives: np.ndarray, are_alike: np.ndarray, fewest: int = 1) -> float:
+    """P(positive > negative) + ½·P(positive = negative), the area under the ROC curve. Chance is 0.5.
+
+    Only the pairs that `are_alike`, [P, N], are compared. Each positive with a partner counts once, and there must be
+    `fewest` of those.
+    """
+    partners = are_alike.sum(axis=1)
+    if np.count_nonzero(partners) < fewest:
         return math.nan
-    ordered = np.sort(negatives)
-    beaten = np.searchsorted(ordered, positives, "left") + np.searchsorted(ordered, positives, "right")
-    return float(beaten.mean() / (2 * len(negatives)))
+    wins = (are_alike * (1 + np.sign(positives[:, None] - negatives)) / 2).sum(axis=1)
+    return float(np.mean(wins[partners > 0] / partners[partners > 0]))
 
 
 def held_out_r2(features: np.ndarray, targets: np.ndarray) -> np.ndarray:

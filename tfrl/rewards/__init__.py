@@ -10,11 +10,13 @@ from tfrl.core.data import Metrics, Segment, Stateful
 if TYPE_CHECKING:
     from tfrl.nets.steps import StepMaker, Steps
 
-_CHUNK = 128  # transitions scored at once, which bounds the memory that images take as floats
+CHUNK_SIZE = 128  # transitions scored at once, which bounds the memory that images take as floats
 
 
 class RewardModel(Stateful, Protocol):
     """A bonus, or GAIL's discriminator. It owns its optimiser, and works under any learner."""
+
+    chunk_size: int  # the most steps that `reward` gets at once
 
     def reward(self, steps: "Steps") -> np.ndarray:
         """The unscaled reward of each of B steps."""
@@ -23,10 +25,10 @@ class RewardModel(Stateful, Protocol):
         """Trains on all ranks' segments."""
 
 
-def in_chunks(function: Callable[[slice], np.ndarray], count: int) -> np.ndarray:
+def in_chunks(function: Callable[[slice], np.ndarray], count: int, size: int = CHUNK_SIZE) -> np.ndarray:
     """Joins the function's results for consecutive slices of `count` rows."""
-    starts = range(0, count or 1, _CHUNK)
-    return np.concatenate([function(slice(start, min(start + _CHUNK, count))) for start in starts])
+    starts = range(0, count or 1, size)
+    return np.concatenate([function(slice(start, min(start + size, count))) for start in starts])
 
 
 def score(

@@ -16,11 +16,13 @@ from tfrl.nets.curiosity import make_encoder
 from tfrl.nets.inputs import vector_size
 from tfrl.nets.observations import ObservationReader, Reader
 from tfrl.nets.parts import Part
+from tfrl.nets.policy import Policy
 from tfrl.nets.steps import StepFunction, StepMaker, Steps
 from tfrl.nets.weights import Networks
 from tfrl.ops.minibatches import minibatches
 from tfrl.optim.adam import Adam
 from tfrl.optim.objective import Objective, Terms
+from tfrl.rewards import CHUNK_SIZE
 from tfrl.runtime.backend import keras, tf
 from tfrl.runtime.graphs import Compiled
 from tfrl.world import World
@@ -34,6 +36,7 @@ class Context:
     action_space: spaces.Space
     world: World
     xla: bool  # which pays for small networks and minibatches, but takes seconds to compile
+    policy: Callable[[], Policy]  # which is made after the bonus, so not for `build`
 
 
 class Bonus(Part):
@@ -43,6 +46,7 @@ class Bonus(Part):
     """
 
     encoder: Any = None
+    chunk_size = CHUNK_SIZE
     paid_term = "loss"  # the key of `loss` that is the reward, unless `reward` is given
     own_discount: float | None = None  # gives the bonus a value head of its own, whose returns run across episodes
     policy_reader: Reader | None = None  # what the policy sees, if the bonus decides that

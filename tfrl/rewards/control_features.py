@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 
+from tfrl.config.curiosity import CuriositySettings
 from tfrl.config.policy import PolicySettings
 from tfrl.config.run import RewardSettings
 from tfrl.core.data import Metrics, Segment, State, Table, flat
@@ -25,6 +26,7 @@ from tfrl.nets.observations import Arrays
 from tfrl.nets.torsos import with_maps
 from tfrl.nets.weights import Networks
 from tfrl.ops import losses
+from tfrl.ops.minibatches import epochs
 from tfrl.ops.moments import Moments
 from tfrl.optim.adam import Adam
 from tfrl.optim.objective import Objective, Terms
@@ -66,7 +68,7 @@ class ControlFeatures:
 
     def __call__(self, inputs: Arrays) -> np.ndarray:
         """[B, size], for the reader's arrays."""
-        return self._scaled(self._normalized(self._raw(inputs)))
+        return self._scaled(self._normalized(self._raw.joined(inputs)))
 
     def _unscaled(self, inputs: Sequence[tf.Tensor]) -> tf.Tensor:
         control, maps = self._encode(inputs)
@@ -88,6 +90,14 @@ class ControlFeatures:
         parts = np.split(self._variances, range(CONTROL_SIZE, self.size, WAVES**2 - 1))
         scales = np.concatenate([np.full(len(part), np.sqrt(part.sum() + 1e-8)) for part in parts])
         return ((features - self._means) / scales).astype(np.float32)
+
+    def update(self, segment: Segment) -> tuple[np.ndarray, Metrics]:
+        """Trains them, and returns those of the segment's table."""
+        settings = self._context.config[CuriositySettings]
+        count, passes = settings.curiosity_minibatches or 1, settings.curiosity_epochs or 0
+        windows = epochs(segment.key, window_count(segment.steps), count, "rdb", passes)
+        metrics = self.train(segment, windows, settings.curiosity_lr or 0.0)
+        return self.remeasured(segment.observations, segment.size), metrics
 
     def remeasured(self, table: Table, steps: int) -> np.ndarray:
         """The features of a segment's table, after taking their scale from the first `steps` rows on all ranks."""

@@ -20,6 +20,7 @@ from tfrl.ops import losses
 from tfrl.ops.minibatches import minibatches
 from tfrl.optim.adam import Adam
 from tfrl.optim.objective import Objective, Terms
+from tfrl.rewards import CHUNK_SIZE
 from tfrl.runtime.backend import keras, tf
 from tfrl.runtime.graphs import Compiled
 from tfrl.world import World
@@ -27,6 +28,8 @@ from tfrl.world import World
 
 class Discriminator:
     """D(s, a) is the probability that a step is the expert's. Its statistics cover both its and the policy's steps."""
+
+    chunk_size = CHUNK_SIZE
 
     def __init__(
         self,

@@ -99,7 +99,7 @@ class RewardMixer:
                 )
             return found
 
-        rewards = in_chunks(of_chunk, segment.size)
+        rewards = in_chunks(of_chunk, segment.size, self._models[name].chunk_size)
         if not np.isfinite(rewards).all():
             raise RunError(f"the {name} model gave a non-finite reward; try a smaller step size for it")
         return rewards.astype(np.float64).reshape(segment.rewards.shape)

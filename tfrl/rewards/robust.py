@@ -1,8 +1,9 @@
 """The robust Dynamic Bottleneck, which is curious only about what the agent controls or is paid for.
 
-    o ── control features ──> φ(o) ── Dynamic Bottleneck ──> q(z | φ(o), a)
+    o ── encoder ──> φ(o) ── Dynamic Bottleneck ──> q(z | φ(o), a)
 
-No gradient of the bottleneck reaches the features, or they would learn the video, which is easy to predict.
+The encoder is the policy's, or one of its own that learns control features. No gradient of the bottleneck reaches it,
+or it would learn the video, which is easy to predict.
 
 The information that z holds about a transition is its posterior's KL from the marginal of z. The paper's prior N(0, I)
 only bounds that, and pays for extreme transitions however often they recur. So the bonus takes the KL from a mixture of
@@ -14,20 +15,21 @@ The logarithm keeps the rare frame whose background fools the encoder from outwe
 """
 
 import dataclasses
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
-from tfrl.config.curiosity import BottleneckSettings, CuriositySettings
+from tfrl.config.curiosity import BottleneckSettings
 from tfrl.core.data import Metrics, Segment, State, flat
 from tfrl.nets.observations import ObservationReader
 from tfrl.nets.steps import Steps
 from tfrl.ops.marginal import Marginal
-from tfrl.ops.minibatches import epochs
 from tfrl.ops.reservoir import Reservoir
 from tfrl.rewards.bonus import Bonus
 from tfrl.rewards.bottleneck import DynamicBottleneck
-from tfrl.rewards.control_features import ControlFeatures, window_count
+from tfrl.rewards.control_features import ControlFeatures
+from tfrl.rewards.policy_features import PolicyFeatures
 from tfrl.runtime.graphs import Compiled
 
 NEIGHBOURS = 3
@@ -40,9 +42,11 @@ SOFTNESS = 25.0  # in nats. Less tells new states better, but lets the backgroun
 class RobustBottleneck(Bonus):
     name = "rdb"
     Settings = BottleneckSettings
+    chunk_size = 1024  # so that many steps of an episode are compared with its memory at once
 
     def build(self) -> None:
-        self.control = ControlFeatures(self.context, self.action_size)
+        is_shared = self.settings.rdb_features == "policy"
+        self.control = PolicyFeatures(self.context) if is_shared else ControlFeatures(self.context, self.action_size)
         vectors = ObservationReader(spaces.Box(-np.inf, np.inf, (self.control.size,)), "mlp", standardized=False)
         self.bottleneck = DynamicBottleneck(dataclasses.replace(self.context, reader=vectors))
         self._posterior = Compiled(
@@ -55,25 +59,20 @@ class RobustBottleneck(Bonus):
         return self.control(self.reader.arrays(observations))
 
     def reward(self, steps: Steps) -> np.ndarray:
-        after = self.control(steps.next_inputs)
-        before, distances = np.empty_like(after), np.empty(len(steps))
+        episodes: dict[int, list[int]] = {}
         for row, memory in enumerate(steps.memories):
-            if "seen" not in memory:  # only an episode's first observation was not the next one of an earlier step
-                (first,) = self.control(tuple(each[row : row + 1] for each in steps.inputs))
-                memory["seen"] = _motion(first, first)
-            seen = memory["seen"]
-            before[row] = seen[-1, : self.control.size]
-            motion = _motion(before[row], after[row])
-            distances[row] = np.sqrt(np.sort(np.square(seen - motion).sum(axis=1))[:NEIGHBOURS]).mean()
-            memory["seen"] = np.concatenate([seen[1 - REMEMBERED :], motion])
+            episodes.setdefault(id(memory), []).append(row)
+        firsts = [rows[0] for rows in episodes.values()]  # each other observation was the next one of an earlier row
+        after, starts = self.control(steps.next_inputs), self.control(tuple(each[firsts] for each in steps.inputs))
+        before, distances = np.empty_like(after), np.empty(len(steps))
+        for rows, start in zip(episodes.values(), starts, strict=True):
+            before[rows] = [start, *after[rows[:-1]]]
+            distances[rows] = _episodic_distances(steps.memories[rows[0]], before[rows], after[rows])
         means, stds = self._posterior(before, steps.action_vectors)
         return np.log1p(self._marginal.divergences(means, stds, SOFTNESS) * distances)
 
     def update(self, segment: Segment) -> Metrics:
-        count = self.context.config[CuriositySettings].curiosity_minibatches or 1
-        windows = epochs(segment.key, window_count(segment.steps), count, self.name, len(self.epochs))
-        metrics = self.control.train(segment, windows, self.step_size)
-        features = self.control.remeasured(segment.observations, segment.size)
+        features, metrics = self.control.update(segment)
         metrics |= self.bottleneck.update(dataclasses.replace(segment, observations=features))
 
         rows = np.column_stack([features[: segment.size], self.context.maker.vectors(flat(segment.executed))])
@@ -98,6 +97,26 @@ class RobustBottleneck(Bonus):
         self._remember(Reservoir(**state["recent"]))
 
 
-def _motion(before: np.ndarray, after: np.ndarray) -> np.ndarray:
-    """Where a step ends and how it got there, as one row. Without the second part, no speed would be new."""
-    return np.concatenate([after, after - before])[None]
+def _episodic_distances(memory: dict[Any, Any], before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """For consecutive steps of one episode, the mean distance from the nearest earlier motions, which they then join.
+
+    The features may have been trained since the last of those. It ended where the first step begins, so the change
+    of that one place moves them all, and drift does not count as motion.
+    """
+    size = before.shape[1]
+    seen = memory.get("seen", _motions(before[:1], before[:1]))
+    drift = np.concatenate([before[0] - seen[-1, :size], np.zeros(size, np.float32)])
+    motions = np.concatenate([seen + drift, _motions(before, after)])
+    memory["seen"] = motions[-REMEMBERED:]
+
+    centred = (motions - motions[-1]).astype(np.float64)
+    lengths = np.square(centred).sum(axis=1)
+    squares = lengths[len(seen) :, None] + lengths - 2 * centred[len(seen) :] @ centred.T
+    ages = np.arange(len(seen), len(motions))[:, None] - np.arange(len(motions))
+    nearest = np.sort(np.where((ages > 0) & (ages <= REMEMBERED), np.abs(squares), np.inf))[:, :NEIGHBOURS]
+    return np.mean(np.sqrt(nearest), axis=1, where=np.isfinite(nearest))
+
+
+def _motions(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """Where each step ends and how it got there. Without the second part, no speed would be new."""
+    return np.concatenate([after, after - before], axis=1)

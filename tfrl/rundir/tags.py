@@ -23,6 +23,7 @@ _COLUMNS = {
     "time/act": f"{_SPEED}/time share of acting",
     "time/env": f"{_SPEED}/time share of environments",
     "time/reward": f"{_SPEED}/time share of the bonus",
+    "time/foreground": f"{_SPEED}/time share of fitting the foreground",
     "time/replay": f"{_SPEED}/time share of replay",
     "time/update": f"{_SPEED}/time share of learning",
     "time/other": f"{_SPEED}/time share of the rest",
@@ -35,12 +36,14 @@ _PARTS = {name: name.upper() for name in _ACRONYMS} | {
     "cdb": "Controllable bottleneck",
     "db": "Dynamic bottleneck",
     "disagreement": "Disagreement",
+    "foreground": "Foreground",
     "rdb": "Robust bottleneck",
     "option_ppo": "Option PPO",
 }
 _QUANTITIES = {
     "approximate_kl": "approximate KL divergence",
     "episode_return": "reward per episode",
+    "kept": "share of pixels kept",
     "kl": "KL divergence",
     "lr": "learning rate",
     "nce": "contrastive loss",

@@ -138,7 +138,7 @@ class Trainer:
         progress, settings = self._model.progress, self._settings
         before, stopwatch = progress.timesteps, Stopwatch(progress.wall_time)
         self._under_way = stopwatch
-        outcome = self._round.run(progress.iteration, before / settings.num_timesteps, stopwatch)
+        outcome = self._round.iterate(progress.iteration, before / settings.num_timesteps, stopwatch)
         row, self._under_way = self._advance(outcome, stopwatch), None
         if progress.iteration % AGREEMENT_PERIOD == 0:
             self._agreed_digests()
@@ -263,7 +263,7 @@ class Trainer:
         if self._run and self._directory:
             replay = [state for states in (own, *others) for state in states]
             circumstances = {"ranks": self._world.size, "devices": model.devices, "backgrounds": self._job.backgrounds}
-            circumstances["contents"] = self._run.contents
+            circumstances |= {"contents": self._run.contents, "presets": self._job.presets}
             is_own_length = settings.num_timesteps != self._job.config[RunSettings].num_timesteps  # as from `learn`
             circumstances["chosen"] = sorted(self._job.chosen.union(["num_timesteps"] if is_own_length else []))
             self._directory.save(

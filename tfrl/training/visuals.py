@@ -10,6 +10,7 @@ import numpy as np
 from tfrl.config.environment import EnvSettings
 from tfrl.config.run import RunSettings
 from tfrl.envs import encode_gif
+from tfrl.envs.frames import to_color
 from tfrl.inference.drawing import draw_picture
 from tfrl.inference.explanation import explain_observations
 from tfrl.inference.saliency import Saliency
@@ -39,11 +40,20 @@ class Visuals:
         if self._frames and (before == 0 or crossed(before, after, max(1, run.num_timesteps // _ANIMATIONS_PER_RUN))):
             gif = encode_gif(list(self._frames), _FRAMES_PER_SECOND, is_draft=True)
             self._events.animation(after, "agent_view", gif, *self._frames[0].shape[:2])
+            self._log_foreground(after)
         is_long = run.num_timesteps >= max(_FEWEST_STEPS, _FEWEST_ITERATIONS * (after - before))
         if self._frames and is_long and crossed(before, after, max(1, run.num_timesteps // _EXPLANATIONS_PER_RUN)):
             self._log_attention(outcome.recent(_EXPLAINED_STEPS), after)
         if run.full_tensorboard_log:
             self._events.histograms(after, self._distributions(outcome))
+
+    def _log_foreground(self, step: int) -> None:
+        """The scene beside what the agent keeps of it."""
+        if (foreground := self._model.foreground) and foreground.is_active:
+            frames = np.array(self._frames)
+            pairs = np.concatenate([frames, to_color(foreground.shown(frames[..., -foreground.channels :]))], axis=2)
+            gif = encode_gif(list(pairs), _FRAMES_PER_SECOND, is_draft=True)
+            self._events.animation(step, "foreground", gif, *pairs.shape[1:3])
 
     @functools.cached_property
     def _saliency(self) -> Saliency:

@@ -183,9 +183,13 @@ class DmcBatch:
     def close(self) -> None:
         self._view.close()
 
+    def true_masks(self) -> np.ndarray:
+        """Where the newest frames show a shape, bool [N, H, W]."""
+        return self._view.mask(range(self.num_envs), self._size)
+
     def _privileged(self, name: str) -> np.ndarray:
         if name == "masks":
-            return self._view.mask(range(self.num_envs), self._size)
+            return self.true_masks()
         return np.array([simulation.observe() for simulation in self.simulations])
 
     def _sense(self, indices: Sequence[int]) -> np.ndarray:
@@ -193,7 +197,7 @@ class DmcBatch:
         if not self._pixels:
             return np.array([self.simulations[index].observe() for index in indices])
         frames = self._view.render(indices, self._size)
-        return to_grey(frames) if self._settings.grayscale else frames
+        return self._view.with_noise(indices, to_grey(frames) if self._settings.grayscale else frames)
 
     def _checked(self, actions: np.ndarray) -> np.ndarray:
         self._require_reset()

@@ -34,6 +34,10 @@ class StateGrid:
         digits = places + self._count * (np.clip(speeds, -_FASTEST, _FASTEST - 1) + _FASTEST)
         return digits.astype(np.int64) @ (2 * _FASTEST * self._count) ** np.arange(digits.shape[1])
 
+    def speeds(self, poses: np.ndarray) -> np.ndarray:
+        """How fast the grid's joints move together, in cells a second, [B]."""
+        return np.linalg.norm(poses[:, self._velocities] / self._width, axis=1)
+
     def scatter(self, poses: np.ndarray, random: np.random.Generator, overshoot: float) -> np.ndarray:
         """The poses with the grid's joints redrawn: anywhere, at up to `overshoot` times the poses' top speeds."""
         top_speeds = overshoot * np.abs(poses[:, self._velocities]).max(axis=0)

@@ -50,6 +50,7 @@ class View:
         self._backdrops: dict[int, Iterator[np.ndarray]] = {}
         self._looks: dict[int, Iterator[Look]] = {}
         self._backdrop: dict[int, np.ndarray] = {}
+        self._moments: dict[int, tuple[int, int]] = {}  # each episode's seed, and its steps so far
 
     def describe(self, size: int) -> str:
         parts = [f"{self._renderer(size, 0 if self._recoloring else None).name} renderer"]
@@ -61,6 +62,8 @@ class View:
             parts.append(f"{camera} {motion} distraction" if camera == colors else apart)
         if self._recoloring:
             parts.append(f"{self._settings.recolor} recolouring")
+        if self._settings.sensor_noise:
+            parts.append(f"sensor noise of sd {self._settings.sensor_noise:g}")
         return ", ".join(parts)
 
     def start_episode(self, index: int, seed: int, steps_taken: int) -> None:
@@ -75,10 +78,13 @@ class View:
             self._recoloring.apply(self._physics[index].model, stream(seed, "recoloring"))
             for key in [key for key in self._renderers if key[1] == index]:
                 self._renderers.pop(key).close()
+        self._moments[index] = seed, steps_taken - 1
         self.advance(index)
 
     def advance(self, index: int) -> None:
         """Moves the background and the distraction on by a frame, after the simulation has moved."""
+        seed, steps = self._moments[index]
+        self._moments[index] = seed, steps + 1
         if self.background:
             self._backdrop[index] = next(self._backdrops[index])
         if self._distraction:
@@ -89,6 +95,14 @@ class View:
         if not self._recoloring:
             return self._renderer(size).render(indices, self._behind(indices, size))
         return np.concatenate([self._renderer(size, each).render([0], self._behind([each], size)) for each in indices])
+
+    def with_noise(self, indices: Sequence[int], frames: np.ndarray) -> np.ndarray:
+        """The frames as a noisy sensor gives them. The noise follows from the episode's seed and the step."""
+        if not self._settings.sensor_noise:
+            return frames
+        streams = (stream(seed, "sensor noise", steps) for seed, steps in map(self._moments.__getitem__, indices))
+        noise = np.array([each.standard_normal(frames.shape[1:], np.float32) for each in streams])
+        return np.clip(np.rint(frames + self._settings.sensor_noise * noise), 0, 255).astype(np.uint8)
 
     def mask(self, indices: Sequence[int], size: int) -> np.ndarray:
         """bool [n, size, size]: where a shape shows, as against the sky or the background."""

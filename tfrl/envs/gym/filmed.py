@@ -68,7 +68,7 @@ class FilmedEnv(Pipeline):
         super().close()
 
     def _image_space(self) -> gymnasium.spaces.Box:
-        frame = self._process(np.zeros((*self._shape, 3), np.uint8))
+        frame = super()._process(np.zeros((*self._shape, 3), np.uint8))
         return gymnasium.spaces.Box(0, 255, start_stack(frame, self._settings.frame_stack).shape, np.uint8)
 
     def _screen(self, observation: Any) -> np.ndarray:
@@ -86,6 +86,9 @@ class FilmedEnv(Pipeline):
             self.view.start_episode(0, self._new_episode, steps_taken=0)
             self._new_episode = None
         return self._draw(*self._shape)
+
+    def _process(self, frame: np.ndarray) -> np.ndarray:
+        return self.view.with_noise([0], super()._process(frame))
 
     def _draw(self, height: int, width: int) -> np.ndarray:
         return resize(self.view.render([0], height)[0], height, width)

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from tfrl.job.job import Job
 from tfrl.job.progress import Stopwatch
 from tfrl.model.model import Model
 from tfrl.rollouts.runner import EnvRunner, EpisodeStats
+from tfrl.training.foreground import ForegroundTrainer
 
 
 @dataclass(frozen=True)
@@ -33,11 +34,14 @@ class Round:
     def __init__(self, job: Job, model: Model) -> None:
         self._job, self._model, self._world = job, model, job.world
         self._seed = job.config[RunSettings].seed
-        self._runner = EnvRunner(job.envs, job.env_indices, model.policy)
+        self.foreground = ForegroundTrainer(job, model) if model.foreground else None
+        self._runner = EnvRunner(self.foreground.envs if self.foreground else job.envs, job.env_indices, model.policy)
         self._mixes = "rollout" in job.config.tags or bool(model.reward_models)
 
     def start(self) -> None:
-        """Measures the observations of a random policy if they are still unknown, then starts every episode."""
+        """Fits the foreground and measures the observations if that is still to do, then starts every episode."""
+        if self.foreground:
+            self.foreground.start()
         steps = -(-self._job.config[PolicySettings].warmup_steps // self._job.layout.total_envs)
         self._warn_of_idle_standardising()
         if steps and not self._model.reader.is_measured:
@@ -46,6 +50,15 @@ class Round:
             if (auxiliary := self._model.policy.auxiliary) and auxiliary.maker.disguiser:
                 auxiliary.maker.disguiser.prepare_whitening()
         self._start_episodes()
+
+    def iterate(self, iteration: int, fraction_done: float, stopwatch: Stopwatch) -> Outcome:
+        """`run`, and then the foreground's turn."""
+        outcome = self.run(iteration, fraction_done, stopwatch)
+        if self.foreground is None:
+            return outcome
+        outcome.metrics.update(self.foreground.follow(outcome.stats.steps, stopwatch))
+        whole = self.foreground.recent()
+        return replace(outcome, recent=lambda count: whole[-count:]) if len(whole) else outcome
 
     def run(self, iteration: int, fraction_done: float, stopwatch: Stopwatch) -> Outcome:
         raise NotImplementedError

@@ -1,0 +1,21 @@
+"""Settings of the learned foreground."""
+
+from dataclasses import dataclass
+
+from tfrl.config.fields import Section, setting
+
+
+@dataclass(frozen=True)
+class ForegroundSettings(Section):
+    title = "Foreground"
+    only = "images"
+
+    foreground: str = setting(
+        "none",
+        "learn which pixels belong to the task, and hide the rest; auto steps aside where that cannot help",
+        choices=("auto", "learned", "none"),
+        when={"gail": "none", "dmc pixels": "auto"},
+    )
+    foreground_steps: int = setting(
+        2400, "gradient steps that first fit it; each refit takes a quarter as many", only="foreground", minimum=1
+    )
