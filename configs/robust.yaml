@@ -8,10 +8,10 @@ total_frames: 12_000
 image_size: 64
 frame_stack: 2
 frame_skip: 4
-foreground_steps: 1200
+foreground_steps: 1600
 encoder: keypoints
-aux_losses: [inverse]
-weight_decay: 0.1
+aux_losses: [inverse, sparsity]
+weight_decay: 0.2
 num_envs: 64
 nsteps_per_seg: 32
 batch_size: 256
@@ -23,8 +23,8 @@ log_std_init: -0.3
 num_timesteps: 600_000
 
 by_env:
-  dmc/cartpole-*: {frame_skip: 8, image_size: 84, vf_coeff: 4, num_timesteps: 400_000}  # its pole is thin
-  dmc/reacher-*: {frame_skip: 8, num_timesteps: 500_000}
+  dmc/cartpole-*: {frame_skip: 8, image_size: 84, vf_coeff: 4, num_timesteps: 400_000}  # a thin pole needs the pixels
+  dmc/reacher-*: {frame_skip: 8, num_timesteps: 400_000}
   dmc/ball_in_cup-*: {frame_skip: 8, image_size: 84, num_timesteps: 400_000}
   dmc/finger-*: {frame_skip: 2, lambda: 0.9}
   dmc/cheetah-*: {frame_skip: 6, lambda: 0.9, log_std_init: -0.7}

@@ -33,18 +33,13 @@ def test_an_environment_that_only_plays_takes_the_flags_of_its_training():
     assert (played.privileged, played.image_size) == ((), 32)
 
 
-def test_a_presets_foresight_goes_with_its_bonus():
-    assert values("--config", "explore-sparse", "--curiosity", "icm")["aux_losses"] == ["sparsity", "foresight"]
-    assert values("--config", "explore-sparse", "--curiosity", "none")["aux_losses"] == ["sparsity"]
-
-
 def test_sections_share_a_name_only_by_inheriting_one_declaration():
     for section in SECTIONS:
         assert all(declared == SETTINGS[name] for name, declared in section.declared().items()), section
 
 
 def test_an_empty_word_clears_a_list_of_names_but_not_one_of_files():
-    assert values()["aux_losses"] == ["sparsity"]
+    assert values()["aux_losses"] == ["inverse", "sparsity"]
     assert values("--aux_losses", "")["aux_losses"] == []
     assert "privileged" not in values("--config", "robust-privileged", "--aux_losses", "")
     assert all(SETTINGS[name].parse([""]) == () for name in ("eval_scenes", "privileged", "augmentations", "log_info"))
@@ -58,7 +53,7 @@ def test_defaults_suit_the_algorithm_and_the_observations():
     for flags in (["--aug"], ["--env", "dmc/cheetah-run", "--aug", 0], ["--config", "db-reference"]):
         assert values(*flags)["curiosity"] == "db"
     assert values("--cdb_memory", 100)["curiosity"] == "cdb"
-    assert values("--algo", "trpo").items() >= {"lam": 0.98, "max_kl": 0.01}.items()
+    assert values("--algo", "trpo").items() >= {"lam": 0.6, "max_kl": 0.025, "shared_torso": True}.items()
     assert values(tags=STATE).items() >= {"curiosity": "none", "gamma": 0.99, "activation": "tanh"}.items()
     assert not {"lr", "loss_kl_weight", "img_source", "log_std_init"} & values("--algo=trpo", tags=STATE).keys()
 
@@ -68,7 +63,7 @@ def test_control_suite_pixels_get_the_robust_recipe_unless_it_cannot_apply():
         found = values(*flags, tags={*DMC_PIXELS, "images"})
         return found["aux_losses"], found["weight_decay"] > 0
 
-    assert recipe() == (["sparsity"], True)
+    assert recipe() == (["inverse", "sparsity"], True)
     for flags in (["--lstm_size", 8], ["--cdb_share"], ["--encoder", "nature"], ["--algo", "ppo", "--encoder=patches"]):
         assert recipe(*flags) == ([], False)
 
@@ -176,8 +171,6 @@ def test_a_runs_settings_repeat_it(tmp_path, preset):
     first = values("--config", preset, tags=tags)
     (tmp_path / "config.yaml").write_text(files.dump(first))
     assert values("--config", tmp_path, tags=tags) == first
-    if preset.startswith(("robust", "explore")):  # which have settings for TRPO too
-        first |= values("--config", preset, "--algo", "trpo", tags=tags)
     if preset != "debug":  # which suits every kind of run
         assert merge(layers("--config", preset)).keys() <= first.keys()
 

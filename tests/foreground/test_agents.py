@@ -137,6 +137,14 @@ def test_auto_steps_aside_where_it_would_hide_what_the_task_needs(kind, caplog):
 
 
 @pytest.mark.slow
+def test_it_is_checked_again_on_another_task(trained, caplog):
+    agent = tfrl.load(trained[1], env=Wandering, foreground_steps=100)
+    agent.set_env(functools.partial(Wandering, target="random"))
+    assert agent.learn(1).foreground(unseen()[0]).min() == 1
+    assert "the foreground steps aside" in caplog.text
+
+
+@pytest.mark.slow
 def test_a_refit_learns_a_colour_that_came_later(trained, monkeypatch):
     monkeypatch.setattr(training, "FIRST_REFIT", 2000)
     stacks, true = unseen(target="same")

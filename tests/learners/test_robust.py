@@ -52,7 +52,7 @@ def test_a_preset_fits_every_task_and_only_one_is_privileged(preset, algo):
 
 @pytest.mark.parametrize("preset", ["robust", pytest.param("robust-stock", marks=pytest.mark.slow)])
 def test_robust_never_receives_a_state_or_a_mask(preset, monkeypatch):
-    agent = tfrl.PPO(config=[preset, "debug"], **TINY)
+    agent = tfrl.PPO(config=[preset, "debug"], foreground="learned", foreground_steps=2, **TINY)
     monkeypatch.setattr(View, "mask", lambda *_: pytest.fail("a mask was drawn"))
     monkeypatch.setattr(Simulation, "observe", lambda *_: pytest.fail("a state was read"))
     monkeypatch.setattr(DmcBatch, "_privileged", lambda *_: pytest.fail("a privileged input was made"))

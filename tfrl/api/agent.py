@@ -20,6 +20,7 @@ from tfrl.config.catalog import SETTINGS, SettingsSource
 from tfrl.config.consent import Consent
 from tfrl.config.environment import EnvSettings
 from tfrl.config.files import read_layers
+from tfrl.config.foreground import scene_of
 from tfrl.config.literals import as_mapping
 from tfrl.config.plugins import is_reference
 from tfrl.config.released import saved_layer
@@ -149,12 +150,15 @@ class Agent(Answering):
             )
             if learned:
                 model.restore(learned.snapshot())
+                is_replaced = source is not None and self._env is not None and env is not self._env
+                if model.foreground and (is_replaced or scene_of(job.config.values()) != self._learned_scene):
+                    model.foreground.progress.has_started = False  # so that it is fitted and checked on the new task
             else:
                 self._take_first_weights(job, model)
             on_failure.pop_all()
         self.close()
         self._job, self._env, self._trainer = job, env, Trainer(job, model)
-        self._model, self._predictor = model, Predictor(model)
+        self._model, self._predictor, self._learned_scene = model, Predictor(model), scene_of(job.config.values())
 
     def _take_first_weights(self, job: Job, model: Model) -> None:
         with self._world.guard():
@@ -347,7 +351,7 @@ class Agent(Answering):
         agent = kind.__new__(kind)
         agent._configure([saved_layer(snapshot, Path(path))], env, policy_kwargs, tensorboard_log, eval_env, settings)
         agent._model = load_model(snapshot, agent._layers, agent._world, agent._torso)
-        agent._predictor = Predictor(agent._model)
+        agent._predictor, agent._learned_scene = Predictor(agent._model), scene_of(snapshot["settings"])
         if env is not None:
             agent.set_env(env)
         return agent

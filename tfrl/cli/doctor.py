@@ -109,6 +109,9 @@ def _trial(job: "Job") -> tuple[str, dict[str, float]]:
     from tfrl.training.loop import make_round
 
     model = Model(job.config, job.envs.observation_space, job.envs.action_space, job.world, expert=job.expert)
+    if model.foreground:  # which costs as much for a frame before it is fitted
+        model.foreground.progress.has_started = True
+        model.foreground.set_active(True)
     training = make_round(job, model)
     training.start()
     training.run(0, 0.0, Stopwatch())  # compiles the graphs

@@ -1,6 +1,8 @@
 """Settings of the learned foreground."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from tfrl.config.fields import Section, setting
 
@@ -19,3 +21,9 @@ class ForegroundSettings(Section):
     foreground_steps: int = setting(
         2400, "gradient steps that first fit it; each refit takes a quarter as many", only="foreground", minimum=1
     )
+
+
+def scene_of(values: Mapping[str, Any]) -> list[Any]:
+    """The values of the settings that decide what a foreground has to find."""
+    names = ("env", "camera_id", "keep_floor", "recolor", "distraction", "camera_distraction", "color_distraction")
+    return [values.get(name) for name in names]

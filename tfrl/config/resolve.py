@@ -112,8 +112,6 @@ def resolve(layers: Sequence[SettingsSource], env_tags: Set[str], undecided: Set
         values["encoder"] = "nature"  # for the images that a bonus reads
     if "curiosity" not in values and {"dmc", "pixels"} <= env_tags and values.get("algo", "ppo") == "ppo":
         values |= _implied_bonus(layers)
-    if values.get("curiosity") == "none" and "aux_losses" in values.keys() - _names_that_must_apply(layers):
-        values["aux_losses"] = tuple(name for name in values["aux_losses"] if name != "foresight")  # it needs a bonus
     tags = _add_method_tags(values, env_tags)
     possible = _add_method_tags(values, env_tags | undecided)
     sections = _sections(values, possible)
