@@ -45,8 +45,6 @@ def measure(cell: Cell, flags: argparse.Namespace) -> dict[str, object]:
     logdir = flags.out / "-".join(map(str, cell))
     clips = {"resource_files": flags.clips, "eval_resource_files": flags.held_out_clips}
     work = {"curiosity": cell.bonus, "seed": cell.seed, "threads": 1, "verbose": 0}
-    if cell.preset == "explore-sparse" and cell.bonus != "rdb":
-        work["aux_losses"] = ["sparsity"]  # ICM and E3B score more without foresight of their features
     agent = tfrl.PPO(env=f"dmc/{cell.task}", config=cell.preset, logdir=logdir, **clips, **work).learn()
     figures = agent.probe() if cell.preset == "explore" else {"return": tfrl.evaluate_policy(agent, None, 30)[0]}
     agent.close()
