@@ -14,11 +14,6 @@ def scores(seed, sizes, shift=0.0):
     return [np.round(random.normal(task + shift, 2, size), 1) for task, size in enumerate(sizes)]
 
 
-def scipy_interval(strata, statistic):
-    options = {"method": "percentile", "vectorized": True, "n_resamples": 20_000, "rng": np.random.default_rng(1)}
-    return stats.bootstrap(strata, statistic, **options).confidence_interval
-
-
 @given(st.integers(0, 2**32), st.integers(2, 12))
 def test_a_mean_has_students_interval(seed, size):
     values = np.random.default_rng(seed).normal(size=size)
@@ -62,8 +57,24 @@ def test_the_probability_of_improvement_is_mann_and_whitneys_with_ties():
 
     found = estimates.probability_of_improvement(first, second)
     assert found.value == pytest.approx(chance(*first, *second))
-    assert found[1:] == pytest.approx(scipy_interval([*first, *second], chance), abs=0.02)
     assert estimates.probability_of_improvement([np.array([1.0, 2])], [np.array([2.0, 2])]).value == 0.25
+
+
+@pytest.mark.parametrize("runs", [2, 3, 5, 10])
+@pytest.mark.parametrize("shifts", [[0], [1], [2.5], [-1, 0, 2]])
+def test_the_interval_of_a_probability_of_improvement_covers_the_truth(runs, shifts):
+    truth, random, covered = stats.norm.cdf(np.divide(shifts, 2**0.5)).mean(), np.random.default_rng(0), []
+    for _ in range(150):
+        first, second = (list(random.normal(centres, 1, (runs, len(shifts))).T) for centres in (shifts, 0))
+        _, low, high = estimates.probability_of_improvement(first, second)
+        covered.append(low <= truth <= high)
+    assert np.mean(covered) > 0.91
+
+
+def test_three_wins_of_three_leave_room_for_doubt():
+    value, low, high = estimates.probability_of_improvement([np.array([4.0, 5, 6])], [np.array([1.0, 2, 3])])
+    assert (value, high) == (1, 1)
+    assert 0.3 < low < 0.6
 
 
 def test_one_run_gives_no_interval():

@@ -36,12 +36,20 @@ def test_a_sparse_column_is_plotted_and_tabulated(tmp_path, capsys):
         assert "Student's 95%" in text
 
 
-@pytest.mark.parametrize(("flags", "score"), [(["--at=500"], "1"), (["--at=900"], "1"), (["--window=2"], "2")])
+@pytest.mark.parametrize(("flags", "score"), [(["--at=500"], "1"), (["--at=540"], "1"), (["--window=2"], "2")])
 def test_a_score_is_the_value_logged_by_the_budget_or_just_after(tmp_path, monkeypatch, flags, score):
     monkeypatch.setattr("tfrl.report.figures._saved", lambda figure, kind: b"")
     write_logged(tmp_path / "run", {520: 1, 1000: 3}, column="Mine/Loss")
     assert main(["report", "run", "--metric", "Mine/Loss", *flags]) == 0
     assert table("scores", "mean") == [(score,)]
+
+
+def test_a_value_from_long_before_is_not_the_budgets(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("tfrl.report.figures._saved", lambda figure, kind: b"")
+    write_logged(tmp_path / "run", {520: 1, 1000: 3})
+    assert main(["report", "run", "--metric", METRIC, "--at=700"]) == 0
+    assert table("scores", "mean") == []
+    assert "its nearest, 520 steps" in capsys.readouterr().err
 
 
 def test_small_values_keep_their_digits(tmp_path, monkeypatch, capsys):

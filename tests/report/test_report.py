@@ -161,3 +161,12 @@ def test_the_panels_of_an_env_share_a_column_and_a_scale(tmp_path, report, monke
     assert [axes.get_title() for axes in top] == [f"dmc/{task}, img_source=none" for task in ("a-b", "c-d", "e-f")]
     assert [axes.get_ylim() for axes in top] == [axes.get_ylim() for axes in bottom]
     assert top[0].get_ylim()[1] < 200 < top[1].get_ylim()[1]
+
+
+def test_a_repeated_flag_adds_to_the_first(tmp_path, report, monkeypatch):
+    monkeypatch.setattr(figures, "_saved", lambda figure, kind: b"")
+    for env in ("dmc/a-b", "dmc/c-d"):
+        write_run(tmp_path / "runs" / env[4:], 1, env=env)
+    report("runs", "--published", "dmc/a-b=123", "--published", "dmc/c-d=456")
+    assert re.search("123.*456", Path("report/table.tex").read_text(), re.DOTALL)
+    assert main(["report", "runs", "--published", "dmc/a-b=123", "dmc/a-b=456"]) == 2

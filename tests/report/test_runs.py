@@ -7,7 +7,7 @@ import pytest
 
 from tests.report.test_report import write_run
 from tfrl.config import released
-from tfrl.report import estimates, figures
+from tfrl.report import figures
 from tfrl.report.analysis import Analysis, Options
 from tfrl.report.runs import Run, find_runs
 
@@ -123,10 +123,3 @@ def test_the_work_of_comparing_and_drawing_follows_the_number_of_methods(tmp_pat
     figures.draw_figures(analysis)
     names = [text.get_text() for text in drawn[0].legends[0].get_texts()]
     assert names == [*(f"m{score}" for score in range(172, 200)), "172 more"]
-
-
-def test_resampling_in_pieces_gives_the_same_interval(monkeypatch):
-    first, second = ([each] for each in np.random.default_rng(0).normal(size=(2, 40)))
-    whole = estimates.probability_of_improvement(first, second)
-    monkeypatch.setattr(estimates, "_MOST_DRAWS", 80 * 3000)
-    assert estimates.probability_of_improvement(first, second) == pytest.approx(whole, abs=0.01)

@@ -1,5 +1,7 @@
 """`tfrl report`: figures and tables that compare runs."""
 
+import collections
+import functools
 import logging
 from collections.abc import Sequence
 from pathlib import Path
@@ -20,10 +22,11 @@ Baselines and Stable-Baselines3."""
 def _parser() -> Parser:
     parser = Parser("tfrl report", DESCRIPTION, usage="tfrl report RUNS... [options]")
     add = parser.add_argument
+    add_list = functools.partial(add, action="extend", nargs="+", default=[])
     add("runs", nargs="+", metavar="RUNS", help="runs, or folders of them; NAME=PATH names those in PATH")
     add("-o", "--out", type=Path, default=Path("report"), metavar="FOLDER", help="where to write [report]")
     add("--x", choices=("steps", "frames", "time"), default="steps", help="the curves' horizontal axis [steps]")
-    add("--panels", nargs="+", default=[], metavar="SETTING", help="settings that, like env, make a task and no method")
+    add_list("--panels", metavar="SETTING", help="settings that, like env, make a task and no method")
     add("--metric", metavar="COLUMN", help="a column of progress.csv to show instead of the training episodes' return")
     add(
         "--window",
@@ -32,8 +35,8 @@ def _parser() -> Parser:
         help="the episodes in a run's mean [100], or a metric's values [1]",
     )
     add("--at", metavar="N", help="the steps, or with --x frames the frames, at which to score [the shortest run's]")
-    add("--published", nargs="+", default=[], metavar="ENV=SCORE", help="scores to show beside the runs'")
-    add("--assume", nargs="+", default=[], metavar="SETTING=X", help="of monitor files: env, frame_skip, or a panel's")
+    add_list("--published", metavar="ENV=SCORE", help="scores to show beside the runs'")
+    add_list("--assume", metavar="SETTING=X", help="of monitor files: env, frame_skip, or a panel's")
     add("--title", default="tfrl report", help="of the page")
     return parser
 
@@ -79,7 +82,11 @@ def main(arguments: Sequence[str]) -> int:
 def _pairs(words: Sequence[str], flag: str) -> dict[str, str]:
     if wrong := [word for word in words if "=" not in word]:
         raise InputError(f"{flag} takes NAME=VALUE, not {wrong[0]!r}")
-    return dict(word.split("=", 1) for word in words)
+    pairs = [word.split("=", 1) for word in words]
+    for name, count in collections.Counter(name for name, _ in pairs).items():
+        if count > 1:
+            raise InputError(f"{flag} gives {name} {count} values, but takes one")
+    return dict(pairs)
 
 
 def _number(text: str, flag: str) -> float:

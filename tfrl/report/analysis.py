@@ -105,7 +105,15 @@ class Analysis:
             budget = next((point for point in late if point <= (1 + BUDGET_TOLERANCE) * budget), budget)
         if run.is_finished and run.length[axis] >= (1 - BUDGET_TOLERANCE) * budget:
             budget = min(budget, run.length[axis])
+        if self._is_stale(run, task):
+            return np.nan
         return float(run.recent_returns(axis, np.array([budget]), self.options.window)[0])
+
+    def _is_stale(self, run: Run, task: str) -> bool:
+        """Whether it has passed the budget with no value of the metric near it. An earlier one is not the budget's."""
+        axis, budget = self.options.budget_axis, self.budgets[task]
+        is_near = np.abs(run.ended_at[axis] - budget) <= BUDGET_TOLERANCE * budget
+        return bool(self.options.metric) and run.length[axis] >= budget and not is_near.any()
 
     def _scaled(self, task: str) -> dict[tuple[str, str], np.ndarray]:
         """Tasks that pay on different scales each run from 0, at their lowest curve, to 1, at their best run."""
@@ -146,7 +154,11 @@ class Analysis:
         for task in self.tasks:
             for run in self._runs(task):
                 fate = ", and has no score" if np.isnan(self.run_scores[run.path]) else ""
-                if fate or not run.is_finished:
+                if self._is_stale(run, task):
+                    budget, logged = self.budgets[task], run.ended_at[axis]
+                    nearest = f"{logged[np.abs(logged - budget).argmin()]:,.0f} {axis}"
+                    yield f"No score: {run.path} has no value near {budget:,.0f}; give --at its nearest, {nearest}."
+                elif fate or not run.is_finished:
                     kind = "Too short" if run.is_finished else "Unfinished"
                     yield f"{kind}: {run.path} has reached {run.length[axis]:,.0f} {axis}{fate}."
                 if run.settings["env"] == UNKNOWN_ENV:

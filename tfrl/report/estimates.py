@@ -3,15 +3,13 @@
 A score's interval is always Student's, since with a handful of runs the bootstrap's is far too narrow.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
 
-RESAMPLES = 10_000
 _TAIL = 0.025
-_MOST_DRAWS = 10_000_000  # held in memory at once
 
 
 class Estimate(NamedTuple):
@@ -54,38 +52,19 @@ def interquartile_mean(by_task: Sequence[np.ndarray]) -> Estimate:
 
 
 def probability_of_improvement(first: Sequence[np.ndarray], second: Sequence[np.ndarray]) -> Estimate:
-    """The chance that, on a random task, a run of the first method beats one of the second. A tie counts half."""
+    """The chance that, on a random task, a run of the first method beats one of the second. A tie counts half.
 
-    def chance(samples: Sequence[np.ndarray]) -> np.ndarray:
-        pairs = zip(samples[: len(first)], samples[len(first) :], strict=True)
-        return np.mean([_wins(own, other) for own, other in pairs], axis=0)
-
-    ranks = [_joint_ranks(own, other) for own, other in zip(first, second, strict=True)]
-    return _stratified_bootstrap(chance, [pair[side] for side in (0, 1) for pair in ranks])
-
-
-def _joint_ranks(own: np.ndarray, other: np.ndarray) -> list[np.ndarray]:
-    """Whole numbers from 0, in the order of the scores."""
-    return np.split(np.unique(np.concatenate([own, other]), return_inverse=True)[1], [len(own)])
-
-
-def _wins(own: np.ndarray, other: np.ndarray) -> np.ndarray:
-    """For each row of two [resamples, runs] of ranks. Counting each rank spares comparing every pair of runs."""
-    levels = 1 + max(own.max(), other.max())
-    offsets = levels * np.arange(len(own))[:, None]
-    counts = np.bincount((other + offsets).ravel(), minlength=levels * len(own)).reshape(-1, levels)
-    beaten = counts.cumsum(axis=1) - counts / 2
-    return beaten.ravel()[own + offsets].mean(axis=1) / other.shape[1]
-
-
-def _stratified_bootstrap(
-    statistic: Callable[[Sequence[np.ndarray]], np.ndarray], strata: Sequence[np.ndarray]
-) -> Estimate:
-    """Percentiles over resamples in which each stratum draws from its own runs. The same runs give the same result."""
-    value, random = statistic([scores[None] for scores in strata]).item(), np.random.default_rng(0)
-    if min(map(len, strata)) < 2:
+    The interval holds every chance θ that lies within 1.96 of its own standard errors of the estimate (Newcombe 2006,
+    method 5). Unlike the bootstrap's, it does not shrink to a point when a few runs all win.
+    """
+    pairs = list(zip(first, second, strict=True))
+    sizes = np.array([[len(own), len(other)] for own, other in pairs])
+    value = float(np.mean([stats.mannwhitneyu(*pair, method="asymptotic").statistic for pair in pairs] / sizes.prod(1)))
+    if sizes.min() < 2:
         return Estimate(value, np.nan, np.nan)
-    at_once = max(1, _MOST_DRAWS // sum(map(len, strata)))
-    sizes = np.diff([*range(0, RESAMPLES, at_once), RESAMPLES])
-    resampled = [statistic([random.choice(np.sort(each), (size, len(each))) for each in strata]) for size in sizes]
-    return Estimate(value, *np.quantile(np.concatenate(resampled), [_TAIL, 1 - _TAIL]).tolist())
+    chances = np.linspace(0, 1, 10_001)[:, None]
+    shared = (1 - chances) / (2 - chances) + chances / (1 + chances)  # by pairs that have a run in common
+    variances = chances * (1 - chances) * (1 + (sizes.mean(axis=1) - 1) * shared) / sizes.prod(axis=1)
+    errors = np.sqrt(variances.sum(axis=1)) / len(pairs)
+    plausible = chances[np.abs(chances[:, 0] - value) <= stats.norm.ppf(1 - _TAIL) * errors]
+    return Estimate(value, float(plausible.min(initial=value)), float(plausible.max(initial=value)))

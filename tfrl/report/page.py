@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from html import escape
 
 from tfrl.report.analysis import MOST_PAIRED, Analysis
-from tfrl.report.estimates import RESAMPLES
 from tfrl.report.tables import number, score_table, with_interval
 
 _CAUTIONS_SHOWN = 6
@@ -55,7 +54,7 @@ def html_page(analysis: Analysis, title: str, figures: Mapping[str, bytes]) -> s
             _image(figures["comparison.png"], "Interquartile means and probabilities of improvement"),
             _table([["Method", "Over", "Probability of improvement"], *pairs], names=2),
             "<p>That is the chance that, on a random task, a run of the first method scores higher than one of the "
-            f"second. Its 95% interval, from {RESAMPLES:,} resamples, shows no difference if it includes 0.5.</p>",
+            "second. Its 95% interval shows no difference if it includes 0.5.</p>",
         ]
         if len(analysis.methods) > MOST_PAIRED:
             parts.append(f"<p>The best {MOST_PAIRED} methods are compared in pairs, and the rest with the best.</p>")
