@@ -15,7 +15,9 @@ from tfrl.core.errors import InputError
 _SIGNATURES = {"mpich": r"HYDRA|Intel\(R\) MPI", "openmpi": r"Open MPI|OpenRTE", "srun": r"(?i)slurm"}
 _USUAL_NAMES = {"mpich": ("mpirun.mpich", "mpiexec.hydra"), "openmpi": ("mpirun.openmpi",), "srun": ("srun",)}
 # Open MPI hands other hosts only the variables that it is told to.
-_FORWARDED = re.compile(r"PATH|PYTHONPATH|LD_LIBRARY_PATH|(TFRL|TF|MPI4PY|MUJOCO|NUMBA)_\w+")
+_FORWARDED = re.compile(
+    r"PATH|PYTHONPATH|LD_LIBRARY_PATH|CUDA_VISIBLE_DEVICES|(TFRL|TF|MPI4PY|MUJOCO|NUMBA|WANDB|MLFLOW)_\w+"
+)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """The runs that a sweep or a search has under way on this machine."""
 
+import os
+import re
 import signal
 import subprocess
 import sys
@@ -13,6 +15,8 @@ from tfrl.job.signals import SIGNALS
 from tfrl.rundir.writing import explained
 
 SETTINGS_FILE, OUTPUT_FILE = "cell.yaml", "output.log"
+# What a launcher tells the process that it starts. A run that got them would try to join the sweep's own job.
+_OF_ONE_RANK = re.compile(r"PMI_|PMIX_(RANK|NAMESPACE|SERVER)|OMPI_COMM_WORLD_")
 
 
 class Processes:
@@ -37,6 +41,7 @@ class Processes:
         with explained(cell.logdir / OUTPUT_FILE), (cell.logdir / OUTPUT_FILE).open("ab") as output:
             self._running[cell.logdir] = subprocess.Popen(
                 [*self._command, *flags],
+                env={name: value for name, value in os.environ.items() if not _OF_ONE_RANK.match(name)},
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,

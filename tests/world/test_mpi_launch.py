@@ -52,6 +52,12 @@ def test_each_launcher_gets_its_own_flags(kind, expected):
     assert expected in " ".join(Launcher(kind, "launch").command(Placement(6, ["a", "b:4"]), [], ["program"]))
 
 
+@pytest.mark.parametrize("name", ["WANDB_MODE", "MLFLOW_TRACKING_URI", "CUDA_VISIBLE_DEVICES"])
+def test_open_mpi_hands_other_hosts_the_trackers_variables(name, monkeypatch):
+    monkeypatch.setenv(name, "offline")
+    assert f"-x {name}" in " ".join(Launcher("openmpi", "launch").command(Placement(2), [], ["program"]))
+
+
 def test_a_dry_run_prints_a_command_whose_arguments_stay_text(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     assert cli.main(["-n", "3", "--dry-run", "--restarts=1", "--", "--comments", AWKWARD, "--exp_name", ":"]) == 0

@@ -97,6 +97,13 @@ def test_a_failed_run_holds_up_no_other(study, tmp_path):
 
 
 @pytest.mark.slow
+def test_a_sweep_that_mpirun_started_keeps_its_runs(study, tmp_path):
+    study(f"{TOY}seeds: 1")
+    result = jobs.execute([jobs.MPIRUN, "-np", 1, *sweep()], cwd=tmp_path)
+    assert (result.returncode, "1 done" in result.stdout) == (0, True), result.stdout
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("seeds", [1, pytest.param(3, marks=pytest.mark.full)])
 def test_a_study_survives_a_kill_and_a_signal_and_gives_its_report(study, tmp_path, seeds):
     study(f"{TOY}num_timesteps: 6400\nsave_freq: 640\nseeds: {seeds}\ngrid: {{algo: [ppo, a2c], lr: [1e-4, 1e-2]}}")

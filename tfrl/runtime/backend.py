@@ -65,6 +65,7 @@ def claim_devices(threads: int, local_rank: int) -> str:
     """
     keep_freed_memory()
     gpus = tf.config.list_physical_devices("GPU")
+    tf.config.experimental.enable_tensor_float_32_execution(False)  # it would multiply with 10 bits of 23
     with contextlib.suppress(RuntimeError):
         tf.config.threading.set_intra_op_parallelism_threads(threads)
         tf.config.threading.set_inter_op_parallelism_threads(1)
