@@ -164,5 +164,6 @@ def test_sensor_noise_has_its_sd_is_new_in_each_frame_and_resumes(values):
     older, newer = np.split(np.where((plain > 30) & (plain < 225), seen - plain, np.nan), 2, axis=-1)
     assert (np.nanmean(newer), np.nanstd(newer)) == pytest.approx((0, 8), abs=0.7)
     assert abs(np.nanmean(older * newer)) < 8
+    assert abs(np.nanmean(newer[:, 1:] * newer[:, :-1])) < 8
     resumed.load_state(noisy.state())
     np.testing.assert_array_equal(resumed.step(action).observation, noisy.step(action).observation)

@@ -81,3 +81,14 @@ def test_no_gl_is_needed():
     script = "import tfrl; print(tfrl.make_env('Hopper-v5', obs='pixels', img_source='noise').reset()[0].shape)"
     result = jobs.python("-c", script, env={"MUJOCO_GL": "disable"})
     assert (result.stdout, result.stderr) == ("(84, 84, 4)\n", "")
+
+
+def test_a_site_is_drawn_where_the_task_has_put_it():
+    env = make_env("InvertedDoublePendulum-v5", obs="pixels", frame_skip=1)
+    env.reset(seed=0)
+    task, twin = env.unwrapped, env._twin.data
+    env.step(np.zeros(1, np.float32))
+    assert twin.site_xpos[0, 2] == pytest.approx(1.2, abs=0.05)
+    task.data.site_xpos[0] = 0.5, 0, 0.3
+    env._screen(None)
+    assert twin.site_xpos[0].tolist() == [0.5, 0, 0.3]

@@ -398,3 +398,32 @@ def test_mujoco_tasks_print_nothing_and_leave_no_log_file(tmp_path):
     script = "import tfrl; tfrl.make_env('HalfCheetah-v5').reset()"
     result = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True)
     assert (result.stdout, result.stderr, list(tmp_path.iterdir())) == ("", "", [])
+
+
+class Scaling(gymnasium.Env):
+    """Halves its action in place, and pays it."""
+
+    observation_space = action_space = gymnasium.spaces.Box(-1.0, 1.0, (2,))
+
+    def __init__(self, paid=0):
+        self.paid = paid
+
+    def reset(self, *, seed=None, options=None):
+        return np.zeros(2, np.float32), {}
+
+    def step(self, action):
+        action *= 0.5
+        return np.zeros(2, np.float32), action[self.paid], False, False, {}
+
+
+def test_every_repeat_gets_the_agents_own_action():
+    batch = batch_of(source=Scaling, frame_skip=3)
+    batch.reset()
+    assert batch.step(np.ones((1, 2))).reward.tolist() == [1.5]
+
+
+def test_a_reward_vector_is_refused():
+    batch = batch_of(source=lambda: Scaling(paid=slice(None)))
+    batch.reset()
+    with pytest.raises(InputError, match="a reward must be one number"):
+        batch.step(np.ones((1, 2)))

@@ -59,6 +59,61 @@ def test_a_task_ends_by_true_or_by_a_discount_and_its_hooks_run(task, ending):
     assert env.step(np.zeros(1))[1:3] == (pytest.approx(0.02 + 0.04 + 0.06), True)
 
 
+@pytest.mark.parametrize(
+    ("ending", "expected"),
+    [
+        ("physics.named.data.qpos['x'] > 9", (False, False)),
+        ("physics.named.data.qpos['x'] < 9", (True, False)),
+        ("1.0", (False, True)),
+    ],
+)
+def test_an_ending_means_what_it_does_in_dm_control(task, ending, expected):
+    env = make_env(task(f"def get_termination(self, physics): return {ending}"), obs="state", frame_skip=2)
+    env.reset()
+    assert env.step(np.zeros(1))[2:4] == expected
+
+
+def test_a_discount_between_0_and_1_is_refused(task):
+    env = make_env(task("def get_termination(self, physics): return 0.5"), obs="state")
+    env.reset()
+    with pytest.raises(InputError, match="a discount of 0 or 1"):
+        env.step(np.zeros(1))
+
+
+def test_a_servo_without_a_range_is_refused(task):
+    with pytest.raises(InputError, match=r"servo slide .* has no ctrlrange"):
+        make_env(task(xml=XML.replace(MOTOR, '<actuator><position name="slide" joint="x"/></actuator>')))
+
+
+def test_a_task_may_observe_what_its_episode_draws(task):
+    drawn = """
+    def initialize_episode(self, physics): self.goal = self.random.uniform(3, 4, 1)
+    def get_observation(self, physics): return {"goal": self.goal}
+    """
+    assert 3 < make_env(task(drawn), obs="state").reset(seed=0)[0].item() < 4
+
+
+@pytest.mark.parametrize("values", [{"distraction": "easy", "distraction_dynamic": True}, {"recolor": "easy"}])
+def test_distractors_vary_the_colour_that_a_task_has_set(task, values):
+    green = "def initialize_episode(self, physics): physics.model.geom_rgba[1, :3] = 0.2, 0.7, 0.2"
+    env, colors = make_env(task(green), image_size=16, **values), []
+    for seed in range(20):
+        env.reset(seed=seed)
+        env.step(np.zeros(1))
+        colors.append(env.physics.model.geom_rgba[1, :3].copy())
+    assert np.mean(colors, axis=0) == pytest.approx([0.2, 0.7, 0.2], abs=0.07)
+    assert 0.03 < np.std(colors, axis=0).mean() < 0.15
+
+
+def test_a_wall_in_a_turned_body_is_no_floor(task):
+    wall = '<body pos="0 1 1" euler="90 0 0"><geom type="plane" size=".5 .5 .1" rgba="0 1 0 1"/></body></worldbody>'
+    name = task(xml=XML.replace("</worldbody>", wall))
+    stock, behind = (make_env(name, frame_stack=1, img_source=each).reset(seed=0)[0] for each in ("none", "noise"))
+    is_wall = (stock[..., 1] > 40) & (stock[..., 0] < 5)
+    assert is_wall.sum() > 100
+    assert (stock[is_wall] == behind[is_wall]).mean() > 0.8
+
+
 def test_a_noisy_task_that_changes_its_model_resumes_exactly_under_every_distractor(task):
     noisy = """
     def initialize_episode(self, physics): physics.model.geom_size[1, 0] = self.random.uniform(0.1, 0.4)

@@ -68,10 +68,20 @@ def replaced_geoms(model: mujoco.MjModel, scenery: str) -> NDArray[np.bool_]:
     """
     is_plane = model.geom_type == int(mujoco.mjtGeom.mjGEOM_PLANE)
     is_sky = is_plane & np.array([model.geom(index).name == "background" for index in range(model.ngeom)], bool)
-    is_level = is_plane & (np.abs(model.geom_quat[:, 1:3]).max(axis=1) < 1e-6)
+    is_level = is_plane.copy()
+    is_level[is_plane] = [_faces_up(model, geom) for geom in np.flatnonzero(is_plane)]
     floor_materials = model.geom_matid[is_level & (model.geom_matid >= 0)]
     is_floor = is_level | (is_plane & np.isin(model.geom_matid, floor_materials))
     return {"all": np.zeros_like(is_plane), "floor": is_sky, "none": is_sky | is_floor}[scenery]
+
+
+def _faces_up(model: mujoco.MjModel, geom: int) -> bool:
+    """A geom's orientation is relative to its body's, and that to its parent's."""
+    orientation, body = model.geom_quat[geom].copy(), model.geom_bodyid[geom]
+    while body:
+        mujoco.mju_mulQuat(orientation, model.body_quat[body], orientation.copy())
+        body = model.body_parentid[body]
+    return bool(np.abs(orientation[1:3]).max() < 1e-6)
 
 
 def find_camera(model: mujoco.MjModel, camera_id: int | str) -> int:

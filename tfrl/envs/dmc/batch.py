@@ -61,6 +61,8 @@ class DmcBatch:
             shape = (self._size, self._size, settings.frame_stack * (1 if settings.grayscale else 3))
             space = gymnasium.spaces.Box(0, 255, shape, np.uint8)
         else:
+            if not domain:  # the task may observe what it draws for an episode
+                first.reset(model_seed)
             space = gymnasium.spaces.Box(-np.inf, np.inf, first.observe().shape, np.float32)
         self.observation_space: gymnasium.Space = space
         title = f"dmc/{domain}-{name}" if domain else name
@@ -95,7 +97,7 @@ class DmcBatch:
         """Starts new episodes in some environments and returns the observations of all."""
         for index in indices:
             seed = self.seeds[index].next()
-            self.simulations[index].reset(seed)
+            self._reset(index, seed)
             self._limits[index] = self._step_limit
             self._view.start_episode(index, seed, steps_taken=0)
         return self._first_observations(indices)
@@ -104,10 +106,14 @@ class DmcBatch:
         """Starts every episode in a given pose, with one seed for the task and another for what distracts."""
         for index, (seeds, simulation) in enumerate(zip(self.seeds, self.simulations, strict=True)):
             seeds.current = scenes[index]
-            simulation.reset(scenes[index])
+            self._reset(index, scenes[index])
             simulation.set_pose(poses[index])
             self._view.start_episode(index, looks[index], steps_taken=0)
         return self._first_observations(range(self.num_envs))
+
+    def _reset(self, index: int, seed: int) -> None:
+        self._view.restore_colors(index)
+        self.simulations[index].reset(seed)
 
     def _first_observations(self, indices: Sequence[int]) -> np.ndarray:
         if len(indices):
@@ -124,10 +130,10 @@ class DmcBatch:
             moving = np.asarray(indices)
             left = self._limits[moving] - [self.simulations[index].control_steps for index in indices]
             repeats = np.clip(np.ceil(left), 1, self._settings.frame_skip).astype(np.int64)
-            reward[moving], frames[moving], terminated[moving] = self._stepper.advance(
+            reward[moving], frames[moving], terminated[moving], is_cut = self._stepper.advance(
                 moving, controls[moving], repeats
             )
-            truncated[moving] = ~terminated[moving] & (frames[moving] >= left)
+            truncated[moving] = is_cut | (~terminated[moving] & (frames[moving] >= left))
         for index in indices:
             self._view.advance(index)
         if self._pixels and len(indices) == self.num_envs:
@@ -171,7 +177,7 @@ class DmcBatch:
         for index, (simulation, state) in enumerate(zip(self.simulations, states, strict=True)):
             if state is not None:
                 seed = self.seeds[index].load_state(state["seeds"])
-                simulation.reset(seed)
+                self._reset(index, seed)
                 simulation.load_state(state["simulation"])
                 self._view.start_episode(index, seed, simulation.control_steps // self._settings.frame_skip)
                 self._observations[index] = state["observation"]

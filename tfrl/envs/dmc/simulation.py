@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tfrl.core.data import State
-from tfrl.core.errors import RunError
+from tfrl.core.errors import InputError, RunError
 from tfrl.envs.dmc.ids import FIXED_MODELS, own_task
 from tfrl.envs.dmc.task import MjcfTask, load_task
 from tfrl.render import load_suite
@@ -50,6 +50,15 @@ def _lean_copy(physics: Any) -> Any:
     return lean
 
 
+def _read_ending(ending: np.ndarray) -> tuple[bool, bool]:
+    """A truth value or dm_control's discount. Named indexing gives either as an array of one entry."""
+    if ending.size != 1 or ending.item() not in (0, 1):
+        raise InputError(f"get_termination must return None, True, False, or a discount of 0 or 1, not {ending}")
+    if ending.dtype == bool:
+        return bool(ending.item()), False
+    return ending.item() == 0, ending.item() == 1
+
+
 class Simulation:
     def __init__(self, template: Any, physics: Any) -> None:
         self.physics = physics
@@ -82,15 +91,15 @@ class Simulation:
         self._task.before_step(controls.copy(), self.physics)
         return self.physics.data.ctrl
 
-    def judge(self) -> tuple[float, bool]:
-        """The task's own reward for the present state, and whether it terminates there before its time limit."""
+    def judge(self) -> tuple[float, bool, bool]:
+        """The task's own reward for the present state, and whether it terminates or is truncated there."""
         if self._is_own:
             self._task.after_step(self.physics)
         reward = self._task.get_reward(self.physics)
         if not math.isfinite(reward):
             raise RunError(f"the task's reward is {reward}")
         ending = self._task.get_termination(self.physics) if self.control_steps < self.step_limit else None
-        return reward, bool(ending) if isinstance(ending, bool | np.bool_) else ending is not None
+        return reward, *((False, False) if ending is None else _read_ending(np.asarray(ending)))
 
     def observe(self) -> np.ndarray:
         """The task's state observation, its parts joined in dm_control's order."""

@@ -47,23 +47,24 @@ class Stepper:
     def advance(self, indices: np.ndarray, controls: np.ndarray, repeats: np.ndarray) -> tuple[np.ndarray, ...]:
         """Holds each control for its number of control steps.
 
-        Returns the summed rewards, the control steps taken, and whether each task terminated.
+        Returns the summed rewards, the control steps taken, and whether each task terminated or was truncated.
         """
-        terminated = np.zeros(len(indices), bool)
+        terminated, truncated = np.zeros((2, len(indices)), bool)
         if self._formula:
             records = self._integrate(indices, controls, repeats)
             rewards = self._formula.reward(*(records[..., columns] for columns in self._columns))
             is_taken = np.arange(len(records))[:, None] < repeats
-            return np.cumsum(rewards * is_taken, axis=0)[-1], repeats, terminated  # `sum` would add in another order
+            totals = np.cumsum(rewards * is_taken, axis=0)[-1]  # `sum` would add in another order
+            return totals, repeats, terminated, truncated
         rewards, taken = np.zeros(len(indices)), np.zeros(len(indices), np.int64)
-        while len(going := np.flatnonzero((taken < repeats) & ~terminated)):
+        while len(going := np.flatnonzero((taken < repeats) & ~terminated & ~truncated)):
             held = np.array([self._simulations[indices[slot]].prepare(controls[slot]) for slot in going])
             self._integrate(indices[going], held, np.ones(len(going), np.int64))
             taken[going] += 1
             for slot in going:
-                reward, terminated[slot] = self._simulations[indices[slot]].judge()
+                reward, terminated[slot], truncated[slot] = self._simulations[indices[slot]].judge()
                 rewards[slot] += reward
-        return rewards, taken, terminated
+        return rewards, taken, terminated, truncated
 
     def poses(self) -> np.ndarray:
         """Every simulation's positions and velocities."""

@@ -47,7 +47,7 @@ class MjcfTask(base.Task):
         raise NotImplementedError("a task must define it")
 
     def get_termination(self, physics: Any) -> bool | float | None:
-        """True ends the episode, and so does dm_control's discount of 0.0."""
+        """True ends the episode, and so does dm_control's discount of 0.0. Its discount of 1.0 cuts it short."""
         return None
 
 
@@ -92,6 +92,12 @@ def _compile(kind: type[MjcfTask], name: str) -> Any:
     model = physics.model
     if not model.nu:
         raise InputError(f"{name}: {origin} has no <actuator>, so there is nothing for an agent to control")
+    if len(unbounded := np.flatnonzero((model.actuator_biastype != 0) & (model.actuator_ctrllimited == 0))):
+        servo = model.id2name(int(unbounded[0]), "actuator") or f"number {unbounded[0]}"
+        raise InputError(
+            f"{name}: the servo {servo} of {origin} has no ctrlrange, so actions cannot span it; "
+            'give it one, or inheritrange="1" for its joint\'s'
+        )
     if model.ngeom > MOST_GEOMS:
         raise InputError(f"{name}: {origin} has {model.ngeom:,} geoms, and the limit is {MOST_GEOMS:,}")
     if model.nbuffer > MOST_MODEL_BYTES:

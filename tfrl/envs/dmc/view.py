@@ -1,5 +1,6 @@
 """What a camera sees of a group of simulations: the scene, its background and its distraction."""
 
+import contextlib
 import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -46,6 +47,8 @@ class View:
             )
         if settings.recolor != "none":
             self._recoloring = Recoloring(model, settings.recolor, settings.image_size or 0)
+        self._stock_colors = _colors(model)
+        self._task_colors: dict[int, np.ndarray] = {}  # how far a task has moved them for its episode, where it has
         self._renderers: dict[tuple[int, int | None], Renderer] = {}  # by size, and by simulation if they differ
         self._backdrops: dict[int, Iterator[np.ndarray]] = {}
         self._looks: dict[int, Iterator[Look]] = {}
@@ -66,8 +69,17 @@ class View:
             parts.append(f"sensor noise of sd {self._settings.sensor_noise:g}")
         return ", ".join(parts)
 
+    def restore_colors(self, index: int) -> None:
+        """Before a task starts an episode, so that the colours which it then sets can be told from a distractor's."""
+        if self._settings.changes_colors:
+            _set_colors(self._physics[index].model, self._stock_colors)
+
     def start_episode(self, index: int, seed: int, steps_taken: int) -> None:
         """Sets the scene for the episode of this seed, as it is after some agent steps."""
+        model = self._physics[index].model
+        self._task_colors.pop(index, None)
+        if self._settings.changes_colors and (changes := _colors(model) - self._stock_colors).any():
+            self._task_colors[index] = changes
         if self.background:
             frames = self.background.frames(stream(seed, "background"))
             self._backdrops[index] = itertools.islice(frames, steps_taken, None)
@@ -75,7 +87,8 @@ class View:
             looks = self._distraction.looks(stream(seed, "distraction"))
             self._looks[index] = itertools.islice(looks, steps_taken, None)
         if self._recoloring:
-            self._recoloring.apply(self._physics[index].model, stream(seed, "recoloring"))
+            with self._around_task_colors(index):
+                self._recoloring.apply(model, stream(seed, "recoloring"))
             for key in [key for key in self._renderers if key[1] == index]:
                 self._renderers.pop(key).close()
         self._moments[index] = seed, steps_taken - 1
@@ -88,7 +101,18 @@ class View:
         if self.background:
             self._backdrop[index] = next(self._backdrops[index])
         if self._distraction:
-            self._distraction.apply(next(self._looks[index]), self._physics[index])
+            with contextlib.nullcontext() if self._recoloring else self._around_task_colors(index):
+                self._distraction.apply(next(self._looks[index]), self._physics[index])
+
+    @contextlib.contextmanager
+    def _around_task_colors(self, index: int) -> Iterator[None]:
+        """What the block paints around the stock colours ends up around the task's."""
+        if (changes := self._task_colors.get(index)) is not None:
+            self.restore_colors(index)
+        yield
+        if changes is not None:
+            model = self._physics[index].model
+            _set_colors(model, np.clip(_colors(model) + changes, 0, 1))
 
     def render(self, indices: Sequence[int], size: int) -> np.ndarray:
         """uint8 [n, size, size, 3]. Rendering changes nothing, so extra pictures never affect a run."""
@@ -135,3 +159,11 @@ class View:
             raise InputError(f"the model of {env} has no camera, which pictures need; add a <camera> to its worldbody")
         if chosen >= cameras:
             raise InputError(f"camera_id must be below {cameras} for {env}, not {chosen}")
+
+
+def _colors(model: Any) -> np.ndarray:
+    return np.concatenate([model.mat_rgba, model.geom_rgba])
+
+
+def _set_colors(model: Any, colors: np.ndarray) -> None:
+    model.mat_rgba[:], model.geom_rgba[:] = np.split(colors, [model.nmat])

@@ -53,6 +53,7 @@ class FilmedEnv(Pipeline):
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         self._new_episode = int(self._random.integers(2**31)) if seed is None else seed
+        self.view.restore_colors(0)
         return super().reset(seed=seed, options=options)
 
     def render(self) -> Any:
@@ -80,6 +81,8 @@ class FilmedEnv(Pipeline):
         data.qpos, data.mocap_pos, data.mocap_quat = task.data.qpos, task.data.mocap_pos, task.data.mocap_quat
         for update in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_camlight, mujoco.mj_flex, mujoco.mj_tendon):
             update(model, data)
+        placed = _placed_sites(task.model, task.data)
+        data.site_xpos[placed] = task.data.site_xpos[placed]
         if self._new_episode is None:
             self.view.advance(0)
         else:
@@ -88,7 +91,7 @@ class FilmedEnv(Pipeline):
         return self._draw(*self._shape)
 
     def _process(self, frame: np.ndarray) -> np.ndarray:
-        return self.view.with_noise([0], super()._process(frame))
+        return self.view.with_noise([0], super()._process(frame)[None])[0]
 
     def _draw(self, height: int, width: int) -> np.ndarray:
         return resize(self.view.render([0], height)[0], height, width)
@@ -104,6 +107,13 @@ class FilmedBatch(GymBatch):
 
     def picture(self, index: int, size: int) -> np.ndarray:
         return self._filmed[index].view.render([0], size)[0]
+
+
+def _placed_sites(model: Any, data: Any) -> np.ndarray:
+    """Whether each site is not where its body has it, since the task has written its position into the data."""
+    bodies = model.site_bodyid
+    carried = data.xpos[bodies] + np.einsum("sij,sj->si", data.xmat[bodies].reshape(-1, 3, 3), model.site_pos)
+    return np.abs(data.site_xpos - carried).sum(axis=1) > 1e-6
 
 
 def _registered_camera(task: Any) -> int:

@@ -1,5 +1,6 @@
 """The preprocessing between a Gymnasium environment and the agent."""
 
+import copy
 import math
 from typing import Any
 
@@ -64,8 +65,9 @@ class Pipeline(gymnasium.Wrapper):
         for taken in range(1, skip + 1):
             sticks = self._stickiness and self._held_action is not None and self._random.random() < self._stickiness
             self._held_action = self._held_action if sticks else action
-            observation, reward, terminated, truncated, info = five_values(self.env.step(self._held_action))
-            total += reward if type(reward) is float else np.asarray(reward).item()
+            given = copy.copy(self._held_action) if skip > 1 or self._stickiness else action  # an env may change it
+            observation, reward, terminated, truncated, info = five_values(self.env.step(given))
+            total += reward if type(reward) is float else self._one_number(reward)
             if terminated or truncated:
                 break
             if self._pixels and self._flickers and taken == skip - 1:
@@ -78,6 +80,11 @@ class Pipeline(gymnasium.Wrapper):
         self._steps += 1
         truncated = truncated or self._steps >= (self._settings.max_episode_steps or math.inf)
         return self.observation(), total, bool(terminated), bool(truncated), {**info, FRAMES: taken}
+
+    def _one_number(self, reward: Any) -> float:
+        if np.size(reward) != 1:
+            raise InputError(f"a reward must be one number, but {name_of(self.env)} gave {np.shape(reward)} of them")
+        return np.asarray(reward).item()
 
     def observation(self) -> Any:
         """The latest observation. A stack is copied, so that a caller's changes cannot reach the next one."""
