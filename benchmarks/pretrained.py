@@ -17,7 +17,7 @@ from tfrl.rundir.archive import write_archive
 
 ROOT = Path(__file__).parent.parent
 AGENT, PICTURE = ROOT / "pretrained/cartpole-swingup.npz", ROOT / "docs/images/foreground.gif"
-EPISODES, STEPS = 2, 70
+EPISODES, STEPS = 3, 50
 
 
 def without_optimisers(state: Any) -> Any:
@@ -38,13 +38,13 @@ def compress(path: Path) -> None:
 
 
 def film(agent: tfrl.Agent) -> list[np.ndarray]:
-    """A few episodes side by side, each beside what the agent keeps of it."""
+    """The first evaluation episodes side by side, each above what the agent keeps of it."""
     model = agent._model
     envs = make_batch(model.config[EnvSettings], range(EPISODES), seed=0, evaluation=True)
     observations, pictures = envs.reset(), []
     for _ in range(STEPS):
         frames = observations[..., -3:]
-        pictures.append(np.hstack(list(np.concatenate([frames, model.shown(frames)], axis=2))))
+        pictures.append(np.hstack(list(np.concatenate([frames, model.shown(frames)], axis=1))))
         observations = envs.step(agent.predict(observations, deterministic=True)[0]).observation
     return pictures
 

@@ -220,3 +220,10 @@ def test_other_pixel_jobs_train_on_two_ranks(tmp_path, flags):
     assert float(rows[-1]["db/loss"]) < float(rows[0]["db/loss"])
     assert all(float(row.get("trpo/improvement") or row["ppo/gradient_norm"]) > 0 for row in rows)
     assert len(set(read_summary(tmp_path)["weights_sha256"])) == 1
+
+
+def test_the_agent_that_a_clone_ships_is_small_and_balances_the_pole():
+    path = jobs.ROOT / "pretrained/cartpole-swingup.npz"
+    assert path.stat().st_size < 2e6
+    agent = tfrl.load(path.with_suffix(""), img_source="none")
+    assert agent.evaluate(1)[0].total_reward > 700

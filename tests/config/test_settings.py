@@ -158,7 +158,7 @@ def test_bad_flags_name_their_cause(flags, cause):
 def test_a_file_may_keep_settings_only_if_a_later_layer_made_them_idle(tmp_path):
     path = tmp_path / "run.yaml"
     path.write_text(files.dump(values()))
-    assert values("--config", path, "--algo", "trpo")["max_kl"] == 0.01
+    assert values("--config", path, "--algo", "trpo")["max_kl"] == 0.025
     path.write_text("algo: trpo\nlr: 0.1\n")
     with pytest.raises(InputError, match="lr would be ignored"):
         values("--config", path, "--seed", 3)

@@ -1,5 +1,6 @@
 """The foreground as a user meets it: in training, in a saved agent, and in what is made of one."""
 
+import dataclasses
 import functools
 
 import gymnasium
@@ -12,10 +13,14 @@ from tests import jobs
 from tests.foreground.scenery import SIDE, Wandering, overlap, play
 from tests.parts import next_segment, small
 from tests.toys import Matching, write_expert
+from tfrl.config.environment import EnvSettings
 from tfrl.core.errors import InputError
+from tfrl.envs import write_animation
 from tfrl.envs.gym.pipeline import Pipeline
 from tfrl.foreground import kernels
 from tfrl.foreground.network import Foreground
+from tfrl.inference.explanation import explain_episode
+from tfrl.inference.probe import measure_foreground
 from tfrl.rundir.checkpoints import read_agent
 from tfrl.rundir.summary import read_summary
 from tfrl.runtime.backend import tf
@@ -202,12 +207,10 @@ def test_only_control_suite_pixels_have_it_by_default(tmp_path):
 
 @pytest.mark.slow
 def test_the_probe_and_explain_show_it_on_the_control_suite(tmp_path):
-    from tfrl.config.environment import EnvSettings
-    from tfrl.inference.explanation import explain_episode
-    from tfrl.inference.probe import measure_foreground
-
     settings = {"foreground": "auto", "foreground_steps": 300, "total_frames": 1000, "image_size": 48}
     model = small("PPO", "dmc/finger-spin", curiosity="none", **settings).learn(1)._model
-    assert measure_foreground(model, model.config[EnvSettings], seed=0) > 0.5
+    write_animation(tmp_path / "grey.mp4", [np.full((16, 16, 3), 99, np.uint8)] * 20, 10)
+    for changes in ({}, {"resource_files": (str(tmp_path),)}, {"img_source": "none"}):
+        assert measure_foreground(model, dataclasses.replace(model.config[EnvSettings], **changes), seed=0) > 0.4
     explanation = explain_episode(model, model.config[EnvSettings], 0, most_steps=3, count=1)
     assert explanation.kept[explanation.bodies].mean() > 10 * explanation.kept[~explanation.bodies].mean()

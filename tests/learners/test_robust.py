@@ -23,6 +23,7 @@ from tfrl.envs.dmc.simulation import Simulation
 from tfrl.envs.dmc.view import View
 from tfrl.nets import disguises
 from tfrl.nets.inputs import ImageInput
+from tfrl.ops import losses
 from tfrl.ops.patches import patch_corners
 from tfrl.report.runs import find_runs
 from tfrl.runtime.backend import keras, tf
@@ -83,16 +84,21 @@ class Speck(Matching):
 
 @pytest.mark.slow
 def test_sparsity_silences_the_first_layer_on_the_background():
-    def share_on_the_dot(**settings):
+    def share_on_the_dot_and_spread(**settings):
         sizes = {"encoder": "keypoints", "lr": 2e-3, "nsteps_per_seg": 64, "nminibatches": 8, "nepochs": 3}
         policy = small("PPO", Speck, curiosity="none", **sizes | settings).learn(12_000)._model.policy
-        env, shares = Speck(), []
+        env, shares, spreads = Speck(), [], []
         for seed in range(50):
-            energy = np.square(policy.maps(policy.reader.arrays(env.reset(seed=seed)[0][None]))[0][0]).sum(axis=1)
+            (maps,) = policy.maps(policy.reader.arrays(env.reset(seed=seed)[0][None]))
+            energy = np.square(maps[0]).sum(axis=1)
             shares.append(energy[(patch_corners(32, 32) == env.place // 4 * 4).all(axis=1)].sum() / energy.sum())
-        return np.mean(shares)
+            spreads.append(losses.spread(maps))
+        return np.mean(shares), np.mean(spreads)
 
-    assert 1 - share_on_the_dot(aux_losses=["sparsity"]) < (1 - share_on_the_dot()) / 2
+    # Without it, the dot's share is anything from 0.2 to 0.95, by the seed and the processor.
+    share, spread = share_on_the_dot_and_spread(aux_losses=["sparsity"], aux_coeff=5)
+    assert share > 0.7
+    assert spread < share_on_the_dot_and_spread()[1]
 
 
 # Disguises
@@ -148,7 +154,7 @@ def test_whitening_in_a_still_scene_does_not_blow_clips_up_and_is_saved(tmp_path
         return ((pixels - pixels.mean(axis=0)) @ source._scale.numpy()).std(axis=0).max()
 
     def trained(**settings):
-        return tfrl.PPO(config=["robust-stock", "debug"], **TINY | settings).learn(128)
+        return tfrl.PPO(config=["robust-stock", "debug"], frame_stack=3, **TINY | settings).learn(128)
 
     prepared = trained(logdir=tmp_path)
     assert size_of_clips(prepared) <= disguises.CLIP_SHARE**-0.5 < size_of_clips(trained(augmentations=["color"])) / 3
@@ -179,6 +185,21 @@ def test_other_learners_get_the_same_disguises_and_resume_exactly(kind, tmp_path
     assert float(read_table(tmp_path / "straight/progress.csv")[-1]["consistency/loss"]) > 0
     agent("broken").learn(384, callback=lambda row: row["timesteps"] < 256), agent("broken").learn(384)
     assert read_results(tmp_path / "broken") == read_results(tmp_path / "straight")
+
+
+def test_off_policy_consistency_is_zero_for_an_augmentation_that_changes_nothing(monkeypatch):
+    monkeypatch.setattr(disguises, "disguise", lambda images, *_: images)
+    rows = []
+    small("SAC", lambda: Matching("image", "box"), aux_losses=["consistency"]).learn(128, callback=rows.append)
+    assert rows[-1]["consistency/loss"] == pytest.approx(0, abs=1e-9)
+
+
+def test_parts_that_would_do_nothing_are_refused_before_anything_is_written(tmp_path):
+    with pytest.raises(tfrl.InputError, match="teacher_steps must be above 4,000"):
+        taught(tmp_path, teacher_steps=2000).learn()
+    with pytest.raises(tfrl.InputError, match="Dropout would do nothing"):
+        small("PPO", Matching, policy_kwargs={"torso": lambda: keras.layers.Dropout(0.5)}, logdir=tmp_path).learn()
+    assert not list(tmp_path.glob("checkpoints/*"))
 
 
 # The teacher

@@ -15,6 +15,8 @@ MAKER = StepMaker(None, Matching().observation_space, Matching().action_space)
 
 
 class NextObservation:
+    chunk_size = 128
+
     def reward(self, steps):
         return 1000 * steps.next_observations[:, 1]
 

@@ -62,7 +62,7 @@ def test_a_constant_bonus(walk):
 
 
 def test_a_bonus_of_the_background_alone(walk):
-    found = measured(walk[0], lambda each: sky(each).mean(1), sky)
+    found = measured(walk[0], lambda each: sky(each).mean(1), sky, samples=8192)
     assert abs(found.background_correlation) < 0.12
     assert abs(found.novelty_auc - 0.5) < 0.06
     assert abs(found.state_r2) < 0.05
@@ -93,7 +93,7 @@ def test_a_bonus_of_true_counts(walk):
 
 def test_speed_alone_is_no_novelty(walk):
     found = measured(walk[0], lambda each: each.speeds, lambda each: each.states, EnvSettings(**TASK))
-    assert found.novelty_auc == pytest.approx(0.5, abs=0.1)
+    assert found.novelty_auc == pytest.approx(0.5)
 
 
 def test_a_bonus_is_measured_after_twenty_steps_have_filled_its_memory(walk):

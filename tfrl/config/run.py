@@ -40,7 +40,7 @@ class RolloutSettings(Section):
 
     num_envs: int | None = setting(
         None,
-        "environments on all ranks, one each or more (default: 8; PPO, TRPO on DMC pixels 64; A2C 16; DQN, DDPG, SAC 1)",
+        "environments on all ranks together (default: 8; PPO and TRPO on DMC pixels 64; A2C 16; DQN, DDPG, SAC 1)",
         minimum=1,
     )
     envs_per_process: int | None = setting(None, "environments on each rank, instead of num_envs", minimum=1)

@@ -24,7 +24,7 @@ from tfrl.envs.dmc.batch import DmcBatch
 from tfrl.envs.dmc.staging import Transitions, stage
 from tfrl.model.coverage import KEPT_POSES, Visits
 from tfrl.model.model import Model
-from tfrl.ops.statistics import area_under_curve, correlation, held_out_r2, unexplained
+from tfrl.ops.statistics import area_under_curve, correlation, held_out_r2, matched_pairs, unexplained
 
 MOST_RANDOM_STEPS = 500_000
 OVERSHOOT = 1.25  # unvisited states are sought at up to this many times the run's top speeds
@@ -84,8 +84,12 @@ def probe(
 
 
 def _subject(model: Model) -> Subject:
+    latest: list[np.ndarray] = []  # the last step's next observations, whole and as shown: the next step begins there
+
     def bonus(each: Transitions) -> np.ndarray:
-        steps = model.maker.of_arrays(model.shown(each.observations), each.actions, model.shown(each.next_observations))
+        before = latest[1] if latest and latest[0] is each.observations else model.shown(each.observations)
+        latest[:] = each.next_observations, model.shown(each.next_observations)
+        steps = model.maker.of_arrays(before, each.actions, latest[1])
         return np.asarray(model.bonus.reward(steps.including(memories=lambda: list(each.memories))))
 
     return Subject(bonus, lambda each: model.bonus.features(model.shown(each.observations)))
@@ -98,11 +102,13 @@ def make_stage(settings: EnvSettings, run_seed: int) -> DmcBatch:
 def measure_foreground(model: Model, settings: EnvSettings, seed: int) -> float:
     """The intersection over union of its mask and the renderer's, which has the floor only where video leaves it."""
     assert model.foreground
-    bare = dataclasses.replace(settings, img_source="color", keep_floor=False, eval_resource_files=())
+    bare = settings
+    if settings.img_source == "none":
+        bare = dataclasses.replace(settings, img_source="color", keep_floor=False, eval_resource_files=())
     random, run_seed, counts = stream(seed, "probe's masks"), model.config[RunSettings].seed, np.zeros(2)
     with (
         contextlib.closing(make_stage(settings, run_seed)) as envs,
-        contextlib.closing(make_stage(bare if settings.img_source == "none" else settings, run_seed)) as twins,
+        contextlib.closing(make_stage(bare, run_seed)) as twins,
     ):
         require_same_spaces(model, envs)
         for _ in range(_MASKED_POSES // _ENVS):
@@ -163,7 +169,7 @@ def measure_bonus(
             background_correlation=correlation(*twins),
             correlation_beyond_action=correlation(*(unexplained(each, np.array(taken)) for each in twins)),
         )
-    are_alike = np.isclose(np.array(novel_speeds)[:, None], speeds, rtol=LIKE_SPEEDS)
+    are_alike = matched_pairs(np.array(novel_speeds), np.array(speeds), LIKE_SPEEDS)
     has_features = len(features[0]) > 0
     by_dimension = held_out_r2(np.array(features), np.array(states)) if has_features else np.zeros(0)
     return dataclasses.replace(

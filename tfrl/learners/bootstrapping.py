@@ -45,7 +45,9 @@ class Bootstrapper:
             self._pairs += zip(target.variables, policy.networks[role].variables, strict=True)
         self._auxiliary = policy.auxiliary
         if policy.auxiliary:
-            terms = policy.auxiliary.added_to(terms, inputs=0, next_inputs=4)
+            # The learner's images are shifted and augmented ones are not, so a loss that compares them reads its own.
+            self._shared = {} if policy.auxiliary.read("augmented_inputs") else {"inputs": 0, "next_inputs": 4}
+            terms = policy.auxiliary.added_to(terms, **self._shared)
         xla = policy.prefers_xla and not any_batch
         self.objective = Objective(name, terms, [*policy.variables, *extras], world, xla=xla, any_batch=any_batch)
         self._optimizer = _make_optimizer(self.objective, settings)
@@ -68,7 +70,7 @@ class Bootstrapper:
         is_empty = not len(inputs[-1])
         if self._auxiliary and replayed:
             steps = self._auxiliary.maker.of_replay(*replayed)
-            inputs = *inputs, self._auxiliary.arguments(lambda _: steps, without=("inputs", "next_inputs"))
+            inputs = *inputs, self._auxiliary.arguments(lambda _: steps, without=tuple(self._shared))
         if not self.objective.can_fuse or is_empty:
             sums, errors = self._sums_and_errors(*inputs)
             return self.apply(self._world.sum(sums), fraction_done), errors

@@ -52,6 +52,18 @@ class CustomTorso:
         return cls(rebuild)
 
 
+def refuse_training_noise(torso: keras.Layer) -> None:
+    """A policy must be the same function when it acts and when it learns, so no layer ever runs in training mode."""
+    for layer in torso._flatten_layers():
+        amounts = (getattr(layer, name, 0) for name in ("rate", "stddev", "dropout", "factor"))
+        is_random = any(word in type(layer).__name__ for word in ("Dropout", "Noise", "Random", "Attention"))
+        if is_random and layer.trainable and any(amounts):
+            raise InputError(
+                f"the torso's {type(layer).__name__} would do nothing, since a policy acts and learns without such "
+                "noise; leave it out, or set its trainable to False"
+            )
+
+
 def _warn_of_output_losses(layer: keras.Layer, shape: tuple[int, ...]) -> None:
     """Keras sums these over a batch, so they would depend on how the ranks share it."""
     layer(tf.zeros((1, *shape)))

@@ -35,6 +35,18 @@ def area_under_curve(positives: np.ndarray, negatives: np.ndarray, are_alike: np
     return float(np.mean(wins[partners > 0] / partners[partners > 0]))
 
 
+def matched_pairs(first: np.ndarray, second: np.ndarray, caliper: float) -> np.ndarray:
+    """[F, S]: for each of the first values, the nearest second ones that differ from it by under this share.
+
+    There are as many above it as below, since otherwise the more crowded side would bias a comparison.
+    """
+    order = np.argsort(second)
+    bounds = (first * (1 - caliper), first, first * (1 + caliper))
+    lowest, middle, highest = (np.searchsorted(second[order], bound)[:, None] for bound in bounds)
+    reach, ranks = np.minimum(middle - lowest, highest - middle), np.argsort(order)
+    return (middle - reach <= ranks) & (ranks < middle + reach)
+
+
 def held_out_r2(features: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """R² on the last quarter of the rows of each of the [B, D] targets, by ridge regression on the other rows.
 

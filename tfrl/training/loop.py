@@ -25,11 +25,12 @@ from tfrl.job.progress import Progress, Stopwatch
 from tfrl.job.resuming import Run, warn_inexact
 from tfrl.job.signals import StopRequest
 from tfrl.model.model import Model
+from tfrl.nets.custom import refuse_training_noise
 from tfrl.ops.schedules import crossed
 from tfrl.runtime.backend import eagerly
 from tfrl.training.rounds.choice import make_round
 from tfrl.training.rounds.round import Outcome, prefixed
-from tfrl.training.teaching import hand_over, teachers_run, untrained_teacher
+from tfrl.training.teaching import hand_over, require_teaching, teachers_run, untrained_teacher
 from tfrl.training.visuals import Visuals
 from tfrl.world import Rallied
 
@@ -110,6 +111,9 @@ class Trainer:
                 warn_inexact(f"the run computed on {checkpoint['devices']} and now has {model.devices}")
         else:
             model.restore(self._world.broadcast(model.snapshot()))
+            if not model.progress.iteration:
+                require_teaching(model)
+                refuse_training_noise(model.policy.encoder)
             if not self._has_started:
                 self._round.start()
         self._has_started = True

@@ -9,6 +9,8 @@ from tfrl.config.catalog import SettingsSource
 from tfrl.config.environment import EnvSettings
 from tfrl.config.files import read_layers
 from tfrl.config.released import OPERATIONAL
+from tfrl.config.resolve import merge
+from tfrl.core.errors import InputError
 from tfrl.job.job import Job, prepare
 from tfrl.job.resuming import Run, open_run
 from tfrl.learners.auxiliary_losses import Teacher
@@ -24,6 +26,12 @@ _SHARED = {"env", "frame_skip", "max_episode_steps", "seed", "gamma", *OPERATION
 def untrained_teacher(model: Model) -> TeacherNetwork | None:
     losses = model.policy.auxiliary.losses if model.policy.auxiliary else ()
     return next((each.network for each in losses if isinstance(each, Teacher) and not each.network.has_learned), None)
+
+
+def require_teaching(model: Model) -> None:
+    starts = merge(read_layers({"config": "teacher"}))["learning_starts"] if untrained_teacher(model) else None
+    if starts is not None and model.config[TeacherSettings].teacher_steps <= starts:
+        raise InputError(f"teacher_steps must be above {starts:,}, the random steps before the teacher starts to learn")
 
 
 @contextlib.contextmanager
