@@ -71,6 +71,15 @@ def test_a_hidden_target_is_found_out_with_no_reward_or_with_no_moving_backgroun
     assert cause in checks.find_fault(play(target="random", **kind)[1])
 
 
+@pytest.mark.parametrize(("noise", "is_trusted"), [(1, True), (10, False)])
+def test_a_reward_that_no_picture_tells_is_blamed_on_the_mask_only_if_it_tells_almost_nothing(noise, is_trusted):
+    episodes, random = play()[0], np.random.default_rng(0)
+    sd = noise * np.std([each.rewards for each in episodes])
+    episodes = [dataclasses.replace(each, rewards=each.rewards + random.normal(0, sd, 30)) for each in episodes]
+    assert checks.unexplained_reward(episodes) == pytest.approx([noise**2 / (1 + noise**2)] * 2, abs=0.2)
+    assert (checks.find_fault(episodes) is None) == is_trusted
+
+
 def test_a_body_that_is_lost_in_some_episodes_is_found_out():
     episodes = play()[0]
     rail = np.zeros_like(episodes[0].kept)

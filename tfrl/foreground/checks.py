@@ -13,10 +13,11 @@ LARGEST_KEPT_SHARE = 0.9
 LEAST_STEADINESS = 0.3
 FEWEST_TWINS = 30
 IN_VIEW = 0.75  # of the usual area. With less, some of the body has left the picture, which no mask is to blame for
-LARGEST_UNEXPLAINED = 0.4  # of the reward's variance
+LARGEST_UNEXPLAINED = 0.8  # of the reward's variance
 LEAST_CONTRAST = 24  # grey levels, between a still thing and its surroundings
 LARGEST_THING = 0.05  # of the picture
 MOST_STILL_THINGS = 0.22  # of the episodes. Video alone seems to show one in up to a tenth
+_APART = 4  # steps, between twins of one episode
 _COMPARED = 3000  # steps
 _SQUARE = np.ones((3, 3), np.uint8)
 
@@ -36,7 +37,10 @@ def find_fault(episodes: Sequence[MaskedEpisode]) -> str | None:
         return "it does not find the same moving body in every episode"
     if hidden_still_things(episodes) > MOST_STILL_THINGS:
         return "it would hide something that stands still before the moving background, such as a target"
-    if unexplained_reward(episodes) > LARGEST_UNEXPLAINED:
+    # A picture may never show all that the reward depends on, such as the speed of a runner without a floor. That
+    # leaves as much unexplained within an episode, which a hidden target does not.
+    across, within = unexplained_reward(episodes)
+    if across > LARGEST_UNEXPLAINED or across - within > LARGEST_UNEXPLAINED / 2:
         return "the reward depends on something that it would hide"
     return None
 
@@ -75,27 +79,33 @@ def _has_thing(region: np.ndarray, is_still: np.ndarray, frames: np.ndarray, med
     return False
 
 
-def unexplained_reward(episodes: Sequence[MaskedEpisode]) -> float:
-    """The share of the reward's variance that is left between steps of two episodes which look alike once masked.
+def unexplained_reward(episodes: Sequence[MaskedEpisode]) -> tuple[float, float]:
+    """The share of the reward's variance left between twins of different episodes, and between those of one.
 
-    This is the nugget of a variogram. Steps look alike if, before and after, every edge of each lies within a pixel of
-    an edge of the other.
+    This is the nugget of a variogram. Twins are steps that look alike once masked: before and after, every edge of each
+    lies within a pixel of an edge of the other.
     """
     rewards = np.concatenate([each.rewards for each in episodes])[:_COMPARED]
     if not rewards.var():
-        return 0.0
+        return 0.0, 0.0
     owners = np.concatenate([np.full(len(each.rewards), number) for number, each in enumerate(episodes)])[:_COMPARED]
     shown = np.concatenate([np.where(each.kept[..., None], 128 + each.frames // 2, 0) for each in episodes])
     edges = np.array([cv2.Canny(frame, 100, 200) for frame in shown[:_COMPARED]])
     is_far = np.array([cv2.dilate(each, _SQUARE) == 0 for each in edges])
     used = edges.any(axis=0)
     strays = (edges[:, used] > 0).astype(np.float32) @ is_far[:, used].T.astype(np.float32)
-    is_alike = (strays + strays.T < FEWEST_PIXELS) & (owners[:, None] != owners)
+    is_alike = strays + strays.T < FEWEST_PIXELS
     areas = np.concatenate([each.kept.sum(axis=(1, 2)) for each in episodes])[:_COMPARED]
     follows = (owners[1:] == owners[:-1]) & (areas[1:] >= IN_VIEW * np.percentile(areas, 75))
     are_twins = is_alike[1:, 1:] & is_alike[:-1, :-1] & follows & follows[:, None]
+    of_one_episode = owners[1:, None] == owners[1:]
+    are_apart = np.triu(are_twins, _APART) | np.tril(are_twins, -_APART)
+    return _nugget(rewards[1:], are_twins & ~of_one_episode), _nugget(rewards[1:], are_apart & of_one_episode)
+
+
+def _nugget(rewards: np.ndarray, are_twins: np.ndarray) -> float:
     counts = are_twins.sum(axis=1)
     if np.count_nonzero(counts) < FEWEST_TWINS:
         return 0.0
-    halved_squares = (are_twins * np.square(rewards[1:, None] - rewards[1:])).sum(axis=1) / 2
+    halved_squares = (are_twins * np.square(rewards[:, None] - rewards)).sum(axis=1) / 2
     return float(np.mean(halved_squares[counts > 0] / counts[counts > 0]) / rewards.var())
