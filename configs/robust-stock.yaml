@@ -1,7 +1,31 @@
-# As robust, but it trains in the stock scene alone. Augmentations prepare it for what the foreground lets through.
-config: robust
+# Trains in the stock scene alone. Augmentations prepare it for other colours and for video.
+algo: ppo
+curiosity: none
+env: dmc/cartpole-swingup
 img_source: none
-aux_losses: [inverse, consistency]
+total_frames: 12_000
+image_size: 48
+frame_stack: 3
+frame_skip: 4
+foreground: none  # it would keep a floor that moves, which the policy then misses under video
+encoder: keypoints
+conv_channels: [32, 64, 64]
+aux_losses: [consistency, sparsity]
 augmentations: [color, backdrop]
+num_timesteps: 600_000
+num_envs: 128
+nsteps_per_seg: 16
+batch_size: 256
 nepochs: 2
-num_timesteps: 400_000
+lr: 0.002
+weight_decay: 0.1
+vf_coeff: 1
+ent_coeff: 0
+lambda: 0.8
+by_env:
+  dmc/cartpole-*: {frame_skip: 8, gamma: 0.93, vf_coeff: 4, aux_coeff: 1.5, ent_coeff: 0.001}
+  dmc/reacher-*: {frame_skip: 8, vf_coeff: 0.5}
+  dmc/ball_in_cup-*: {frame_skip: 8}
+  dmc/finger-*: {frame_skip: 2, lambda: 0.9, num_timesteps: 800_000}
+  dmc/cheetah-*: {frame_skip: 6, lambda: 0.9, log_std_init: -0.7}
+  dmc/walker-*: {vf_coeff: 4, log_std_init: -0.3}

@@ -11,6 +11,8 @@ from pathlib import Path
 
 import yaml
 
+from tfrl.config.plugins import short_form
+
 SCORES = Path(__file__).with_name("scores.csv")
 KEY = ("study", "env", "variant", "scene", "seed")
 FIGURES = ("score", "score_at_1m_frames", "frames", "minutes")
@@ -28,7 +30,7 @@ def rows_of(run: Path, study: str) -> list[dict[str, object]]:
     rows = []
     for column in (name for name in last if name.startswith("eval/") and name.endswith("episode_return")):
         early = [round(float(row[column])) for row in earlier if row[column] and int(row["frames"]) in MILLION]
-        key = study, settings["env"], variant, "".join(column.split("/")[1:-1]), str(settings["seed"])
+        key = study, short_form(settings["env"]), variant, "".join(column.split("/")[1:-1]), str(settings["seed"])
         minutes = round(float(last["wall_time"]) / 60, 1)
         figures = round(float(last[column])), early[0] if early else "", last["frames"], minutes
         rows.append(dict(zip(KEY + FIGURES, key + figures, strict=True)))

@@ -154,7 +154,7 @@ def test_whitening_in_a_still_scene_does_not_blow_clips_up_and_is_saved(tmp_path
         return ((pixels - pixels.mean(axis=0)) @ source._scale.numpy()).std(axis=0).max()
 
     def trained(**settings):
-        return tfrl.PPO(config=["robust-stock", "debug"], frame_stack=3, **TINY | settings).learn(128)
+        return tfrl.PPO(config=["robust-stock", "debug"], **TINY | settings).learn(128)
 
     prepared = trained(logdir=tmp_path)
     assert size_of_clips(prepared) <= disguises.CLIP_SHARE**-0.5 < size_of_clips(trained(augmentations=["color"])) / 3
