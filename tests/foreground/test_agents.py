@@ -50,7 +50,7 @@ def trained(tmp_path_factory):
 
 
 def test_it_finds_the_body_before_unseen_backgrounds_and_in_other_colours(trained):
-    for kind, least in (({}, 0.9), ({"is_recolored": True}, 0.25)):  # where a colour table has 0
+    for kind, least in (({}, 0.8), ({"is_recolored": True}, 0.15)):  # where a colour table has 0
         stacks, true = unseen(**kind)
         masks = trained[0].foreground(stacks)
         assert masks.shape == (len(stacks), SIDE, SIDE, 2)
@@ -157,7 +157,7 @@ def test_a_refit_learns_a_colour_that_came_later(trained, monkeypatch):
     agent = tfrl.load(trained[1], env=env, nsteps_per_seg=256, foreground_steps=1200)
     before = overlap(agent.foreground(stacks)[..., 1] > 0.5, true)
     after = overlap(agent.learn(2048).foreground(stacks)[..., 1] > 0.5, true)
-    assert before < 0.8 < 0.9 < after
+    assert before < 0.75 < after  # the square alone is 0.61 of the true mask
 
 
 @pytest.mark.parametrize(

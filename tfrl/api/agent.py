@@ -71,6 +71,7 @@ class Agent(Answering):
     algo = ""  # this class itself takes any, as a setting
     kinds: ClassVar[dict[str, type["Agent"]]] = {}  # by `algo`
     inherited = ""  # what `init_from` gave a new agent, as one line
+    _learned_scene: list[Any]  # what its foreground was fitted to
 
     save_replay_buffer = load_replay_buffer = Instead("give a logdir, whose checkpoints hold the replay")
     get_vec_normalize_env = Instead("use the agent alone, which holds its normalisers and takes raw observations")

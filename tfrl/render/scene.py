@@ -69,7 +69,7 @@ def replaced_geoms(model: mujoco.MjModel, scenery: str) -> NDArray[np.bool_]:
     is_plane = model.geom_type == int(mujoco.mjtGeom.mjGEOM_PLANE)
     is_sky = is_plane & np.array([model.geom(index).name == "background" for index in range(model.ngeom)], bool)
     is_level = is_plane.copy()
-    is_level[is_plane] = [_faces_up(model, geom) for geom in np.flatnonzero(is_plane)]
+    is_level[is_plane] = [_faces_up(model, geom) for geom in np.flatnonzero(is_plane).tolist()]
     floor_materials = model.geom_matid[is_level & (model.geom_matid >= 0)]
     is_floor = is_level | (is_plane & np.isin(model.geom_matid, floor_materials))
     return {"all": np.zeros_like(is_plane), "floor": is_sky, "none": is_sky | is_floor}[scenery]
