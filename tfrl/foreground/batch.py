@@ -47,19 +47,17 @@ class EpisodeSamples:
 class MaskedBatch:
     """An `EnvBatch`. `recent` has the latest whole observations of its first environment, for people to see."""
 
-    def __init__(self, envs: EnvBatch, foreground: Foreground, frame_stack: int) -> None:
+    def __init__(
+        self, envs: EnvBatch, foreground: Foreground, frame_stack: int, indices: range, total_envs: int
+    ) -> None:
         self._envs, self._foreground, self._frame_stack = envs, foreground, frame_stack
         self.num_envs, self.description, self.files = envs.num_envs, envs.description, envs.files
         self.observation_space, self.action_space = envs.observation_space, envs.action_space
         self._new_channels = (envs.observation_space.shape or ())[-1] // frame_stack
         self.exact = True
-        self.samples: list[EpisodeSamples] = []  # of the first environments
-        self.recent: collections.deque[np.ndarray] = collections.deque(maxlen=RECENT)
-
-    def keep_samples(self, indices: range, total_envs: int) -> None:
-        """From now on, of those of its environments whose global indices are low enough."""
-        per_env = max(2, -(-SAMPLED_EPISODES // total_envs))
+        per_env = max(2, -(-SAMPLED_EPISODES // total_envs))  # for the first environments by global index
         self.samples = [EpisodeSamples(per_env) for index in indices if index < SAMPLED_EPISODES // 2]
+        self.recent: collections.deque[np.ndarray] = collections.deque(maxlen=RECENT)
 
     def reset(self) -> np.ndarray:
         observations = self._envs.reset()

@@ -1,4 +1,4 @@
-"""What comes before and after the U-Net's convolutions, in one pass each. Graphs take five times as long for it.
+"""What comes before and after the U-Net's convolutions, in one pass each. Graphs take far longer for it.
 
 Both work on one frame of uint8 [B, H, W, frames·C] images: the one whose `channels` start at `first`.
 """

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+from gymnasium import spaces
 
 from tfrl.core.data import Episode, State, Step
 from tfrl.core.endings import heartbeat
@@ -47,9 +48,7 @@ class EnvRunner:
 
     def random_rollout(self, steps: int, seed: int) -> Iterator[np.ndarray]:
         """Yields the observations of a random policy. Call `reset` afterwards."""
-        samplers = [copy.deepcopy(self.envs.action_space) for _ in self.indices]
-        for sampler, index in zip(samplers, self.indices, strict=True):
-            sampler.seed(int(stream(seed, "warm-up", index).integers(2**63)))
+        samplers = action_samplers(self.envs, self.indices, seed, "warm-up")
         self.envs.reset()
         for _ in range(steps if samplers else 0):
             heartbeat.beat()
@@ -103,6 +102,14 @@ class EnvRunner:
             self._returns[env], self.lengths[env] = (state["return"], state["length"]) if state else (0, 0)
             self.carry[env] = (state or {}).get("carry", 0)
         return True
+
+
+def action_samplers(envs: EnvBatch, indices: range, seed: int, purpose: str) -> list[spaces.Space]:
+    """A copy of the action space for each environment, seeded by its global index."""
+    samplers = [copy.deepcopy(envs.action_space) for _ in indices]
+    for sampler, index in zip(samplers, indices, strict=True):
+        sampler.seed(int(stream(seed, purpose, index).integers(2**63)))
+    return samplers
 
 
 def _is_finite(values: np.ndarray) -> bool:

@@ -1,6 +1,5 @@
 """The foreground's part in a run: a first fit on episodes of random actions, and refits on the policy's own."""
 
-import copy
 import logging
 import time
 from collections.abc import Sequence
@@ -12,7 +11,6 @@ from tfrl.config.foreground import ForegroundSettings
 from tfrl.config.run import RunSettings
 from tfrl.core.data import Metrics
 from tfrl.core.endings import heartbeat
-from tfrl.core.randomness import stream
 from tfrl.envs.frames import to_color
 from tfrl.foreground.batch import SAMPLED_EPISODES, MaskedBatch
 from tfrl.foreground.checks import MaskedEpisode, find_fault
@@ -22,6 +20,7 @@ from tfrl.job.console import say
 from tfrl.job.job import Job
 from tfrl.job.progress import Stopwatch
 from tfrl.model.model import Model
+from tfrl.rollouts.runner import action_samplers
 
 RANDOM_STEPS = 48  # of each first episode
 HOLD = 3  # steps for which a random action is held, so that the body gets somewhere
@@ -41,8 +40,7 @@ class ForegroundTrainer:
         self._job, self._model, self._world, self._foreground = job, model, job.world, model.foreground
         self._settings, self._seed = job.config[ForegroundSettings], job.config[RunSettings].seed
         self._fitter = Fitter(model.foreground, self._seed, job.world)
-        self.envs = MaskedBatch(job.envs, model.foreground, model.frame_stack)
-        self.envs.keep_samples(job.env_indices, job.layout.total_envs)
+        self.envs = MaskedBatch(job.envs, model.foreground, model.frame_stack, job.env_indices, job.layout.total_envs)
 
     def start(self) -> None:
         """Its frames and its time count as the run's."""
@@ -125,9 +123,7 @@ class ForegroundTrainer:
     def _random_episodes(self) -> list[tuple[np.ndarray, np.ndarray]]:
         """The frames and rewards of this rank's, by environment."""
         envs, indices, channels = self._job.envs, self._job.env_indices, self._foreground.channels
-        samplers = [copy.deepcopy(envs.action_space) for _ in indices]
-        for sampler, index in zip(samplers, indices, strict=True):
-            sampler.seed(int(stream(self._seed, "foreground actions", index).integers(2**63)))
+        samplers = action_samplers(envs, indices, self._seed, "foreground actions")
         played: list[list[list[tuple[np.ndarray, float]]]] = [[] for index in indices if index < SAMPLED_EPISODES]
         frames = 0
         for _ in range(-(-SAMPLED_EPISODES // self._job.layout.total_envs) if indices else 0):
