@@ -22,16 +22,19 @@ class PolicyFeatures:
 
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._raw = Compiled(self._projected, any_batch=True)
+        self._draw_projection(context.config[RunSettings].seed)
         self._means, self._scale = np.zeros(self.size), np.ones(1)
 
     def __call__(self, inputs: Arrays) -> np.ndarray:
         """[B, size], for the reader's arrays."""
         return self._scaled(self._raw.joined(inputs))
 
+    def _draw_projection(self, seed: int) -> None:
+        self._seed, self._raw = seed, Compiled(self._projected, any_batch=True)
+
     def _projected(self, inputs: Sequence[tf.Tensor]) -> tf.Tensor:
         features = self._context.policy().encode(inputs)
-        random, width = stream(self._context.config[RunSettings].seed, "feature projection"), features.shape[-1]
+        random, width = stream(self._seed, "feature projection"), features.shape[-1]
         return tf.matmul(features, random.normal(0, width**-0.5, (width, self.size)).astype(np.float32))
 
     def _scaled(self, raw: np.ndarray) -> np.ndarray:
@@ -47,7 +50,9 @@ class PolicyFeatures:
         return self._scaled(raw), {}
 
     def state(self) -> State:
-        return {"scales": [self._means, self._scale]}
+        return {"scales": [self._means, self._scale], "seed": [np.array([self._seed])]}
 
     def load_state(self, state: State) -> None:
         self._means, self._scale = state["scales"]
+        if (seed := state["seed"][0].item()) != self._seed:  # the networks that read it were trained behind that one
+            self._draw_projection(seed)
