@@ -15,13 +15,14 @@ from mpi_launch import slurm
 from mpi_launch.launchers import Placement, find_launcher
 from mpi_launch.supervisor import Supervisor
 from tfrl.cli import report_error
-from tfrl.config.catalog import SECTIONS, SettingsSource
+from tfrl.config.catalog import SECTIONS, SETTINGS, SettingsSource
 from tfrl.config.consent import Consent
 from tfrl.config.flags import HelpRequested, Parser, layers_from, whole_number
 from tfrl.config.resolve import merge
 from tfrl.core.errors import InputError, RunError
 from tfrl.core.extras import require_extra
 from tfrl.core.printing import tolerate_any_locale
+from tfrl.core.writing import destination
 from tfrl.job.signals import STOPPED_BY_SIGNAL
 from tfrl.rundir.naming import new_run_folder, run_name, safe_name
 from tfrl.world.machine import Place
@@ -122,6 +123,7 @@ def _launch(options: argparse.Namespace, flags: list[str]) -> int:
 def _sweep(options: argparse.Namespace, flags: list[str]) -> int:
     given = vars(_run_parser().read(flags))
     consent = Consent.take_from(given)
+    accepts_changes = SETTINGS["accept_changes"].parse(given.pop("accept_changes", False))
     if given or options.doctor or options.hosts or options.hostfile:
         raise InputError("--sweep takes tfrl's settings from its file, and runs on this machine or through --slurm")
     from mpi_launch import sweep  # loads the environments, which a single launch need not pay for
@@ -129,10 +131,20 @@ def _sweep(options: argparse.Namespace, flags: list[str]) -> int:
     from mpi_launch.study import read_study
 
     if asks_for_search(options.sweep):
+        if accepts_changes:
+            raise InputError(
+                "a search cannot accept changes, since it ranks its trials together; choose another logdir"
+            )
         return _search(options, flags, consent)
     if options.requeue:
         raise InputError("a grid is not requeued as a whole; --slurm writes an array of its runs, which are")
-    study = read_study(options.sweep, options.ranks, runs_here=not (options.slurm or options.status), consent=consent)
+    study = read_study(
+        options.sweep,
+        options.ranks,
+        runs_here=not (options.slurm or options.status),
+        consent=consent,
+        accepts_changes=accepts_changes or options.status,
+    )
     flags = [*flags, *(f"--allow={reference}" for reference in study.plugins)]
     left = [cell for cell in study.cells if sweep.state_of(cell) != "done"]
     if options.status or not left or (options.dry_run and not options.slurm):
@@ -218,10 +230,8 @@ def _write_script(options: argparse.Namespace, script: str) -> int:
     if options.dry_run:
         print(script, end="")
         return 0
-    try:
-        options.slurm.write_text(script, errors="surrogateescape")
-    except OSError as error:
-        raise InputError(f"cannot write {options.slurm}: {error.strerror}") from None
+    with destination(options.slurm) as file:
+        file.write(script.encode(errors="surrogateescape"))
     print(f"wrote {options.slurm}; submit it with: sbatch {shlex.quote(str(options.slurm))}")
     return 0
 

@@ -11,8 +11,8 @@ from types import FrameType
 
 from mpi_launch.study import Cell
 from mpi_launch.supervisor import stop_with_parent
+from tfrl.core.writing import explained
 from tfrl.job.signals import SIGNALS
-from tfrl.rundir.writing import explained
 
 SETTINGS_FILE, OUTPUT_FILE = "cell.yaml", "output.log"
 # What a launcher tells the process that it starts. A run that got them would try to join the sweep's own job.
@@ -26,6 +26,7 @@ class Processes:
         launch = ["mpi_launch", f"--ranks={ranks}", *launch_flags, "--"]
         self._command = [sys.executable, "-m", *(launch if ranks > 1 or launch_flags else ["tfrl.run"]), *consent_flags]
         self._running: dict[Path, subprocess.Popen[bytes]] = {}
+        self._ranks, self._slots = ranks, dict[Path, int]()  # each running one has a number of its own
         self.signal_number = 0
 
     def __len__(self) -> int:
@@ -38,10 +39,15 @@ class Processes:
     def start(self, cell: Cell) -> None:
         flags = [f"--config={(cell.logdir / SETTINGS_FILE).absolute()}", f"--logdir={cell.logdir}"]
         flags += [] if cell.settings.get("threads") else ["--threads=1"]
+        taken = {self._slots[logdir] for logdir in self._running}
+        self._slots[cell.logdir] = slot = min(set(range(len(taken) + 1)) - taken)
+        variables = {name: value for name, value in os.environ.items() if not _OF_ONE_RANK.match(name)}
+        # Runs take turns at the GPUs, and an srun step takes only its own CPUs instead of the whole node.
+        variables |= {"TFRL_FIRST_GPU": str(slot * self._ranks), "SLURM_EXACT": "1"}
         with explained(cell.logdir / OUTPUT_FILE), (cell.logdir / OUTPUT_FILE).open("ab") as output:
             self._running[cell.logdir] = subprocess.Popen(
                 [*self._command, *flags],
-                env={name: value for name, value in os.environ.items() if not _OF_ONE_RANK.match(name)},
+                env=variables,
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,

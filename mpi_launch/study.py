@@ -13,16 +13,16 @@ from typing import Any
 from mpi_launch.memory import estimate, memory_to_request, planned_job
 from tfrl.config.catalog import ALTERNATIVES, SETTINGS, SettingsSource, canonical
 from tfrl.config.consent import Consent
-from tfrl.config.fields import Setting
+from tfrl.config.fields import Setting, suggest_setting
 from tfrl.config.files import presets, read_document, read_layers, read_own_settings, with_plain_references
 from tfrl.config.own_settings import flattened
 from tfrl.config.plugins import references_in
 from tfrl.config.resolve import merge
 from tfrl.config.values import convert
-from tfrl.core.errors import InputError, suggest
+from tfrl.core.errors import InputError
 from tfrl.job.job import Job
 from tfrl.job.memory_estimate import require_memory
-from tfrl.job.resuming import refuse_changes
+from tfrl.job.resuming import refuse_changed_settings, refuse_changed_sources
 from tfrl.rundir.checkpoints import Checkpoints
 from tfrl.world import SoloWorld
 
@@ -51,7 +51,12 @@ class Study:
 
 
 def read_study(
-    path: Path, ranks: int | None = None, *, runs_here: bool = True, consent: Consent | None = None
+    path: Path,
+    ranks: int | None = None,
+    *,
+    runs_here: bool = True,
+    consent: Consent | None = None,
+    accepts_changes: bool = False,
 ) -> Study:
     """Makes the environments of every kind of cell, and compares each with its run so far. Nothing is written."""
     with blaming(str(path)):
@@ -86,7 +91,9 @@ def read_study(
                 if cells.setdefault(cell.logdir, cell) != cell:
                     raise InputError(f"two different runs would share the folder {name}")
                 if checkpoint := Checkpoints(cell.logdir).latest(without=("model", "envs", "replay", "visits")):
-                    refuse_changes(cell.logdir, checkpoint, config.replace(seed=seed), ranks)
+                    refuse_changed_settings(cell.logdir, checkpoint, config.replace(seed=seed), ranks)
+                    if not accepts_changes:
+                        refuse_changed_sources(cell.logdir, checkpoint, job.sources)
         if ignored := sorted(given - used):
             raise InputError(f"{ignored[0]} would be ignored by every run of this study")
     by_seed = sorted(cells.values(), key=lambda cell: cell.settings["seed"])
@@ -115,7 +122,7 @@ def _refuse_unknown(
     _refuse_lists(common, own)
     for name in names:
         if name not in own:
-            raise InputError(f"unknown setting {name}{suggest(name, [*SETTINGS, *own, *_OWN_KEYS, 'config'])}")
+            raise InputError(f"unknown setting {name}{suggest_setting(name, [*SETTINGS, *own, *_OWN_KEYS, 'config'])}")
 
 
 def located(raw: Mapping[str, Any], folder: Path) -> dict[str, Any]:

@@ -8,11 +8,11 @@ from pathlib import Path
 from mpi_launch.processes import OUTPUT_FILE, SETTINGS_FILE, Processes, describe_failure
 from mpi_launch.study import Cell, Study
 from tfrl.config import files
+from tfrl.core.writing import replace_text
 from tfrl.job.memory_estimate import memory_limit
 from tfrl.job.signals import STOPPED_BY_SIGNAL
 from tfrl.rundir.lock import is_locked
 from tfrl.rundir.summary import read_summary
-from tfrl.rundir.writing import replace_text
 from tfrl.world.machine import Place, thread_share
 
 _POLL_SECONDS = 0.2

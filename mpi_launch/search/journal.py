@@ -9,7 +9,8 @@ import errno
 import fcntl
 import logging
 import os
-from collections.abc import Container, Iterator
+import re
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TextIO
@@ -20,8 +21,8 @@ from optuna.trial import FrozenTrial, TrialState
 
 from mpi_launch.search.plan import Search
 from tfrl.core.errors import InputError
+from tfrl.core.writing import explained
 from tfrl.rundir.lock import is_locked
-from tfrl.rundir.writing import explained
 
 FILE, STUDY_NAME = "journal.log", "tfrl"
 STAGES = 10  # a trial reports its score at each tenth of its steps
@@ -45,6 +46,9 @@ class Journal:
             search.logdir.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(f"cannot use {search.logdir} as logdir: {error.strerror}") from None
+        # Optuna draws at random until enough trials have finished, so later ones wait for half of the first.
+        self._random_trials = self._share_of_budget(10)
+        self._fewest_results = max(2, self._random_trials // 2)
         median = optuna.pruners.MedianPruner(self._share_of_budget(5), n_warmup_steps=_FIRST_PRUNED_STAGE)
         with self.turn():
             self._storage = _open_storage(self._path)
@@ -74,7 +78,7 @@ class Journal:
         return self._study.get_trials(deepcopy=False)
 
     def claim_trial(self, own: Container[Path]) -> Claimed | None:
-        """One that was left unfinished, or else a new one, or None if there is neither. `own` are under way here."""
+        """One that was left unfinished, or else a new one, or None if none may start. `own` are under way here."""
         with self.turn():
             trials = self.trials()
             for each in trials:
@@ -85,7 +89,10 @@ class Journal:
                     trial_id = self._storage.get_trial_id_from_study_id_trial_number(study_id, each.number)
                     trial = optuna.Trial(self._study, trial_id)
                     return Claimed(trial, self._suggest(trial), held, is_new=False)
-            if len(trials) >= self._search.trials:
+            finished = sum(each.state.is_finished() for each in trials)
+            if len(trials) >= self._search.trials or (
+                len(trials) >= self._random_trials and finished < self._fewest_results
+            ):
                 return None
             folder = self._search.trial_folder(len(trials))
             if (folder / "checkpoints").exists() or not (held := claim(folder)):
@@ -93,6 +100,21 @@ class Journal:
             self._seed_sampler(len(trials))
             trial = self._study.ask()
             return Claimed(trial, self._suggest(trial), held, is_new=True)
+
+    def require_same(self, made_of: Mapping[str, str]) -> None:
+        """Refuses a trial whose code, model, data or included settings differ from an earlier one's."""
+        with self.turn():
+            known = self._study.user_attrs.get("made_of", {})
+            if changed := [name for name, digest in made_of.items() if known.get(name, digest) != digest]:
+                what = re.split(r' [\["]', changed[0])[0]
+                raise InputError(
+                    f"{self._search.logdir} holds a search with other content in {what}; choose another logdir"
+                )
+            if made_of.keys() - known.keys():
+                self._study.set_user_attr("made_of", {**known, **made_of})
+
+    def values_of(self, trial: FrozenTrial) -> dict[str, Any]:
+        return self._suggest(trial)
 
     def note(self, trial: optuna.Trial, name: str, value: Any) -> None:
         with self.turn():
@@ -117,15 +139,14 @@ class Journal:
             trial.set_user_attr("failure", cause)
             self._study.tell(trial, state=TrialState.PRUNED)
 
-    def _suggest(self, trial: optuna.Trial) -> dict[str, Any]:
+    def _suggest(self, trial: optuna.Trial | FrozenTrial) -> dict[str, Any]:
         """A trial that has its values already keeps them."""
         return {name: value for axis in self._search.space for name, value in axis.suggest(trial).items()}
 
     def _seed_sampler(self, number: int) -> None:
         """By the trial, so that neither a resumed worker nor a second one draws the same values again."""
-        self._study.sampler = optuna.samplers.TPESampler(
-            n_startup_trials=self._share_of_budget(10), seed=number, constant_liar=True
-        )
+        needed = self._random_trials if number < self._random_trials else self._fewest_results
+        self._study.sampler = optuna.samplers.TPESampler(n_startup_trials=needed, seed=number, constant_liar=True)
 
     def _share_of_budget(self, most: int) -> int:
         return max(2, min(most, self._search.trials // 3))

@@ -12,14 +12,16 @@ from mpi_launch.search.space import Axis, as_grid, read_space
 from mpi_launch.study import MOST_CELLS, Cell, Study, blaming, check_cell, described, located, parsed, read_seeds
 from tfrl.config.catalog import SETTINGS, canonical
 from tfrl.config.consent import Consent
-from tfrl.config.fields import Setting
-from tfrl.config.files import read_document, read_own_settings
+from tfrl.config.fields import Setting, suggest_setting
+from tfrl.config.files import read_document, read_layers, read_own_settings
 from tfrl.config.own_settings import flattened
 from tfrl.config.plugins import KINDS, references_in
 from tfrl.config.released import OPERATIONAL
+from tfrl.config.resolve import merge
 from tfrl.core.errors import InputError, suggest
 from tfrl.job.job import Job
 from tfrl.job.memory_estimate import require_memory
+from tfrl.job.provenance import FILE_SETTINGS, USES, summarized
 from tfrl.world import SoloWorld
 
 FIRST_TRIAL_SEED = 1_000_000  # far from those that people choose, which therefore stay fresh
@@ -51,10 +53,24 @@ class Search:
     def trial_folder(self, number: int) -> Path:
         return self.logdir / "trials" / f"trial-{number:04d}"
 
-    def trial_cell(self, number: int, varied: Mapping[str, Any]) -> Cell:
+    def trial_cell(self, number: int, varied: Mapping[str, Any]) -> tuple[Cell, dict[str, str]]:
+        """The run, and a digest of each thing that it is made of, under the settings that name the thing."""
         settings, job = self.check(varied)
-        steps = job.config.values()["num_timesteps"]
-        return Cell(self.trial_folder(number), settings | {"seed": FIRST_TRIAL_SEED + number}, steps)
+        values, digests = job.config.values(), summarized(job.sources)
+        written = {**self.common, **varied}
+        made_of = {
+            f"{USES[use]} {json.dumps([written.get(name) for name in (*KINDS, *FILE_SETTINGS, 'config')])}": digest
+            for use, digest in digests.items()
+        }
+        included = merge(
+            [each for each in read_layers({"config": settings.get("config")}, self.consent) if not each.preset]
+        )
+        kept = {name: value for name, value in included.items() if name not in (*OPERATIONAL, *KINDS)}
+        made_of[f"the files that config includes {json.dumps(written.get('config'))}"] = json.dumps(
+            kept, sort_keys=True
+        )
+        cell = Cell(self.trial_folder(number), settings | {"seed": FIRST_TRIAL_SEED + number}, values["num_timesteps"])
+        return cell, made_of
 
     def fresh_cells(self, number: int, settings: Mapping[str, Any], steps: int) -> list[Cell]:
         folder = self.logdir / "best" / self.trial_folder(number).name
@@ -123,7 +139,7 @@ def _known_settings(
         known |= flattened(read_own_settings(located({**common, **parts}, folder), consent))
     for name in names:
         if name not in known:
-            raise InputError(f"unknown setting {name}{suggest(name, [*known, *_OWN_KEYS, 'config'])}")
+            raise InputError(f"unknown setting {name}{suggest_setting(name, [*known, *_OWN_KEYS, 'config'])}")
     return known
 
 

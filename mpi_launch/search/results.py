@@ -16,8 +16,8 @@ from mpi_launch.search.scores import final_score
 from mpi_launch.study import Cell
 from mpi_launch.sweep import state_of
 from tfrl.config import files
+from tfrl.core.writing import replace_text
 from tfrl.rundir.lock import is_locked
-from tfrl.rundir.writing import replace_text
 
 BEST_FILE, TRIALS_FILE, RESULT_FILE = "best.yaml", "trials.csv", "result.json"
 

@@ -77,13 +77,14 @@ class Worker:
     def _start_trials(self) -> None:
         while self._has_room() and (claimed := self._journal.claim_trial(self._running)):
             try:
-                cell = self._search.trial_cell(claimed.trial.number, claimed.varied)
+                cell, made_of = self._search.trial_cell(claimed.trial.number, claimed.varied)
             except InputError as error:
                 if "settings" in claimed.trial.user_attrs:  # they worked before, so this machine is at fault
                     raise
                 with claimed.claim:
                     self._fail(claimed.trial, str(error))
             else:
+                self._journal.require_same(made_of)
                 self._start_trial(claimed, cell)
 
     def _start_trial(self, claimed: Claimed, cell: Cell) -> None:
@@ -95,6 +96,7 @@ class Worker:
         print(f"{'started' if claimed.is_new else 'resumed':<9}trial {trial.number}: {values}", flush=True)
 
     def _score_afresh(self, best: optuna.trial.FrozenTrial) -> None:
+        self._journal.require_same(self._search.trial_cell(best.number, self._journal.values_of(best))[1])
         results.write_best(self._search, best)
         (self._search.logdir / results.RESULT_FILE).unlink(missing_ok=True)  # it may be an earlier best's
         left = results.fresh_cells(self._search, best)

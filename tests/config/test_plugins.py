@@ -18,7 +18,7 @@ from tfrl.config.plugins import is_reference, load_reference
 from tfrl.config.released import own_defaults, saved_layer
 from tfrl.config.resolve import merge, resolve
 from tfrl.config.wording import PHRASES, in_words
-from tfrl.job.resuming import refuse_changes
+from tfrl.job.resuming import refuse_changed_settings
 
 TAGS = {"gym", "state"}
 CODE = """
@@ -219,13 +219,15 @@ def test_resuming_compares_references_as_text(mine, caplog):
     saved = their_run(mine)
     assert "curiosity" not in own_defaults(saved | {"chosen": []})
     with pytest.raises(InputError, match=r"curiosity was '.*mine.py:Counts' and is now 'rnd'.*run/config.yaml,"):
-        refuse_changes(Path("run"), saved, resolve(layers("--curiosity rnd"), TAGS), 1)
+        refuse_changed_settings(Path("run"), saved, resolve(layers("--curiosity rnd"), TAGS), 1)
     Path("moved").mkdir()
     shutil.copy(mine, "moved")
-    refuse_changes(Path("run"), saved, resolve(layers("--curiosity moved/mine.py:Counts --cell_size .25"), TAGS), 1)
+    refuse_changed_settings(
+        Path("run"), saved, resolve(layers("--curiosity moved/mine.py:Counts --cell_size .25"), TAGS), 1
+    )
     assert "taken to be the same code" in caplog.text
     with pytest.raises(InputError, match=r"cell_size was 0\.25 and is now 0\.5"):
-        refuse_changes(Path("run"), saved, resolve(layers("--curiosity moved/mine.py:Counts"), TAGS), 1)
+        refuse_changed_settings(Path("run"), saved, resolve(layers("--curiosity moved/mine.py:Counts"), TAGS), 1)
     assert not imports()
 
 

@@ -128,3 +128,15 @@ def test_endless_planes_look_like_gl_wherever_the_camera_was_before(size, materi
     first = renderer.render([0])[0]
     assert np.abs(first - draw(physics, choice="gl")).mean() <= 1
     np.testing.assert_array_equal(renderer.render([0])[0], first)
+
+
+@pytest.mark.parametrize(
+    "haze, camera", [(0.3, 'pos="0 -2 1" xyaxes="1 0 0 0 .2 1"'), (0.6, 'pos="0 -2 2" xyaxes="1 0 .3 0 .4 1"')]
+)
+def test_the_haze_of_an_endless_plane_looks_like_gl(haze, camera):
+    world = f'<camera {camera}/><geom type="plane" size="0 0 1" rgba=".1 .2 .1 1"/><geom size=".2 2" type="capsule"/>'
+    sky = '<texture type="skybox" builtin="flat" rgb1="0 0 .3" rgb2="0 0 .3" width="8"/>'
+    physics = build(world, assets=sky, visual=f'<map haze="{haze}" zfar="8"/><rgba haze="1 .8 .6 1"/>')
+    ours, theirs = (draw(physics, choice=choice, size=(84, 84)) for choice in ("fast", "gl"))
+    assert (theirs[..., 0] > 200).sum() > 50
+    assert np.abs(ours - theirs).mean() < 1

@@ -14,13 +14,13 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 from werkzeug.test import Client
 
 from tests import jobs
+from tfrl.core.writing import append
 from tfrl.rundir.directory import RunDir
 from tfrl.rundir.events import AnimationTail, EventLog
 from tfrl.rundir.records import crc32c, record, whole_records
 from tfrl.rundir.tables import Table
 from tfrl.rundir.tags import plain_tag
 from tfrl.rundir.tail import RowTail
-from tfrl.rundir.writing import append
 
 RELEASED = jobs.ROOT / "tests/formats/v1"
 

@@ -1,6 +1,7 @@
 import contextlib
 import json
 import os
+import shutil
 import signal
 import time
 
@@ -13,13 +14,13 @@ from tfrl.core.extras import require_extra
 from tfrl.envs import encode_gif
 from tfrl.rundir.directory import RunDir
 from tfrl.rundir.tracking import process
-from tfrl.rundir.tracking.clients import Bookmark
+from tfrl.rundir.tracking.clients import Bookmark, with_home_hidden
 
 
 @contextlib.contextmanager
 def resumed(logdir, **settings):
     with contextlib.closing(RunDir(logdir)) as directory:
-        directory.begin({"env": "toy", **settings}, {}, directory.checkpoints.latest())
+        directory.begin({"env": "toy", **settings}, {}, {}, directory.checkpoints.latest())
         yield directory
 
 
@@ -123,3 +124,36 @@ def test_a_folder_does_not_pass_for_an_installed_client(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     with pytest.raises(InputError, match=r"it needs some_client; install it with: pip install 'tfrl\[some\]'"):
         require_extra("some", "some_client", "it")
+
+
+def test_a_moved_directory_keeps_its_run_and_a_copy_or_another_project_gets_none(tmp_path, monkeypatch):
+    (tmp_path / "run").mkdir()
+    Bookmark(tmp_path / "run", "wandb").save("abc", 10)
+    moved = (tmp_path / "run").rename(tmp_path / "moved")
+    copy = shutil.copytree(moved, tmp_path / "copy")
+    assert [Bookmark(folder, "wandb").id for folder in (moved, copy)] == ["abc", ""]
+    monkeypatch.setenv("WANDB_PROJECT", "another")
+    assert Bookmark(moved, "wandb").id == ""
+
+
+def test_the_home_folder_is_hidden(monkeypatch):
+    monkeypatch.setenv("HOME", "/home/ann")
+    values = ["/home/ann/mine.py:A", "/home/anna/clips", 3]
+    assert with_home_hidden(values) == ["~/mine.py:A", "/home/anna/clips", 3]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("tracker", HELD_BY)
+def test_what_was_deleted_is_sent_again(tmp_path, caplog, tracker):
+    logdir = tmp_path / "run"
+    with resumed(logdir, track=tracker) as directory:
+        take(directory, 10)
+    if tracker == "wandb":
+        shutil.rmtree(logdir / "wandb")
+    else:
+        client = pytest.importorskip("mlflow").MlflowClient(os.environ["MLFLOW_TRACKING_URI"])
+        client.delete_experiment(client.get_experiment_by_name("tfrl").experiment_id)
+    with resumed(logdir, track=tracker) as directory:
+        take(directory, 20)
+    assert HELD_BY[tracker](logdir)["curves"]["episode_return"] == [(10, 2.5), (20, 5)]
+    assert not [each for each in caplog.records if each.name == "tfrl"]

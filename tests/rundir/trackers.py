@@ -27,7 +27,9 @@ def held_by_mlflow(logdir):
     import mlflow
 
     client = mlflow.MlflowClient(os.environ["MLFLOW_TRACKING_URI"])
-    runs = client.search_runs([client.get_experiment_by_name("tfrl").experiment_id])
+    runs = client.search_runs(
+        [each.experiment_id for each in client.search_experiments(filter_string="name LIKE 'tfrl%'")]
+    )
     run_id, data = runs[0].info.run_id, runs[0].data
     histories = {name: client.get_metric_history(run_id, name) for name in data.metrics}
     return {

@@ -28,7 +28,7 @@ def train(logdir, clips, steps):
 
 
 def reopen(logdir, **settings):
-    job = prepare(read_layers({"config": logdir, "logdir": logdir, **settings}), SoloWorld())
+    job = prepare(read_layers({"config": logdir, "logdir": logdir, "num_timesteps": 256, **settings}), SoloWorld())
     try:
         with open_run(logdir, job) as run:
             assert run.checkpoint["progress"]["timesteps"] == 128
@@ -64,6 +64,11 @@ def rewrite(run, change):
     Checkpoints(run).save(128, checkpoint, keep=2)
 
 
+def without_digests(checkpoint):
+    """As the first release wrote it."""
+    checkpoint["backgrounds"] = {"training": list(checkpoint.pop("sources")["training"]), "evaluation": []}
+
+
 def test_moved_and_renamed_files_resume_exactly(original, run, clips, caplog):
     (clips / "a.bmp").rename(clips / "a copy.bmp")
     train(run, clips, 256)
@@ -73,7 +78,7 @@ def test_moved_and_renamed_files_resume_exactly(original, run, clips, caplog):
 
 def test_other_files_under_the_same_names_are_refused(run, clips):
     paint(clips / "b.bmp", "green")
-    with pytest.raises(InputError, match=r"resource_files .* lacks what was in \S*b.bmp and adds \S*b.bmp"):
+    with pytest.raises(InputError, match=r"resource_files \(changed: \S*b.bmp\)"):
         reopen(run, resource_files=clips)
 
 
@@ -83,27 +88,27 @@ def test_a_file_that_changes_in_place_or_moves_in_the_order_is_noticed(run, clip
     reopen(run, resource_files=clips)
     assert "in another order, so the resumed run is not bit-exact" in caplog.text
     paint(clips / "b.bmp", "green")
-    reopen(run, resource_files=clips)
-    assert "other background files, so the resumed run is not bit-exact" in caplog.text
+    with pytest.raises(InputError, match=r"changed: \S*b.bmp"):
+        reopen(run, resource_files=clips)
 
 
 def test_a_checkpoint_without_digests_goes_by_names_and_says_so(run, clips, caplog):
-    rewrite(run, lambda checkpoint: checkpoint.pop("contents"))
+    rewrite(run, without_digests)
     reopen(run, resource_files=clips)
     assert "only by name" in caplog.text
     (clips / "a.bmp").rename(clips / "c.bmp")
-    with pytest.raises(InputError, match=r"adds \S*c.bmp"):
+    with pytest.raises(InputError, match=r"new: \S*c.bmp"):
         reopen(run, resource_files=clips)
 
 
 def test_it_goes_by_the_old_files_where_they_still_exist(original, run, clips, caplog):
-    rewrite(run, lambda checkpoint: checkpoint.pop("contents"))
+    rewrite(run, without_digests)
     old = [str(path) for path in sorted((original / "moved").iterdir())]
     rewrite(run, lambda checkpoint: checkpoint["backgrounds"].update(training=old))
     reopen(run, resource_files=clips)
     assert caplog.messages == []
     paint(clips / "b.bmp", "green")
-    with pytest.raises(InputError, match="other files"):
+    with pytest.raises(InputError, match="other content"):
         reopen(run, resource_files=clips)
 
 
@@ -112,7 +117,7 @@ def test_demonstrations_may_move_but_not_change(tmp_path):
     expert = write_expert(tmp_path / "expert.npz", Matching())
     small("GAIL", "tests.toys:Matching-v0", logdir=tmp_path / "run", expert_dataset=expert, g_step=1).learn(128)
     reopen(tmp_path / "run", expert_dataset=expert.rename(tmp_path / "moved.npz"))
-    with pytest.raises(InputError, match="other files: expert_dataset"):
+    with pytest.raises(InputError, match="other content in expert_dataset"):
         reopen(tmp_path / "run", expert_dataset=write_expert(tmp_path / "other.npz", Matching(), episodes=9))
 
 

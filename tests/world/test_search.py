@@ -255,3 +255,34 @@ def test_a_real_search_survives_a_kill_and_a_signal_and_its_best_settings_train(
         assert [int(row["timesteps"]) for row in read_table(table)] == list(range(128, 12801, 128))
         jobs.train("--config", runs / "best.yaml", "--threads=1", "--logdir", tmp_path / "again")
         assert read_results(fresh) == read_results(tmp_path / "again")
+
+
+def test_no_more_trials_are_random_when_many_run_at_once(tmp_path):
+    (tmp_path / "study.yaml").write_text(f"{SCRIPTED}trials: 30\nlogdir: {tmp_path}")
+    book, started = journal.Journal(read_search(tmp_path / "study.yaml")), []
+    while claimed := book.claim_trial([]):
+        started.append(claimed)
+    assert len(started) == 10
+    for claimed in started[:5]:
+        book.complete(claimed.trial, -abs(math.log10(claimed.varied["lr"]) + 3))
+    sampled = []
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(optuna.samplers.RandomSampler, "sample_independent", lambda *_: sampled.append(1) or 1.0)
+        while claimed := book.claim_trial([]):
+            started.append(claimed)
+    assert (len(started), sampled) == (30, [])
+    for claimed in started:
+        claimed.claim.close()
+
+
+@pytest.mark.parametrize(
+    ("file", "edit"), [("base.yaml", "gamma: 0.5"), ("mine.py", "import tfrl\nclass A(tfrl.Bonus): x = 2")]
+)
+def test_an_edited_file_is_not_ranked_with_the_earlier_one(search, capsys, file, edit):
+    Path("base.yaml").write_text("gamma: 0.9")
+    Path("mine.py").write_text("import tfrl\nclass A(tfrl.Bonus): x = 1")
+    text = SCRIPTED.replace("config: debug", "config: [debug, base.yaml]\ncuriosity: mine.py:A")
+    assert search(f"{text}trials: 1") == 0
+    Path(file).write_text(edit)
+    assert search(f"{text}trials: 2") == 2
+    assert "holds a search with other content" in capsys.readouterr().err

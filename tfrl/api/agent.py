@@ -17,7 +17,7 @@ from tfrl.api.baselines import Instead, PlayingEnv, as_given, call_with, without
 from tfrl.api.callbacks import Callbacks
 from tfrl.config.aliases import policy_settings
 from tfrl.config.catalog import SETTINGS, SettingsSource
-from tfrl.config.consent import Consent
+from tfrl.config.consent import Consent, runs_holding
 from tfrl.config.environment import EnvSettings
 from tfrl.config.files import read_layers
 from tfrl.config.foreground import scene_of
@@ -37,11 +37,11 @@ from tfrl.inference.predictor import Predictor
 from tfrl.job.console import describe_job, say
 from tfrl.job.donor import read_donor
 from tfrl.job.job import Job, env_layers, prepare
-from tfrl.job.resuming import open_run
+from tfrl.job.resuming import Run, open_run
 from tfrl.job.signals import STOPPED_BY_SIGNAL, StopRequest
 from tfrl.learners.cloning import clone_behaviour
 from tfrl.model.loading import load_model
-from tfrl.model.model import Model
+from tfrl.model.model import Model, digest_of
 from tfrl.model.transfer import transfer
 from tfrl.nets.actor_critic import ActorCritic
 from tfrl.nets.custom import CustomTorso
@@ -71,6 +71,7 @@ class Agent(Answering):
     algo = ""  # this class itself takes any, as a setting
     kinds: ClassVar[dict[str, type["Agent"]]] = {}  # by `algo`
     inherited = ""  # what `init_from` gave a new agent, as one line
+    _loaded: tuple[Path, str] | None = None  # its file and its digest, until it has trained
     _learned_scene: list[Any]  # what its foreground was fitted to
 
     save_replay_buffer = load_replay_buffer = Instead("give a logdir, whose checkpoints hold the replay")
@@ -140,7 +141,8 @@ class Agent(Answering):
         env = as_given(env)
         layers, source = env_layers(self._layers, env)
         self._consent.check_imports(layers)
-        job = prepare(layers, self._world, source, self._eval_env)
+        is_recorded = self.logdir is not None or self.tensorboard_log is not None
+        job = prepare(layers, self._world, source, self._eval_env, is_recorded)
         with contextlib.ExitStack() as on_failure:
             on_failure.callback(job.envs.close)
             if learned:
@@ -150,7 +152,8 @@ class Agent(Answering):
                 job.config, envs.observation_space, envs.action_space, self._world, torso=torso, expert=job.expert
             )
             if learned:
-                model.restore(learned.snapshot())
+                model.restore(snapshot := learned.snapshot())
+                model.load_attributes(snapshot["attributes"])
                 is_replaced = source is not None and self._env is not None and env is not self._env
                 if model.foreground and (is_replaced or scene_of(job.config.values()) != self._learned_scene):
                     model.foreground.progress.has_started = False  # so that it is fitted and checked on the new task
@@ -224,9 +227,27 @@ class Agent(Answering):
         job = dataclasses.replace(self._job, config=self._model.config)
         say(job, describe_job(job, self.logdir))
         with contextlib.ExitStack() as stack:
-            run = stack.enter_context(open_run(self.logdir, job, may_shorten=True)) if self.logdir else None
+            origin = self._loaded[1] if self._loaded else ""
+            opening = open_run(self.logdir, job, may_shorten=True, origin=origin) if self.logdir else None
+            run = stack.enter_context(opening) if opening else None
+            if run and run.checkpoint and self._loaded:
+                self._keep_loaded(run, *self._loaded)
+            self._loaded = None
             stop = stack.enter_context(StopRequest(speaks=self._world.rank == 0, saves=run is not None))
             return self._trainer.train(run, stop, callbacks, log_interval)
+
+    def _keep_loaded(self, run: Run, path: Path, digest: str) -> None:
+        """A loaded agent may go on in a run of which it is the latest, or in one that began with it."""
+        assert run.checkpoint
+        if digest == digest_of(run.checkpoint["model"]):
+            run.checkpoint["model"] = self._world.broadcast(self._model.state())  # with any changes since
+            return
+        may_be_origin = "history" not in run.checkpoint and run.path.resolve() not in runs_holding(path)  # format 1
+        if digest != run.history.origin and not may_be_origin:
+            raise InputError(
+                f"{run.path} has trained on to step {run.checkpoint['progress']['timesteps']:,}, and its latest "
+                "agent is not the one that was loaded; give this one another logdir"
+            )
 
     def pretrain(
         self, dataset: ExpertDataset | str | Path, n_epochs: int = 10, learning_rate: float = 1e-3, batch_size: int = 64
@@ -238,7 +259,10 @@ class Agent(Answering):
         dataset = dataset if isinstance(dataset, ExpertDataset) else ExpertDataset(dataset)
         with self._world.guard():
             if type(model.policy) is not ActorCritic:
-                raise InputError("pretrain needs an actor-critic with neither an LSTM nor options")
+                raise InputError(
+                    "pretrain clones into the policy of an on-policy learner, such as PPO or TRPO, with neither an "
+                    "LSTM nor options; init_from can hand its encoder on to any other"
+                )
             if "sketches" in model.config.tags and not model.progress.iteration:
                 raise InputError("with cdb_share the policy sees nothing until it has explored; learn before pretrain")
             expert = read_demonstrations(dataset, self.observation_space, self.action_space)
@@ -353,6 +377,7 @@ class Agent(Answering):
         agent._configure([saved_layer(snapshot, Path(path))], env, policy_kwargs, tensorboard_log, eval_env, settings)
         agent._model = load_model(snapshot, agent._layers, agent._world, agent._torso)
         agent._predictor, agent._learned_scene = Predictor(agent._model), scene_of(snapshot["settings"])
+        agent._loaded = Path(path).expanduser(), digest_of(snapshot["model"])
         if env is not None:
             agent.set_env(env)
         return agent

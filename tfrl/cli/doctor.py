@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tfrl.cli.run import shared_layers
 from tfrl.config.catalog import SECTIONS, SettingsSource
-from tfrl.config.flags import Parser, layers_from
+from tfrl.config.flags import Parser
 from tfrl.config.run import RunSettings
 from tfrl.world import World, connect
 
@@ -28,7 +29,8 @@ _DEVICE_FOLDER = Path("/dev")
 def main(arguments: Sequence[str]) -> int:
     parser = Parser("tfrl doctor", DESCRIPTION, usage="[mpirun -np N] tfrl doctor [--config NAME] [--setting X ...]")
     parser.add_settings(SECTIONS)
-    layers, world = layers_from(parser.read(arguments)), connect()
+    world = connect()
+    layers = shared_layers(parser, arguments, world)
     from tfrl.job.job import make_plan, prepare
     from tfrl.job.memory_estimate import GB, memory_limit, memory_per_rank, observation_bytes, require_memory
     from tfrl.rundir.directory import package_versions

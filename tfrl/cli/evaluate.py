@@ -91,18 +91,20 @@ def _facts(episodes: Sequence[Episode]) -> dict[str, Any]:
         "sd": statistics.pstdev(returns),
         "returns": returns,
         "lengths": [each.length for each in episodes],
+        "backgrounds": episodes[0].backgrounds or None,
     }
 
 
 def _sentence(episodes: Sequence[Episode]) -> str:
     facts = _facts(episodes)
     extras = "".join(f", {name} {value:.2f}" for name, value in average([each.metrics for each in episodes]).items())
-    return f"return {facts['episode_return']:.1f} ± {facts['sd']:.1f} (mean ± sd of {len(episodes)} episodes){extras}"
+    score = f"return {facts['episode_return']:.1f} ± {facts['sd']:.1f} (mean ± sd of {len(episodes)} episodes){extras}"
+    return f"{score}, on {facts['backgrounds']}" if facts["backgrounds"] else score
 
 
 def _table(episodes: Mapping[str, Sequence[Episode]]) -> str:
-    rows = [f"{'scene':<20}{'return':>8}{'sd':>8}"]
+    rows = [f"{'scene':<20}{'return':>8}{'sd':>8}  background"]
     for scene, its in episodes.items():
         facts = _facts(its)
-        rows.append(f"{scene:<20}{facts['episode_return']:8.1f}{facts['sd']:8.1f}")
+        rows.append(f"{scene:<20}{facts['episode_return']:8.1f}{facts['sd']:8.1f}  {facts['backgrounds']}")
     return "\n".join(rows)

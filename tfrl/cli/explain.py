@@ -37,7 +37,7 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument("--json", action="store_true", help="print JSON, with the curves")
     parser.add_settings([EnvSettings])
     flags = parser.read(arguments)
-    from tfrl.envs.media import ANIMATION_SUFFIXES, destination, write_animation
+    from tfrl.envs.media import ANIMATION_SUFFIXES, write_animation, write_picture
 
     suffixes, seed = (*PICTURE_SUFFIXES, *ANIMATION_SUFFIXES), SETTINGS["seed"].parse(flags.seed)
     if flags.output.suffix.lower() not in suffixes:
@@ -47,8 +47,6 @@ def main(arguments: Sequence[str]) -> int:
     if connect().rank != 0:
         return 0
     model, layers = load(flags, makes_env=True)
-    from PIL import Image
-
     from tfrl.envs.scenes import scene_settings
     from tfrl.inference.drawing import describe_shares, draw_film, draw_picture
     from tfrl.inference.evaluation import Evaluator
@@ -61,8 +59,7 @@ def main(arguments: Sequence[str]) -> int:
     if is_film:
         write_animation(flags.output, draw_film(explanation), flags.fps)
     else:
-        with destination(flags.output) as target:
-            Image.fromarray(draw_picture(explanation, SHOWN_STEPS)).save(target)
+        write_picture(flags.output, draw_picture(explanation, SHOWN_STEPS))
     if flags.json:
         print(json.dumps(explanation.shares | {name: curve.tolist() for name, curve in explanation.curves.items()}))
     else:

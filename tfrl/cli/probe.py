@@ -41,11 +41,13 @@ def main(arguments: Sequence[str]) -> int:
 
     findings = probe(evaluator.model, evaluator.settings, evaluator.seed, flags.samples, flags.coverage_steps)
     curiosity, steps = evaluator.model.config[RewardSettings].curiosity, evaluator.model.progress.timesteps
+    shown = evaluator.backgrounds
     if flags.json:
         figures = {name: _plain(value) for name, value in dataclasses.asdict(findings).items()}
-        print(json.dumps({"curiosity": curiosity, "timesteps": steps, **figures}))
+        print(json.dumps({"curiosity": curiosity, "timesteps": steps, "backgrounds": shown or None, **figures}))
     else:
-        print(f"curiosity {curiosity} on {evaluator.settings.env}, after {steps:,} steps\n{_table(findings)}")
+        place = " with ".join(filter(None, [evaluator.settings.env, shown]))
+        print(f"curiosity {curiosity} on {place}, after {steps:,} steps\n{_table(findings)}")
     return 0
 
 

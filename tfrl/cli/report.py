@@ -11,7 +11,7 @@ from tfrl.config.fields import refuse_unknown
 from tfrl.config.flags import Parser, whole_number
 from tfrl.config.values import convert
 from tfrl.core.errors import InputError
-from tfrl.rundir.writing import replacing
+from tfrl.core.writing import replacing
 from tfrl.world import connect
 
 DESCRIPTION = """Group runs by the settings that differ, and write learning curves, interquartile means and

@@ -6,15 +6,17 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tfrl.config.catalog import SECTIONS, SettingsSource
-from tfrl.config.flags import Parser, layers_from
+from tfrl.config.consent import load_plugin
+from tfrl.config.flags import HelpRequested, Parser, layers_from
+from tfrl.config.plugins import references_in
 from tfrl.config.resolve import merge
 from tfrl.config.run import RunSettings
 from tfrl.job.signals import STOPPED_BY_SIGNAL, StopRequest
 from tfrl.world import World, connect
 
-DESCRIPTION = """Train an agent. With no flags: PPO with the controllable Dynamic Bottleneck, on cartpole swing-up from
-pixels with video backgrounds. Defaults are in brackets: the usual one, and then others, of which the first that fits
-counts."""
+DESCRIPTION = """Train an agent. With no flags: PPO with the learned foreground and the robust Dynamic Bottleneck (rdb),
+on cartpole swing-up from pixels with video backgrounds. Defaults are in brackets: the usual one, and then others, of
+which the first that fits counts."""
 _LEAST_SECONDS_TO_START = 300.0  # a short stall_timeout suits iterations, but not loading TensorFlow on a busy disk
 
 
@@ -23,11 +25,25 @@ def main(arguments: Sequence[str]) -> int:
         "tfrl run", DESCRIPTION, usage="[mpirun -np N] python -m tfrl.run [--config NAME] [--setting X ...]"
     )
     parser.add_settings(SECTIONS)
-    layers = layers_from(parser.read(arguments))
     world = connect()
+    layers = shared_layers(parser, arguments, world)
     limit = merge(layers).get("stall_timeout", RunSettings.stall_timeout)
     with StopRequest(speaks=world.rank == 0) as stop, world.watch(limit and max(limit, _LEAST_SECONDS_TO_START)):
         return _train(layers, world, stop)
+
+
+def shared_layers(parser: Parser, arguments: Sequence[str], world: World) -> list[SettingsSource]:
+    """Rank 0 reads the settings, whose files other hosts may lack. Each rank then imports the plug-ins for itself."""
+    try:
+        layers = layers_from(parser.read(arguments)) if world.rank == 0 else None
+    except HelpRequested:
+        world.broadcast(None)
+        raise
+    if (layers := world.broadcast(layers)) is None:
+        raise HelpRequested
+    for kind, reference in references_in(merge(layers)):
+        load_plugin(kind, reference)
+    return layers
 
 
 def _train(layers: Sequence[SettingsSource], world: World, stop: StopRequest) -> int:

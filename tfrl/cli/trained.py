@@ -55,6 +55,10 @@ def load(flags: argparse.Namespace, *, makes_env: bool = False) -> tuple["Model"
             raise InputError(f"--{kind} can only name the run's plug-in again, which is {saved.values.get(kind)}")
     changes = layers_from(flags, [saved])
     layers, _ = env_layers([saved], merge(changes).get("env"))
+    if "resource_files" in flags:  # they are to be shown, in place of those that the run held out
+        if "eval_resource_files" in flags:
+            raise InputError("resource_files would be ignored, since an evaluation shows eval_resource_files")
+        changes.insert(0, SettingsSource({"eval_resource_files": ()}, "saved"))
     if makes_env:
         Consent.take_from(dict(vars(flags))).check_imports([*layers, *changes])
     from tfrl.model.loading import load_model  # only now TensorFlow, which takes seconds

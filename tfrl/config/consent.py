@@ -7,6 +7,7 @@ checked before anything imports it.
 import contextlib
 import importlib.machinery
 import importlib.util
+import itertools
 import logging
 import os
 import sys
@@ -105,7 +106,7 @@ class Consent:
         if refused := [reference for kind, reference in unasked if not _may_be_id(kind, reference)]:
             raise refusal(*refused)
         if "env" in theirs and file_of(theirs["env"]) is None:
-            self._check_id(theirs["env"], deciding["env"].runs)
+            self._check_id(theirs["env"])
         for kind, reference in unasked:  # only its module can tell whether it is an id
             load_plugin(kind, reference)
             if not is_gymnasium_id(reference):
@@ -123,27 +124,35 @@ class Consent:
             return value
         named = [anchored(f"{name}:{object_name(value)}", Path()) for name in self.names]
         present = [each for each in named if short_form(each) == short_form(value) and _has_file(each)]
-        return present[0] if present and value not in named else value
+        if not present or value in named:
+            return value
+        scores = {each: _common_ending(each, value) for each in present}
+        best = [each for each, score in scores.items() if score == max(scores.values())]
+        if len(best) > 1:
+            raise InputError(f"the run's {value} could be any of {', '.join(best)}; name the right one again")
+        return best[0]
 
-    def _check_id(self, reference: str, runs: Sequence[Path]) -> None:
-        """Says which file a saved Gymnasium id is about to import, and refuses one that lies in the run."""
+    def _check_id(self, reference: str) -> None:
+        """Refuses a saved Gymnasium id whose module would have to be imported."""
         module = reference.rpartition(":")[0]
         files = list(_files_to_import(module))
-        if not files:
-            return
-        came_along = [file for file in files if any(_lies_in(file, run) for run in runs)]
-        if came_along and not self.covers(reference, files[-1]):
+        if files and not self.covers(reference, files[-1]):
             raise InputError(
-                f"the run's env {reference} would import {came_along[-1]}, which came with the run; "
+                f"the run's env {reference} would import {files[-1]}; "
                 f"if you trust it, give --allow {module} (in Python, allow=[{module!r}])"
             )
-        logging.getLogger("tfrl").warning(f"the saved env {reference} imports {files[-1]}")
 
 
 def load_plugin(kind: str, reference: str) -> None:
     """What is wrong with a possible Gymnasium id is for the environments to say."""
     with contextlib.suppress(*[InputError] * _may_be_id(kind, reference)):
-        load_reference(reference)
+        load_reference(reference, afresh=True)
+
+
+def _common_ending(first: str, second: str) -> int:
+    """How many of their last folders two references share."""
+    pairs = zip(reversed(Path(first).parts), reversed(Path(second).parts), strict=False)
+    return len(list(itertools.takewhile(lambda pair: pair[0] == pair[1], pairs)))
 
 
 def _has_file(reference: str) -> bool:
@@ -172,11 +181,6 @@ def runs_holding(path: Path) -> tuple[Path, ...]:
         if place.is_dir() or any(next(folder.glob(pattern), None) for pattern in _RUN_FILES):
             runs.add(folder.resolve())
     return tuple(sorted(runs))
-
-
-def _lies_in(file: Path, run: Path) -> bool:
-    """A link in the run counts, wherever it leads."""
-    return any(Path(os.path.realpath(place)).is_relative_to(run) for place in (file, *file.parents))
 
 
 def _files_to_import(module: str) -> Iterator[Path]:

@@ -10,7 +10,7 @@ import functools
 import itertools
 import logging
 import typing
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Collection, Iterable, Mapping, Set
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
@@ -20,6 +20,14 @@ from tfrl.config.wording import contrast, in_words
 from tfrl.core.errors import InputError, suggest
 
 _LONGEST_SHOWN = 200  # characters of a wrong value
+_SYNONYMS = {
+    **dict.fromkeys(("action_repeat", "action_repeats", "frameskip"), "frame_skip"),
+    **dict.fromkeys(("total_timesteps", "total_steps", "steps", "num_steps", "max_steps"), "num_timesteps"),
+    **dict.fromkeys(("env_id", "env_name", "task", "task_name", "domain_name"), "env"),
+    **dict.fromkeys(("work_dir", "output_dir", "save_dir"), "logdir"),
+    **{"learning_rate": "lr", "discount": "gamma", "gae_lambda": "lambda", "n_steps": "nsteps_per_seg"},
+    **{"replay_buffer_size": "buffer_size", "replay_buffer_capacity": "buffer_size", "init_steps": "learning_starts"},
+}
 
 
 def holds(condition: str, tags: Set[str]) -> bool:
@@ -138,11 +146,18 @@ def own_values(references: Iterable[str], values: Mapping[str, Any]) -> tuple[tu
     return tuple((name, own[name].parse(values[name])) for own in declared for name in own if name in values)
 
 
+def suggest_setting(name: str, known: Collection[str]) -> str:
+    """The same as `suggest`, but what a name means elsewhere counts before its spelling. Flags keep their dashes."""
+    bare = name.lstrip("-")
+    meant = name.removesuffix(bare) + _SYNONYMS.get(bare, bare)
+    return f"; did you mean {meant}?" if meant in known else suggest(name, known)
+
+
 def refuse_unknown(names: Iterable[str], known: Iterable[str]) -> None:
     known = list(known)
     for name in names:
         if name not in known:
-            raise InputError(f"unknown setting {name}{suggest(name, known)}")
+            raise InputError(f"unknown setting {name}{suggest_setting(name, known)}")
 
 
 def refuse_ignored(names: Iterable[str], sections: Iterable[type[Section]], tags: Set[str]) -> None:
@@ -159,5 +174,5 @@ def refuse_ignored(names: Iterable[str], sections: Iterable[type[Section]], tags
             needed = own if is_setting_at_fault else "|".join(each.only for each in owners)
             raise InputError(
                 f"{name} would be ignored: it applies to runs with {in_words(needed)}, "
-                f"and this one {contrast(needed, tags)}{suggest(name, sorted(read))}"
+                f"and this one {contrast(needed, tags)}"
             )

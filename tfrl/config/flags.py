@@ -14,13 +14,13 @@ from typing import Any, NamedTuple, NoReturn
 from tfrl.config.catalog import SETTINGS, SPELLINGS, SettingsSource
 from tfrl.config.consent import Consent
 from tfrl.config.documents import load_document
-from tfrl.config.fields import Section, Setting
+from tfrl.config.fields import Section, Setting, suggest_setting
 from tfrl.config.files import Documents, presets, read_layers, read_own_settings
 from tfrl.config.plugins import KINDS, short_form
 from tfrl.config.run import RunSettings
 from tfrl.config.values import convert
 from tfrl.config.wording import in_words
-from tfrl.core.errors import InputError, suggest
+from tfrl.core.errors import InputError
 
 COMMON = (
     *("env", "algo", "num_timesteps", "seed", "logdir", "obs", "img_source", "resource_files", "eval_resource_files"),
@@ -139,7 +139,8 @@ class Parser(argparse.ArgumentParser):
             namespace.plugins = plugins
         if unknown and unknown[0].startswith("--"):
             flag = unknown[0].partition("=")[0]
-            raise InputError(f"unknown setting {flag}{suggest(flag, self._option_string_actions) or self.unknown_hint}")
+            hint = suggest_setting(flag, self._option_string_actions) or self.unknown_hint
+            raise InputError(f"unknown setting {flag}{hint}")
         if unknown:
             raise InputError(f"unexpected argument {unknown[0]!r}; settings are given as --name value")
         return namespace

@@ -6,7 +6,6 @@ Each process imports a reference for itself, so the text is all that ranks, env 
 import functools
 import hashlib
 import importlib
-import importlib.util
 import os
 import shlex
 import sys
@@ -16,13 +15,15 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from tfrl.config.code_files import code_digests
+from tfrl.config.importing import FILE_MODULE, import_file
 from tfrl.core.errors import InputError, suggest
 
 KINDS = ("algo", "curiosity", "torso", "aux_losses", "env", "img_source")
 """The settings that take references."""
 
-_FILE_MODULE = "tfrl_plugin_"  # starts the module name of a file, so that a file called random.py hides nothing
 _objects: dict[str, Any] = {}  # by reference: those that were imported, and those that Python passed
+_imported: set[str] = set()
 
 
 def is_reference(text: Any) -> bool:
@@ -33,9 +34,9 @@ def is_reference(text: Any) -> bool:
     return _is_dotted(name) and (home.endswith(".py") or _is_dotted(home))
 
 
-def load_reference(text: str) -> Any:
-    """The object that a reference names. Its module or file runs once in each process."""
-    if text in _objects:
+def load_reference(text: str, *, afresh: bool = False) -> Any:
+    """The object that a reference names. `afresh` runs its file again if that has been edited since it last ran."""
+    if text in _objects and not (afresh and text in _imported):
         return _objects[text]
     if not is_reference(text):
         raise InputError(f"{text!r} is neither module:Object nor file.py:Object")
@@ -44,13 +45,15 @@ def load_reference(text: str) -> Any:
     if file and not os.access(file, os.F_OK):
         raise InputError(f"cannot load {text}: there is no file {file}")
     try:
-        module = _import_file(file.resolve()) if file else importlib.import_module(home)
+        module = import_file(file.resolve()) if file else importlib.import_module(home)
     except (Exception, SystemExit) as error:
         raise InputError(f"cannot load {text}: {_describe_failure(error, home)}") from error
     try:
-        return _objects.setdefault(text, functools.reduce(getattr, name.split("."), module))
+        _objects[text] = functools.reduce(getattr, name.split("."), module)
     except AttributeError:
         raise InputError(f"cannot load {text}: {home} has no {name}{suggest(name, vars(module))}") from None
+    _imported.add(text)
+    return _objects[text]
 
 
 def is_loaded(reference: str) -> bool:
@@ -98,6 +101,11 @@ def short_form(value: Any) -> Any:
     return f"{file.name}:{object_name(value)}" if file else value
 
 
+def without_home(value: Any) -> Any:
+    """A reference as its object's name alone, which stays the same wherever its code moves."""
+    return f":{object_name(value)}" if is_reference(value) else value
+
+
 def file_of(reference: str) -> Path | None:
     """The file of a `file.py:Object`, or None for a module's."""
     home = reference.rpartition(":")[0]
@@ -118,10 +126,39 @@ def reference_to(thing: Any) -> str:
     """A reference that gives this object back in this process, and in others if they can import it."""
     module, name = _home_of(thing)
     file = getattr(module, "__file__", None) or ""
-    has_no_name = module.__name__ == "__main__" or module.__name__.startswith(_FILE_MODULE)
+    has_no_name = module.__name__ == "__main__" or module.__name__.startswith(FILE_MODULE)
     reference = f"{os.path.realpath(file) if has_no_name and file.endswith('.py') else module.__name__}:{name}"
     _objects[reference] = thing
+    _imported.discard(reference)
     return reference
+
+
+def reference_digests(reference: str) -> dict[str, str]:
+    """Digests of the code that a loaded reference names, by file."""
+    home, _, name = reference.rpartition(":")
+    if file := file_of(reference):
+        return code_digests(file, name)
+    return _module_digests(sys.modules.get(home), name, _objects.get(reference))
+
+
+def digests_of(thing: Any) -> dict[str, str]:
+    """The same for a class or a function."""
+    return _module_digests(*_home_of(thing), thing)
+
+
+def _module_digests(module: ModuleType | None, name: str, thing: Any) -> dict[str, str]:
+    """A notebook has no file, so there an object is known by its functions' compiled code and its constants."""
+    file = getattr(module, "__file__", None) or ""
+    if module and file.endswith(".py"):
+        if module.__name__.partition(".")[0] == "tfrl":
+            return {}
+        has_no_name = module.__name__ == "__main__" or module.__name__.startswith(FILE_MODULE)
+        return code_digests(Path(file).resolve(), name, "" if has_no_name else module.__name__)
+    members = [thing, *(value for key, value in getattr(thing, "__dict__", {}).items() if key != "__firstlineno__")]
+    codes = [each.__code__ for each in members if hasattr(each, "__code__")]
+    values = [*members, *(value for code in codes for value in (code.co_code, *code.co_names, *code.co_consts))]
+    plain = [value for value in values if isinstance(value, str | bytes | int | float)]
+    return {name: hashlib.sha256(ascii(plain).encode()).hexdigest()[:32]}
 
 
 def _home_of(thing: Any) -> tuple[ModuleType, str]:
@@ -138,21 +175,6 @@ def _home_of(thing: Any) -> tuple[ModuleType, str]:
 
 def _is_dotted(name: str) -> bool:
     return all(part.isidentifier() for part in name.split("."))
-
-
-@functools.cache
-def _import_file(file: Path) -> ModuleType:
-    if os.path.realpath(getattr(sys.modules["__main__"], "__file__", None) or "") == str(file):
-        return sys.modules["__main__"]  # the script that is running must not start again
-    name = _FILE_MODULE + hashlib.sha256(os.fsencode(file)).hexdigest()[:12]
-    spec = importlib.util.spec_from_file_location(name, file)
-    if spec is None or spec.loader is None:
-        raise ImportError(f"{file} is not a Python file")
-    if str(file.parent) not in sys.path:
-        sys.path.append(str(file.parent))  # so that it can import the files beside it, as a script can
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
 
 
 def _describe_failure(error: BaseException, home: str) -> str:

@@ -85,7 +85,7 @@ _RECORDS = (
         "a2c",
         algorithms.A2CSettings,
         learner="tfrl.learners.a2c:A2C",
-        round="tfrl.training.rounds.choice:segments_or_episodes",
+        round="tfrl.training.rounds.episodic:segments_or_episodes",
         num_envs=16,
         aliases={"alpha": "rms_decay", "epsilon": "rms_epsilon", "rms_prop_eps": "rms_epsilon", "eps": "rms_epsilon"},
         class_name="A2C",

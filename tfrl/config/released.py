@@ -24,7 +24,7 @@ BEFORE_THEY_EXISTED: dict[str, Any] = {
 }
 """For each setting that a released run may lack, the value that describes that run, where the default does not."""
 
-_NOT_INHERITED = ("threads", "eager", "env_workers", "precision", "logdir", "allow_pickle", "track")
+_NOT_INHERITED = ("threads", "eager", "env_workers", "precision", "logdir", "accept_changes", "allow_pickle", "track")
 
 OPERATIONAL = frozenset({*_NOT_INHERITED, "verbose", "stall_timeout", "save_minutes", "save_replay", "log_info"})
 """How the job is operated, as opposed to what it computes. A resumed run may change these."""

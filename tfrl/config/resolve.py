@@ -46,21 +46,22 @@ class Config:
         return cast(AnySection, self.sections[section])
 
     def values(self) -> dict[str, Any]:
-        """Every setting that applies, except `logdir`, as plain values. They repeat the run."""
+        """Every setting that applies, except `logdir` and `accept_changes`, as plain values. They repeat the run."""
         values = {
             name: getattr(settings, name)
             for section, settings in self.sections.items()
             for name in section.applicable(self.tags)
         }
         values |= self.unread
-        del values["logdir"]
+        del values["logdir"], values["accept_changes"]
         for first, second in ALTERNATIVES:
             if values.get(second) is not None:
                 values.pop(first, None)
         return {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}
 
     def replace(self, **changes: Any) -> Self:
-        values = self.values() | {"logdir": self[RunSettings].logdir} | changes
+        run = self[RunSettings]
+        values = self.values() | {"logdir": run.logdir, "accept_changes": run.accept_changes} | changes
         return self.build(values, self.tags, self.env_tags)
 
     @classmethod

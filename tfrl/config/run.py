@@ -19,6 +19,7 @@ class RunSettings(Section):
         when={"ppo dmc pixels": 512_000, "trpo dmc pixels": 768_000, "dmc pixels": 204_800},
     )
     logdir: str = setting("", "the run directory; an existing one is resumed (default: a new folder under runs/)")
+    accept_changes: bool = setting(False, "resume although code, models or data have changed; the run records it")
     exp_name: str = setting("", "a name for the run, which starts the default folder's name")
     comments: str = setting("", "free text, kept in config.yaml")
     save_freq: int = setting(100_000, "steps between checkpoints; 0 for none by steps", minimum=0)

@@ -89,6 +89,7 @@ class Episode:
     length: int
     time: float  # seconds of training when it ended
     metrics: Metrics = field(default_factory=dict)
+    backgrounds: str = ""  # what an evaluation showed behind the task, where tfrl draws it
 
 
 @dataclass(frozen=True)

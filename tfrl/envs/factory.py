@@ -15,7 +15,7 @@ from tfrl.envs.batch import EnvBatch, EpisodeSeeds
 from tfrl.envs.dmc.ids import is_simulated
 from tfrl.envs.gym.batch import GymBatch
 from tfrl.envs.gym.ids import adopt_spec, portable_spec
-from tfrl.envs.gym.making import Source, announce_copies, from_id, from_source, is_factory
+from tfrl.envs.gym.making import Source, copies_of, from_id, from_source, is_factory
 from tfrl.envs.gym.mujoco_ids import is_filmed
 from tfrl.envs.gym.vector import VectorBatch
 from tfrl.envs.layouts import ArrangedBatch, arranged_space
@@ -65,14 +65,12 @@ def _make_batch(
         return VectorBatch(settings, source, seeds)
     is_instance = source is not None and not is_factory(source)
     has_workers = settings.env_workers and not (is_instance and evaluation)
-    if is_instance and (len(indices) > 1 or has_workers):
-        announce_copies(source)
     if has_workers:
         spec = None if source is not None or is_simulated(settings.env) else portable_spec(settings.env)
         options = {
             "seed": seed,
             "evaluation": evaluation,
-            "source": source,
+            "source": copies_of(source),
             "pictures": pictures,
             "staggered": staggered,
         }

@@ -3,7 +3,6 @@
 import contextlib
 import io
 import os
-import shutil
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -14,6 +13,7 @@ import numpy as np
 from PIL import Image
 
 from tfrl.core.errors import InputError, RunError
+from tfrl.core.writing import destination
 from tfrl.envs.frames import to_color
 
 Frames = Sequence[np.ndarray] | np.ndarray
@@ -41,26 +41,21 @@ def write_animation(path: str | os.PathLike, frames: Frames, fps: float) -> None
         raise InputError(f"cannot write {path}: the name must end in one of {', '.join(ANIMATION_SUFFIXES)}")
     if suffix == ".gif":
         content = encode_gif(frames, fps)
-        with destination(path) as target:
-            target.write_bytes(content)
+        with destination(path) as file:
+            file.write(content)
         return
     # FFmpeg gives characters in a name special meanings and reports no write errors, so Python does the last step.
     with tempfile.TemporaryDirectory() as folder:
         draft = Path(folder, "video" + suffix)
         _encode_video(draft, _checked(frames, fps), fps)
-        with destination(path) as target:
-            shutil.copyfile(draft, target)
+        with destination(path) as file:
+            file.write(draft.read_bytes())
 
 
-@contextlib.contextmanager
-def destination(path: str | os.PathLike) -> Iterator[Path]:
-    """Prepares a file's folder and explains a failure to write there."""
-    target = Path(path).expanduser()
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        yield target
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror or error}") from None
+def write_picture(path: str | os.PathLike, picture: np.ndarray) -> None:
+    """In the format that the name's ending says."""
+    with destination(path) as file:
+        Image.fromarray(picture).save(file, Image.registered_extensions()[Path(path).suffix.lower()])
 
 
 @contextlib.contextmanager

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image
 
 from tfrl.config.environment import EnvSettings
 from tfrl.core.errors import InputError
@@ -15,7 +14,7 @@ from tfrl.envs.dmc.ids import is_simulated
 from tfrl.envs.factory import make_batch
 from tfrl.envs.frames import to_color
 from tfrl.envs.gym.mujoco_ids import is_filmed
-from tfrl.envs.media import ANIMATION_SUFFIXES, destination, write_animation
+from tfrl.envs.media import ANIMATION_SUFFIXES, write_animation, write_picture
 
 _COLUMNS = 6  # environments in a row
 _SMALLEST_TILE = 160  # pixels; smaller frames are enlarged by a whole factor
@@ -62,8 +61,7 @@ def write_preview(
             sheets.append(_sheet(observations, settings.frame_stack))
 
     if suffix == ".png":
-        with destination(path) as target:
-            Image.fromarray(sheets[-1]).save(target, "PNG")
+        write_picture(path, sheets[-1])
     else:
         write_animation(path, sheets, _FPS)
     return [f"{label}: {batch.description}" for label, batch in rows.items()]

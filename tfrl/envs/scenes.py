@@ -44,6 +44,10 @@ DECIDED_BY_SCENES = (*_STOCK, "total_frames")
 """The settings whose values in a run make no difference to a scene."""
 
 
+def is_drawn_by_tfrl(settings: EnvSettings) -> bool:
+    return settings.obs == "pixels" and (is_simulated(settings.env) or is_filmed(settings))
+
+
 def scene_settings(settings: EnvSettings, name: str) -> EnvSettings:
     """A run's settings with its own distractors replaced by a scene's. The observations keep their shape.
 
@@ -52,7 +56,7 @@ def scene_settings(settings: EnvSettings, name: str) -> EnvSettings:
     """
     if name not in SCENES:
         raise InputError(f"there is no scene {name!r}; choose from {', '.join(SCENES)}{suggest(name, SCENES)}")
-    if settings.obs != "pixels" or not (is_simulated(settings.env) or is_filmed(settings)):
+    if not is_drawn_by_tfrl(settings):
         raise InputError(
             f"scenes need the pixels of a MuJoCo task that tfrl draws, which this run of {settings.env} lacks"
         )

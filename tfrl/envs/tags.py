@@ -11,7 +11,7 @@ from tfrl.core.errors import InputError
 from tfrl.envs.dmc.ids import is_simulated, split_id
 from tfrl.envs.gym.ids import find_spec, is_atari, make_registered
 from tfrl.envs.gym.legacy import modernize
-from tfrl.envs.gym.making import Source, is_factory
+from tfrl.envs.gym.making import Source, is_factory, made_by
 from tfrl.envs.gym.mujoco_ids import is_plain_mujoco
 from tfrl.envs.layouts import is_screen
 
@@ -56,7 +56,7 @@ def inspect_source(source: Any) -> tuple[gymnasium.Space, Mapping[str, Any]]:
     if not is_factory(source):
         env = modernize(source)
         return env.observation_space, env.metadata
-    with contextlib.closing(modernize(source())) as env:
+    with contextlib.closing(modernize(made_by(source))) as env:
         return env.observation_space, env.metadata
 
 

@@ -24,8 +24,10 @@ from tfrl.core.endings import heartbeat
 from tfrl.core.randomness import stream
 from tfrl.core.spaces import require_same_spaces
 from tfrl.envs import EnvBatch, env_tags, make_batch
+from tfrl.envs.backgrounds.held_out import describe_backgrounds
 from tfrl.envs.gym.making import is_factory
 from tfrl.envs.gym.prepared import settings_if_prepared
+from tfrl.envs.scenes import is_drawn_by_tfrl
 from tfrl.model.model import Model
 from tfrl.world import SoloWorld, World, share
 
@@ -46,7 +48,9 @@ class Evaluator:
         cls, model: Model, layers: Sequence[SettingsSource], seed: int, source: Any = None, deterministic: bool = True
     ) -> Self:
         settings = _settings_if_prepared(model, source) or resolve_env(layers, env_tags(merge(layers), source))
-        return cls(model, settings, seed, source, deterministic)
+        evaluator = cls(model, settings, seed, source, deterministic)
+        _ = evaluator.backgrounds  # which refuses clips that are not held out
+        return evaluator
 
     def evaluate(self, episodes: int, world: World | None = None) -> list[Episode]:
         """With a `world`, its ranks share the episodes, and each gets all the results."""
@@ -62,7 +66,7 @@ class Evaluator:
                     returns += np.where(is_playing, step.reward, 0.0)
                     lengths += is_playing
             rows = list(zip(returns.tolist(), lengths.tolist(), metrics, strict=True))[: len(indices)]
-            mine += [Episode(total, length, 0.0, reported) for total, length, reported in rows]
+            mine += [Episode(total, length, 0.0, reported, self.backgrounds) for total, length, reported in rows]
         return [episode for its in world.gather(mine) for episode in its]
 
     def record(self, episodes: int) -> list[Trajectory]:
@@ -85,6 +89,12 @@ class Evaluator:
                     break
                 pictures.append(envs.picture(0, size))
         return pictures
+
+    @functools.cached_property
+    def backgrounds(self) -> str:
+        """Words that can follow "a score on", or none for an env that tfrl does not draw."""
+        is_drawn = self.source is None and is_drawn_by_tfrl(self.settings)
+        return describe_backgrounds(self.settings, self.model.seen_clips) if is_drawn else ""
 
     @functools.cached_property
     def _played_settings(self) -> EnvSettings:

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import re
 import shutil
 import tempfile
 import uuid
@@ -12,11 +13,12 @@ import numpy as np
 
 from tfrl.config.exports import export_format
 from tfrl.config.policy import PolicySettings
-from tfrl.core.errors import InputError
+from tfrl.core.errors import InputError, RunError
+from tfrl.core.writing import PARTIAL_SUFFIX, explained, replacing
 from tfrl.envs.media import quiet_codecs
 from tfrl.inference.networks import OpenNetworks
 from tfrl.model.model import Model
-from tfrl.rundir.writing import PARTIAL_SUFFIX, explained, replacing
+from tfrl.nets.actions import single_precision
 from tfrl.runtime.backend import tf
 
 ONNX_OPSET = 17
@@ -36,6 +38,16 @@ def export_policy(model: Model, path: Path, format: str | None = None) -> None:
         file.write(content)
 
 
+def _named_inputs(networks: OpenNetworks) -> list[Any]:
+    """Any character of a key that a graph's name cannot hold becomes an underscore."""
+    specs = tf.nest.flatten(signature := networks.signature())
+    names = [re.sub(r"[^A-Za-z0-9_./-]", "_", spec.name) for spec in specs]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise InputError(f"two parts of the observation would both be the input {repeated[0]}; rename one of the keys")
+    named = [tf.TensorSpec(spec.shape, spec.dtype, name) for spec, name in zip(specs, names, strict=True)]
+    return list(tf.nest.pack_sequence_as(signature, named))
+
+
 def _serving_function(model: Model, carry_name: str = "carry") -> Any:
     networks = OpenNetworks(model)
 
@@ -43,13 +55,13 @@ def _serving_function(model: Model, carry_name: str = "carry") -> Any:
         outputs = networks.act(observation, *carry)
         return {"action": outputs[0], carry_name: outputs[1]} if carry else {"action": outputs}
 
-    return tf.function(act, input_signature=networks.signature(), autograph=False)
+    return tf.function(act, input_signature=_named_inputs(networks), autograph=False)
 
 
 def _write_saved_model(model: Model, path: Path, carry_name: str = "carry") -> None:
     networks, module = OpenNetworks(model), tf.Module()
     module.__call__ = tf.function(
-        lambda *inputs: networks.act(*inputs), input_signature=networks.signature(), autograph=False
+        lambda *inputs: networks.act(*inputs), input_signature=_named_inputs(networks), autograph=False
     )
     module.weights = list(module.__call__.get_concrete_function().variables)
     module.first_carry = tf.Variable(model.policy.first_carry(1), trainable=False)
@@ -60,6 +72,8 @@ def _write_saved_model(model: Model, path: Path, carry_name: str = "carry") -> N
             partial.mkdir(parents=True)
             tf.saved_model.save(module, str(partial), signatures=_serving_function(model, carry_name))
             partial.replace(path)
+    except tf.errors.OpError as error:  # which is how TensorFlow reports a full disk
+        raise RunError(f"cannot write {path}: {error.message.rpartition(';')[2].strip()}") from None
     finally:
         shutil.rmtree(partial, ignore_errors=True)
 
@@ -88,7 +102,8 @@ def _erfc_by_erf(graph: Any, node: Any, *_: Any) -> None:
 
 def _as_tflite(model: Model) -> bytes:
     with tempfile.TemporaryDirectory() as folder, quiet_codecs(), contextlib.redirect_stdout(io.StringIO()):
-        _write_saved_model(model, Path(folder, "policy"), "next_carry")
+        with single_precision():  # LiteRT has no arithmetic in float64
+            _write_saved_model(model, Path(folder, "policy"), "next_carry")
         converter = tf.lite.TFLiteConverter.from_saved_model(str(Path(folder, "policy")))
         try:
             return bytes(converter.convert())

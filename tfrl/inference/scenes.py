@@ -17,6 +17,12 @@ def in_scenes(evaluator: Evaluator, names: Sequence[str]) -> dict[str, Evaluator
     }
 
 
+def evaluated_backgrounds(evaluator: Evaluator) -> dict[str, str]:
+    """What the scores of a run's periodic evaluation are from, by the start of their columns."""
+    scenes = {f"eval/{name}": each for name, each in in_scenes(evaluator, evaluator.settings.eval_scenes).items()}
+    return {columns: each.backgrounds for columns, each in {"eval": evaluator, **scenes}.items() if each.backgrounds}
+
+
 def scene_metrics(evaluator: Evaluator, episodes: int, world: World) -> Metrics:
     """`eval/<scene>/episode_return` and its like, for each of the settings' `eval_scenes`."""
     return {

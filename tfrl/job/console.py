@@ -53,13 +53,15 @@ class ProgressBar:
         self._redraws = self._verbose == 1 and log_interval is None and _is_watched(job.world)
         self._iterations = 0
         self._printed_at = -math.inf
-        self._rate = math.nan
+        self._seconds_a_step = math.nan
         self._bar = tqdm(disable=not self._redraws, file=sys.stdout, bar_format="{desc}")
 
     def update(self, row: Metrics, is_last: bool) -> None:
         self._iterations += 1
-        rate = row["steps_per_second"]  # the first iteration also compiles, so it is soon forgotten
-        self._rate = rate if self._iterations <= 2 else 0.9 * self._rate + 0.1 * rate
+        # A mean of rates would be that of the fastest iterations, such as those before a replay starts to learn.
+        seconds = 1 / row["steps_per_second"]
+        starts_anew = self._iterations <= 2 or seconds > 3 * self._seconds_a_step  # the first also compiles
+        self._seconds_a_step = seconds if starts_anew else 0.9 * self._seconds_a_step + 0.1 * seconds
         if self._redraws:
             self._bar.set_description_str(self._line(row, ascii_only=False))
         elif self._verbose and (is_last or self._is_line_due()):
@@ -81,7 +83,7 @@ class ProgressBar:
             n=steps,
             total=max(self._total, steps),
             elapsed=row["wall_time"],
-            rate=self._rate,
+            rate=1 / self._seconds_a_step,
             ascii=" #" if ascii_only else False,
             unit=" steps",
             unit_scale=True,

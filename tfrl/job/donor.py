@@ -7,6 +7,7 @@ from tfrl.config.run import RunSettings
 from tfrl.config.transfer import TransferSettings
 from tfrl.core.data import State
 from tfrl.core.errors import InputError
+from tfrl.envs.backgrounds.held_out import clips_seen_by
 from tfrl.rundir.checkpoints import Checkpoints, read_agent
 from tfrl.world import World
 
@@ -29,4 +30,4 @@ def _read(config: Config) -> State | None:
         agent = read_agent(Path(config[TransferSettings].init_from))
     except InputError as error:
         raise InputError(f"init_from: {error}") from None
-    return {name: agent[name] for name in _ENTRIES}
+    return {name: agent[name] for name in _ENTRIES} | {"seen_clips": clips_seen_by(agent)}

@@ -12,7 +12,7 @@ from tfrl.config.algorithms import GAILSettings
 from tfrl.config.catalog import SettingsSource
 from tfrl.config.consent import load_plugin
 from tfrl.config.environment import CUSTOM, EnvSettings
-from tfrl.config.plugins import anchored, is_reference, short_form
+from tfrl.config.plugins import anchored, is_reference, without_home
 from tfrl.config.policy import PolicySettings
 from tfrl.config.released import chosen_names, own_defaults, presets_of, with_own_presets
 from tfrl.config.resolve import Config, merge, resolve
@@ -26,11 +26,12 @@ from tfrl.envs.concat import ConcatBatch, EmptyBatch
 from tfrl.envs.dmc.ids import named_if_task
 from tfrl.envs.gym.atari import require_saveable_emulator
 from tfrl.envs.gym.goals import GoalReward, goal_reward
-from tfrl.envs.gym.making import announce_copies, copies_of, is_factory
+from tfrl.envs.gym.making import copies_of, is_factory
 from tfrl.envs.gym.prepared import settings_if_prepared
 from tfrl.envs.scenes import try_scenes
 from tfrl.job.layout import Layout, default_batch, make_layout
 from tfrl.job.memory_estimate import guess_observation_bytes, memory_per_rank, observation_bytes, require_memory
+from tfrl.job.provenance import Sources, read_code, read_data
 from tfrl.job.validation import validate_batches, validate_spaces, warn_of_flattened_images, warn_of_idle_convolutions
 from tfrl.rewards.demonstrations import ExpertDataset, read_demonstrations
 from tfrl.rundir.checkpoints import Checkpoints
@@ -47,11 +48,16 @@ class Job:
     env_indices: range  # the global indices of `envs`
     layout: Layout
     eval_source: Any  # the factory or instance that evaluation uses, if the env has no id
-    backgrounds: State  # the files that training and evaluation show
+    sources: Sources  # the content of its code, model and data
     expert: Demonstrations | None
     goal_reward: GoalReward | None  # for hindsight replay
     chosen: frozenset[str]  # the settings that the run's first command did not leave to their defaults
     presets: State | None  # what that command's presets chose, if it is known
+
+    @property
+    def backgrounds(self) -> dict[str, list[str]]:
+        """The files that training and evaluation show."""
+        return {use: list(self.sources[use]) for use in ("training", "evaluation")}
 
 
 @dataclass(frozen=True)
@@ -83,8 +89,14 @@ def _plan(layers: Sequence[SettingsSource], tags: set[str], world: World) -> Pla
     return Plan(layers, config, make_layout(config, world.size))
 
 
-def prepare(layers: Sequence[SettingsSource], world: World, source: Any = None, eval_source: Any = None) -> Job:
-    """`source` is a factory or an instance, to be used instead of the `env` setting."""
+def prepare(
+    layers: Sequence[SettingsSource],
+    world: World,
+    source: Any = None,
+    eval_source: Any = None,
+    is_recorded: bool = True,
+) -> Job:
+    """`source` is a factory or an instance in place of the `env` setting. Only a recorded job describes it."""
     started = world.broadcast(_started_run(layers) if world.rank == 0 else None)
     chosen = frozenset(started.get("chosen", ())) if started else chosen_names(layers)
     presets = started.get("presets") if started else presets_of(layers)
@@ -95,6 +107,7 @@ def prepare(layers: Sequence[SettingsSource], world: World, source: Any = None, 
         require_saveable_emulator()
     require_memory(memory_per_rank(draft, layout, guess_observation_bytes(draft[EnvSettings])), world)
     indices = layout.envs_of(world.rank)
+    sources = read_code(draft.values(), source if is_recorded else None) if world.rank == 0 else {}
     with contextlib.ExitStack() as on_failure:
         envs = _make_envs(draft, indices, source)
         on_failure.callback(envs.close)
@@ -108,8 +121,11 @@ def prepare(layers: Sequence[SettingsSource], world: World, source: Any = None, 
         backgrounds = {"training": envs.files, "evaluation": _try_evaluation(config, envs, eval_source)}
         expert = _read_expert(config, envs)
         rewards = goal_reward(config[EnvSettings], source) if "her" in config.tags else None
+        if world.rank == 0:
+            sources |= read_data(backgrounds, config.values().get("expert_dataset", ""), expert)
+        sources = world.broadcast(sources)
         on_failure.pop_all()
-    return Job(config, world, envs, indices, layout, eval_source, backgrounds, expert, rewards, chosen, presets)
+    return Job(config, world, envs, indices, layout, eval_source, sources, expert, rewards, chosen, presets)
 
 
 def env_layers(layers: Sequence[SettingsSource], env: Any) -> tuple[list[SettingsSource], Any]:
@@ -142,7 +158,7 @@ def _started_run(layers: Sequence[SettingsSource]) -> State | None:
 def _resumed(started: State, layers: Sequence[SettingsSource], world: World) -> Sequence[SettingsSource]:
     """A resumed run keeps the defaults and the presets that it started with, even if they have moved since."""
     saved, given = started["settings"], merge(layers)
-    if any(short_form(given.get(name, saved[name])) != short_form(saved[name]) for name in _KIND):
+    if any(without_home(given.get(name, saved[name])) != without_home(saved[name]) for name in _KIND):
         return layers
     values = own_defaults(started)
     if (values.get("num_envs") or 0) < world.size:
@@ -179,10 +195,8 @@ def _fewest_envs(source: Any) -> range:
 
 def _evaluation_source(config: Config, source: Any) -> Any:
     """Where no `eval_env` is given. The wrappers of training's instance are to see training's episodes alone."""
-    if config[RunSettings].eval_freq and "instance" in config.tags:
-        if isinstance(source, gymnasium.vector.VectorEnv):
-            raise InputError("evaluation cannot share training's VectorEnv; pass another as eval_env")
-        announce_copies(source)
+    if config[RunSettings].eval_freq and isinstance(source, gymnasium.vector.VectorEnv):
+        raise InputError("evaluation cannot share training's VectorEnv; pass another as eval_env")
     return copies_of(source)
 
 

@@ -32,6 +32,10 @@ class Progress:
         self.recent_returns = [*self.recent_returns, *(each.total_reward for each in episodes)][-RECENT_EPISODES:]
         self.recent_lengths = [*self.recent_lengths, *(each.length for each in episodes)][-RECENT_EPISODES:]
 
+    def forget_episodes(self) -> None:
+        """For a new run directory, whose records are of its own episodes."""
+        self.episodes, self.best_return, self.recent_returns, self.recent_lengths = 0, None, [], []
+
     def improves_on_best(self, score: float) -> bool:
         """Notes a score, and says whether it is the best so far."""
         if math.isnan(score) or (self.best_return is not None and score <= self.best_return):

@@ -1,23 +1,35 @@
 """Opening a run directory, and deciding whether this job may carry on from its checkpoint."""
 
 import contextlib
+import dataclasses
 import logging
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from tfrl.config import files
 from tfrl.config.catalog import SETTINGS, SPELLINGS, SettingsSource, canonical
-from tfrl.config.plugins import KINDS, changed_items, references_in, short_form
+from tfrl.config.plugins import KINDS, changed_items, references_in, without_home
 from tfrl.config.released import OPERATIONAL, saved_layer
 from tfrl.config.resolve import Config, resolve
+from tfrl.config.run import RunSettings
+from tfrl.core.attributes import forget_unsaved
 from tfrl.core.data import State
 from tfrl.core.errors import InputError
-from tfrl.job.input_files import FILE_SETTINGS, compare_files, read_contents
+from tfrl.core.writing import replace_text
 from tfrl.job.job import Job
 from tfrl.job.layout import default_num_envs
+from tfrl.job.provenance import FILE_SETTINGS, Sources, differences, saved_sources
 from tfrl.rundir.directory import RunDir
-from tfrl.rundir.writing import replace_text
+
+
+@dataclass(frozen=True)
+class History:
+    """How a run differs from one that was started afresh and left alone."""
+
+    origin: str = ""  # the digest of the loaded agent that it started from
+    extended_at: list[int] = field(default_factory=list)  # the steps at which its budget changed
+    accepted_changes: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -26,45 +38,97 @@ class Run:
 
     path: Path
     directory: RunDir | None  # only rank 0 touches the files
-    checkpoint: State | None  # its "envs" and "replay" are this rank's own
-    contents: State  # on rank 0, digests of the files that the job reads
+    checkpoint: State | None  # its "envs", "replay" and "attributes" are this rank's own
+    history: History
 
 
 @contextlib.contextmanager
-def open_run(path: Path, job: Job, *, may_shorten: bool = False) -> Iterator[Run]:
+def open_run(path: Path, job: Job, *, may_shorten: bool = False, origin: str = "") -> Iterator[Run]:
     """Locks the directory and reads its newest whole checkpoint. Nothing in it is changed yet."""
     world = job.world
     with contextlib.ExitStack() as stack:
-        directory, checkpoint, parts, contents = None, None, [], {}
+        directory, checkpoint, parts, history = None, None, [], History(origin)
         if world.rank == 0:
             directory = stack.enter_context(contextlib.closing(RunDir(path)))
-            checkpoint, contents = directory.checkpoints.latest(), read_contents(job)
+            checkpoint = directory.checkpoints.latest()
         if checkpoint:
-            refuse_changes(path, checkpoint, job.config, world.size, may_shorten)
-            for doubt in compare_files(path, checkpoint, job, contents):
-                logging.getLogger("tfrl").warning(doubt)
-            if checkpoint["ranks"] != world.size:
-                warn_inexact(f"the run had {checkpoint['ranks']} ranks and now has {world.size}")
+            refuse_changed_settings(path, checkpoint, job.config, world.size, may_shorten)
+            history = _carried_on(path, checkpoint, job)
             parts = _share_out(checkpoint, job)
-        checkpoint = world.broadcast(checkpoint)
+        checkpoint, history = world.broadcast((checkpoint, history))
         if checkpoint:
             own = parts.pop(0) if parts else {}  # which may be large, so it does not pass through MPI
             checkpoint |= world.scatter([{}, *parts]) or own
             del own, parts
-        yield Run(path, directory, checkpoint, contents)
+        yield Run(path, directory, checkpoint, history)
+
+
+def _carried_on(path: Path, checkpoint: State, job: Job) -> History:
+    """The run's history with this job's part in it. What an accepted change has spoiled leaves the checkpoint."""
+    history, settings = History(**checkpoint.get("history", {})), job.config[RunSettings]
+    step, then = checkpoint["progress"]["timesteps"], saved_sources(checkpoint)
+    changes = differences(then, job.sources)
+    if settings.accept_changes:
+        if "task" in changes:
+            checkpoint["envs"] = []
+        if names := forget_unsaved([checkpoint["envs"], checkpoint.get("rank_attributes")]):
+            changes["attributes"] = f"attributes that were not saved ({', '.join(sorted(set(names)))})"
+    else:
+        refuse_changed_sources(path, checkpoint, job.sources)
+    if step >= settings.num_timesteps:
+        return history
+    if checkpoint["ranks"] != job.world.size:
+        warn_inexact(f"the run had {checkpoint['ranks']} ranks and now has {job.world.size}")
+    if not changes:
+        _warn_of_doubts(checkpoint, then, job)
+    is_extended = step > 0 and settings.num_timesteps != checkpoint["settings"]["num_timesteps"]
+    accepted = [f"at step {step:,}: {change}" for change in changes.values()]
+    for change in accepted:
+        logging.getLogger("tfrl").warning(f"the run goes on, and records a change {change}")
+    return dataclasses.replace(
+        history,
+        extended_at=history.extended_at + [step] * is_extended,
+        accepted_changes=history.accepted_changes + accepted,
+    )
+
+
+def refuse_changed_sources(path: Path, checkpoint: State, sources: Sources) -> None:
+    if changes := differences(saved_sources(checkpoint), sources):
+        raise InputError(
+            f"{path} holds a run that was made with other content in {' and '.join(changes.values())}. "
+            "Restore that, wherever it now lies; or choose another logdir; or give --accept_changes to go on"
+        )
+
+
+def _warn_of_doubts(checkpoint: State, then: Sources, job: Job) -> None:
+    """Of what a checkpoint of format 1 cannot tell, and of clips that are played in another order."""
+    warn, settings = logging.getLogger("tfrl").warning, job.config.values()
+    for kind in KINDS if "code" not in then else ():
+        if references_in({kind: settings.get(kind)}) and checkpoint["settings"][kind] != settings[kind]:
+            warn(f"{kind} was {checkpoint['settings'][kind]} and is now {settings[kind]}, taken to be the same code")
+    for use in then.keys() & {"training", "evaluation", "expert"}:
+        if not all(then[use].values()):
+            if list(then[use]) != list(job.sources[use]):
+                warn(f"the checkpoint knows the {use} files only by name, so their content was not checked")
+        elif list(then[use].values()) != list(job.sources[use].values()):
+            warn_inexact("the patterns now match the background files in another order")
 
 
 def _share_out(checkpoint: State, job: Job) -> list[State]:
-    """Takes the entries of single environments out of a checkpoint, and returns each rank's."""
+    """Takes the entries of single environments and ranks out of a checkpoint, and returns each rank's."""
     saved = {name: dict(enumerate(checkpoint.pop(name, []))) for name in ("envs", "replay")}
     owners = {"envs": job.layout.envs_of, "replay": job.layout.replays_of}
+    attributes = checkpoint.pop("rank_attributes", [{}])
     return [
         {name: [saved[name].get(env) for env in envs_of(rank)] for name, envs_of in owners.items()}
+        | {"attributes": attributes[rank % len(attributes)]}
         for rank in range(job.world.size)
     ]
 
 
-def refuse_changes(path: Path, checkpoint: State, config: Config, ranks: int, may_shorten: bool = False) -> None:
+def refuse_changed_settings(
+    path: Path, checkpoint: State, config: Config, ranks: int, may_shorten: bool = False
+) -> None:
     saved, now, free = saved_layer(checkpoint), config.values(), set(OPERATIONAL)
     plugins = _same_plugins(path, checkpoint, now)
     # Resolving again gives settings that are newer than the checkpoint their defaults.
@@ -80,16 +144,11 @@ def refuse_changes(path: Path, checkpoint: State, config: Config, ranks: int, ma
 
 
 def _same_plugins(path: Path, checkpoint: State, now: State) -> State:
-    """The command's references, if as text they are the checkpoint's. Their files may have moved."""
+    """The command's references, if they name the checkpoint's objects. Their code goes by its content."""
     then = checkpoint["settings"]
     kinds = [kind for kind in KINDS if references_in({kind: then.get(kind)}) or references_in({kind: now.get(kind)})]
-    short = [{kind: changed_items(values.get(kind), short_form) for kind in kinds} for values in (then, now)]
+    short = [{kind: changed_items(values.get(kind), without_home) for kind in kinds} for values in (then, now)]
     _refuse(path, checkpoint, then, now, [kind for kind in kinds if short[0][kind] != short[1][kind]])
-    for kind in kinds:
-        if then[kind] != now[kind]:
-            logging.getLogger("tfrl").warning(
-                f"{kind} was {then[kind]} and is now {now[kind]}, taken to be the same code"
-            )
     return {kind: now[kind] for kind in kinds}
 
 

@@ -26,4 +26,5 @@ def load_model(
         torso=torso,
     )
     model.restore(snapshot)
+    model.load_attributes(snapshot.get("attributes", {}))
     return model

@@ -14,10 +14,12 @@ from tfrl.config.policy import PolicySettings
 from tfrl.config.resolve import Config
 from tfrl.config.run import RewardSettings, RunSettings
 from tfrl.config.transfer import TransferSettings
+from tfrl.core.attributes import Attributes, is_users
 from tfrl.core.data import Demonstrations, State, Stateful
 from tfrl.core.errors import InputError, RunError
 from tfrl.core.ranges import scaled
 from tfrl.core.spaces import space_state
+from tfrl.envs.backgrounds.held_out import clips_seen_by
 from tfrl.foreground.network import Foreground
 from tfrl.job.progress import Progress
 from tfrl.model.algorithms import learner_name, make_learner, make_policy
@@ -56,9 +58,10 @@ class Model:
         self.config, self.world, self.torso = config, world, torso
         self.observation_space, self.action_space = observation_space, action_space
         self.progress, self.visits = Progress(), Visits()
+        self.seen_clips: set[str] = set()  # digests of the background files that it has trained on
         run, sizes, rewards = config[RunSettings], config[PolicySettings], config[RewardSettings]
         threads = run.threads or thread_share(world.places, world.rank)
-        self.devices = claim_devices(threads, local_rank(world.places, world.rank))
+        self.devices = claim_devices(threads, local_rank(world.places, world.rank), run.seed)
         # A script has loaded NumPy with a thread for every core, and those would spin on the other ranks'.
         if world.size > 1:
             threadpool_limits(1, "blas")
@@ -108,6 +111,13 @@ class Model:
         self.mixer = RewardMixer(
             self.reward_models, weights, rewards, world, self.maker, own_discounts, is_replayed, centered
         )
+        losses = self.policy.auxiliary.losses if self.policy.auxiliary else ()
+        parts = {
+            self.learner_name: self.learner,
+            **self.reward_models,
+            **{f"loss {each.name}": each for each in losses},
+        }
+        self.plugins = {name: Attributes(part) for name, part in parts.items() if is_users(part)}
 
     @property
     def bonus(self) -> Bonus:
@@ -144,6 +154,14 @@ class Model:
             except (KeyError, ValueError):
                 raise InputError(f"the saved {name} does not fit these settings, which change its networks") from None
 
+    def attributes(self) -> State:
+        """What the user's own parts have changed on this rank, besides their `state`."""
+        return {name: attributes.state() for name, attributes in self.plugins.items()}
+
+    def load_attributes(self, state: State) -> None:
+        for name in state.keys() & self.plugins.keys():
+            self.plugins[name].load_state(state[name])
+
     def snapshot(self) -> State:
         """A saved agent. Refuses non-finite values, so that they never replace a good file."""
         state = self.state()
@@ -158,20 +176,28 @@ class Model:
             "torso": self.torso.state() if self.torso else None,
             "progress": self.progress.state(),
             "visits": self.visits.state(),
+            "seen_clips": sorted(self.seen_clips),
+            "attributes": {name: {"saved": each["saved"]} for name, each in self.attributes().items()},
             "model": state,
         }
 
     def restore(self, snapshot: State) -> None:
+        """All but the attributes, which differ between ranks."""
         self.load_state(snapshot["model"])
+        self.seen_clips = clips_seen_by(snapshot)
         self.progress = Progress(**snapshot["progress"])
         self.visits = Visits.from_state(snapshot["visits"]) if "visits" in snapshot else Visits()
 
     def digest(self) -> str:
         """The SHA-256 of every weight, optimiser slot and normaliser on this rank."""
-        digest = hashlib.sha256()
-        for leaf in _leaves(self.state()):
-            digest.update(np.asarray(leaf).tobytes())
-        return digest.hexdigest()
+        return digest_of(self.state())
+
+
+def digest_of(state: State) -> str:
+    digest = hashlib.sha256()
+    for leaf in _leaves(state):
+        digest.update(np.asarray(leaf).tobytes())
+    return digest.hexdigest()
 
 
 def _leaves(tree: Any) -> Iterator[Any]:

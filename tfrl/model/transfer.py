@@ -46,9 +46,14 @@ def transfer(donor: State, model: Model) -> str:
     if any(statistics):
         taken.append("the observations' statistics")
     state["reader"]["inputs"] = [saved or own for saved, own in zip(statistics, state["reader"]["inputs"], strict=True)]
+    origins = donor["model"]["reader"].get("origins", {})
+    state["reader"]["origins"] = {
+        str(at): origins[str(at)] for at, each in enumerate(statistics) if each and str(at) in origins
+    }
     targets = state[model.learner_name].get("targets", {})
     targets |= {role: state["policy"][role] for role in targets}
     model.load_state(state)
+    model.seen_clips |= donor["seen_clips"]
     _warn_of_other_activation(donor, model)
     frozen = "; the encoder is frozen" if settings.freeze_encoder else ""
     return f"from {settings.init_from}: {', '.join(taken)}; new: {', '.join(new) or 'nothing'}{frozen}"

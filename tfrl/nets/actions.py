@@ -1,11 +1,35 @@
 """Actions in graphs: bringing them into their space, and scoring a guess at the one that was taken."""
 
+import contextlib
+import contextvars
+from collections.abc import Iterator
+
 import numpy as np
 from gymnasium import spaces
 
+from tfrl.core.ranges import ScaledBox
 from tfrl.core.spaces import category_sizes
 from tfrl.nets.inputs import as_vectors
 from tfrl.runtime.backend import tf
+
+_single_precision = contextvars.ContextVar("single precision", default=False)
+
+
+@contextlib.contextmanager
+def single_precision() -> Iterator[None]:
+    """Graphs that are traced within the block work out their actions in float32, wherever that can tell them apart."""
+    token = _single_precision.set(True)
+    try:
+        yield
+    finally:
+        _single_precision.reset(token)
+
+
+def unscaled(scale: ScaledBox, actions: tf.Tensor) -> tf.Tensor:
+    """[B, D] in the units that networks see, as the environment's."""
+    is_fine = (scale.unit >= 1e-3 * np.abs(scale.centre)).all()
+    kind = np.float32 if _single_precision.get() and is_fine else np.float64
+    return scale.centre.astype(kind) + scale.unit.astype(kind) * tf.cast(actions, kind)
 
 
 def flat_bounds(space: spaces.Box) -> tuple[np.ndarray, np.ndarray]:
@@ -27,6 +51,13 @@ def as_members(space: spaces.Box, actions: tf.Tensor) -> tf.Tensor:
     if np.issubdtype(space.dtype, np.integer):  # which would wrap around if they were cast before they are clipped
         low, high = (bound.astype(actions.dtype.as_numpy_dtype) for bound in (space.low, space.high))
         actions = tf.minimum(tf.maximum(tf.round(actions), low), high)
+    if _single_precision.get() and actions.dtype == tf.float32 and space.dtype == np.float64:
+        low, high = (np.clip(bound, -3e38, 3e38).astype(np.float32) for bound in (space.low, space.high))
+        inner = (
+            np.where(low < space.low, np.nextafter(low, high), low),
+            np.where(high > space.high, np.nextafter(high, low), high),
+        )
+        return tf.cast(tf.minimum(tf.maximum(actions, inner[0]), inner[1]), tf.float64)
     return tf.minimum(tf.maximum(tf.cast(actions, space.dtype), space.low), space.high)
 
 

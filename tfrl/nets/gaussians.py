@@ -8,7 +8,7 @@ from gymnasium import spaces
 from tfrl.config.policy import PolicySettings
 from tfrl.core.errors import InputError
 from tfrl.core.ranges import ScaledBox, scaled
-from tfrl.nets.actions import as_members, flat_bounds, stretched
+from tfrl.nets.actions import as_members, flat_bounds, stretched, unscaled
 from tfrl.nets.heads import SMALL_GAIN, Head
 from tfrl.nets.torsos import dense
 from tfrl.ops.losses import diagonal_gaussian
@@ -81,7 +81,7 @@ class ContinuousHead(Head):
         if self._settings.squash_output:
             actions = stretched(self._space, tf.tanh(actions))
         elif self._scale is not None:
-            actions = self._scale.centre + self._scale.unit * tf.cast(actions, tf.float64)
+            actions = unscaled(self._scale, actions)
         return as_members(self._space, actions)
 
     def from_env(self, actions: np.ndarray) -> np.ndarray:

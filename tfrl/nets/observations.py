@@ -14,6 +14,9 @@ from tfrl.ops.moments import Moments
 from tfrl.runtime.backend import tf
 from tfrl.world import World
 
+FAR = 4096.0  # from here on, float32 has steps of 0.0005 or more
+_FINER_THAN_FLOAT32 = (np.float64, np.int32, np.uint32, np.int64, np.uint64)
+
 Arrays = tuple[np.ndarray, ...]
 """A batch of observations as one array for each simple space within the observation space."""
 
@@ -80,6 +83,7 @@ class ObservationReader:
             else:
                 self.inputs.append(ImageInput(leaf, standardized, whitened, stack))
         self.has_images = any(each.is_image for each in self.inputs)
+        self._origins: dict[int, np.ndarray] = {}  # by input: what is subtracted before float32 can round
 
     @property
     def is_measured(self) -> bool:
@@ -91,7 +95,10 @@ class ObservationReader:
 
     def parts(self, observations: np.ndarray) -> Arrays:
         """The observations as they are, with an array for each input."""
-        return tuple([np.ascontiguousarray(select(observations, path), dtype) for path, dtype in self._parts])
+        parts = [select(observations, path) for path, _ in self._parts]
+        for index, origin in self._origins.items():
+            parts[index] = parts[index] - origin
+        return tuple([np.ascontiguousarray(part, dtype) for part, (_, dtype) in zip(parts, self._parts, strict=True)])
 
     def shrunk(self, observations: np.ndarray) -> Arrays:
         return tuple([each.shrunk(part) for each, part in zip(self.inputs, self.parts(observations), strict=True)])
@@ -108,6 +115,10 @@ class ObservationReader:
         return self.cut(self.shrunk(table[rows]), None, shifts)
 
     def arrays_in_graph(self, parts: Sequence[tf.Tensor]) -> Sequence[tf.Tensor]:
+        parts = [
+            tf.cast(part, tf.float64) - self._origins[index] if index in self._origins else part
+            for index, part in enumerate(parts)
+        ]
         return [each.in_graph(part) for each, part in zip(self.inputs, parts, strict=True)]
 
     def __call__(self, arrays: Sequence[tf.Tensor]) -> list[tf.Tensor]:
@@ -120,6 +131,8 @@ class ObservationReader:
             for index, each in enumerate(self.inputs)
             if each.standardized and (images or not each.is_image) and not self.is_frozen
         }
+        if wide := [index for index in found if self._needs_origin(index)]:
+            self._choose_origins(wide, batches := list(batches), world)
         for batch in batches if found else ():
             arrays = self.shrunk(batch)
             for index, sums in found.items():
@@ -130,6 +143,19 @@ class ObservationReader:
                 self.inputs[index].moments[name] += moments.pooled(world)
             self.inputs[index].refresh()
 
+    def _needs_origin(self, index: int) -> bool:
+        each = self.inputs[index]
+        return not each.is_image and not each.moments["values"].count and each.space.dtype in _FINER_THAN_FLOAT32
+
+    def _choose_origins(self, indices: Sequence[int], batches: Sequence[np.ndarray], world: World) -> None:
+        """Entries far from 0, such as map coordinates and time stamps, are measured from their first mean."""
+        for index in indices:
+            shape = self.inputs[index].space.shape or ()
+            values = [select(batch, self._parts[index][0]).reshape(-1, *shape) for batch in batches]
+            mean = Moments.of(np.concatenate([np.zeros((0, *shape)), *values])).pooled(world).mean
+            if (is_far := np.abs(mean) >= FAR).any():
+                self._origins[index] = np.where(is_far, mean, 0.0)
+
     def forget_images(self) -> None:
         """For images that will look different from now on."""
         for each in self.inputs:
@@ -138,9 +164,11 @@ class ObservationReader:
                 each.forget()
 
     def state(self) -> State:
-        return {"inputs": [{name: moments.state() for name, moments in each.moments.items()} for each in self.inputs]}
+        inputs = [{name: moments.state() for name, moments in each.moments.items()} for each in self.inputs]
+        return {"inputs": inputs, "origins": {str(index): origin for index, origin in self._origins.items()}}
 
     def load_state(self, state: State) -> None:
+        self._origins = {int(index): origin for index, origin in state.get("origins", {}).items()}
         for each, saved in zip(self.inputs, state["inputs"], strict=True):
             if saved.keys() != each.moments.keys():
                 raise ValueError("the observations were standardised in another way")

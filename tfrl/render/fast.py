@@ -1,5 +1,6 @@
 """The renderer that casts rays on the CPU."""
 
+import functools
 import math
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -10,11 +11,12 @@ from numpy.typing import NDArray
 
 from tfrl.render.caster.frame import draw_masks, draw_pictures
 from tfrl.render.caster.records import NOTHING, TILE_SIDE, Scenes, Scratch, Sky, Staged
+from tfrl.render.haze import add_haze, hazy_plane
 from tfrl.render.interface import Indices, Pictures, check_backgrounds
 from tfrl.render.limits import shown_triangles
 from tfrl.render.meshes import MeshStore
 from tfrl.render.mipmaps import pack_textures
-from tfrl.render.scene import SceneRenderer
+from tfrl.render.scene import SceneRenderer, replaced_geoms
 
 
 class FastRenderer(SceneRenderer):
@@ -32,6 +34,8 @@ class FastRenderer(SceneRenderer):
         self._most_lights = model.nlight + 1  # with the headlight
         self._staged = Staged.allocate(len(self._scene.geoms), *pack_textures(model, sorted(wanted)))
         self._meshes = MeshStore(model, self._scene) if shown_triangles(model) else None
+        self._hazy_plane = hazy_plane(model) if scenery == "all" else None
+        self._floors = replaced_geoms(model, "none")
         stage = self._staged.stage
         stage["height"], stage["width"], stage["has_sky"] = height, width, sky != NOTHING
         stage["shadow_clip"] = model.stat.extent * model.vis.map.shadowclip if model.vis.quality.shadowsize else 0
@@ -56,7 +60,12 @@ class FastRenderer(SceneRenderer):
         pictures = np.empty((count, height, 3 * width), np.uint8)
         for slots, scenes, staged in self._calls(indices):
             draw_pictures(scenes, behind[slots], staged, self._scratch, self._sky, self._canvas, pictures[slots])
-        return pictures.reshape(count, height, width, 3)
+        pictures = pictures.reshape(count, height, width, 3)
+        for picture, index in zip(pictures, indices, strict=True) if self._hazy_plane is not None else ():
+            self._scene.update(*self._structs[index])
+            covered = functools.partial(self._mask_without_floors, index)
+            add_haze(picture, self._scene, *self._structs[index], self._hazy_plane or 0, covered)
+        return pictures
 
     def mask(self, indices: Indices) -> NDArray[np.bool_]:
         """Returns [len(indices), H, W]: whether the ray through a pixel's centre hits a shape."""
@@ -67,6 +76,13 @@ class FastRenderer(SceneRenderer):
 
     def close(self) -> None:
         """Does nothing: the ray caster holds only memory."""
+
+    def _mask_without_floors(self, index: int) -> NDArray[np.bool_]:
+        replaced, self._scene.replaced = self._scene.replaced, self._floors
+        try:
+            return self.mask([index])[0]
+        finally:
+            self._scene.replaced = replaced
 
     def _calls(self, indices: Indices) -> Iterator[tuple[slice, Scenes, Staged]]:
         """Divides a batch among calls of a kernel: one for all, unless there are meshes, which are too big to copy."""

@@ -30,14 +30,15 @@ def undrawable(model: mujoco.MjModel, camera_id: int) -> str | None:
     reflects = np.append(model.mat_reflectance > 0, False)[materials]
     is_plane = kinds == int(kind.mjGEOM_PLANE)
     is_solid = (kinds >= int(kind.mjGEOM_SPHERE)) & (kinds <= int(kind.mjGEOM_BOX))
-    is_orthographic = model.vis.global_.orthographic if camera_id == FREE_CAMERA else model.cam_projection[camera_id]
+    projection = int(model.vis.global_.orthographic if camera_id == FREE_CAMERA else model.cam_projection[camera_id])
 
     obstacles = {
         f"{triangles:,} triangles (the limit is {MAX_TRIANGLES:,})": triangles > MAX_TRIANGLES,
         "deformable bodies": model.nflex,
         "reflecting box": reflects & (kinds == int(kind.mjGEOM_BOX)),
         "wrapped textures": (is_solid & is_flat) | (is_plane & (textures >= 0) & ~is_flat),
-        "orthographic camera": is_orthographic,
+        "orthographic camera": projection == int(mujoco.mjtProjection.mjPROJ_ORTHOGRAPHIC),
+        "fisheye camera": projection == int(mujoco.mjtProjection.mjPROJ_FISHEYE),
     }
     return " and ".join(name for name, is_present in obstacles.items() if np.any(is_present)) or None
 

@@ -50,7 +50,7 @@ class Analysis:
         self.options, self._empty = options, [run for run in runs if not len(run.returns)]
         if len(self._empty) == len(runs):
             raise InputError("no episode has ended in any of these runs")
-        self.groups: Groups = group([run for run in runs if len(run.returns)], options.panels)
+        self.groups: Groups = group([run for run in runs if len(run.returns)], options.panels, options.metric)
         self.methods_of: dict[str, list[str]] = {}  # by task
         for task, method in self.groups:
             self.methods_of.setdefault(task, []).append(method)

@@ -8,6 +8,7 @@ from typing import Any
 from tfrl.config.catalog import SETTINGS, SPELLINGS
 from tfrl.config.plugins import KINDS, changed_items, references_in, short_form
 from tfrl.config.run import RunSettings
+from tfrl.report.circumstances import with_circumstances
 from tfrl.report.runs import Run
 
 Groups = dict[tuple[str, str], list[Run]]
@@ -18,9 +19,10 @@ _IRRELEVANT = {*RunSettings.declared(), "env_workers", "nlumps", "save_replay", 
 _TELLING = ("algo", "obs", "curiosity", "img_source", "distraction", "her", "prioritized", "lstm_size")
 
 
-def group(runs: Sequence[Run], panels: Sequence[str]) -> Groups:
+def group(runs: Sequence[Run], panels: Sequence[str], metric: str | None = None) -> Groups:
     """A task is a value of each setting in `panels`. A method is named after the settings that tell it apart."""
-    runs = _with_short_references(runs)
+    runs = _with_short_references(with_circumstances(runs, metric or ""))
+    irrelevant = _IRRELEVANT - ({"eval_resource_files"} if metric and metric.startswith("eval/") else set())
     tasks = [_label(run.settings, panels) for run in runs]
     # Many defaults follow from an earlier setting, as PPO's do from `algo`. Those split no group, and are left out.
     telling: list[str] = []
@@ -31,7 +33,7 @@ def group(runs: Sequence[Run], panels: Sequence[str]) -> Groups:
         for run, task, label in zip(runs, tasks, labels, strict=True):
             if name in run.settings:
                 values[task, run.name, label].add(run.settings[name])
-        if name not in _IRRELEVANT and any(len(each) > 1 for each in values.values()):
+        if name not in irrelevant and any(len(each) > 1 for each in values.values()):
             telling.append(name)
             labels = [_label(run.settings, telling) for run in runs]
 

@@ -50,4 +50,9 @@ def _replaced(run: Run, column: str) -> Run:
     if not len(table[column]):
         raise InputError(f"{path} has no finite value of {column}")
     ended_at = {axis: table[clock] for axis, clock in _CLOCKS.items()}
-    return dataclasses.replace(run, returns=table[column], ended_at=ended_at, cautions=())
+    return dataclasses.replace(
+        run,
+        returns=table[column],
+        ended_at=ended_at,
+        cautions=[each for each in run.cautions if each.startswith("Changed")],
+    )

@@ -6,7 +6,7 @@ import functools
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +38,7 @@ class Run:
     length: Mapping[str, float]  # of the whole run, on each
     is_finished: bool
     cautions: Sequence[str] = ()  # of how its files were read
+    summary: Mapping[str, Any] = field(default_factory=dict)
 
     def recent_returns(self, axis: str, points: np.ndarray, window: int) -> np.ndarray:
         """The mean of the last `window` episodes by each point. NaN before the first, and after the run's end."""
@@ -142,7 +143,11 @@ def _own_run(folder: Path, name: str) -> Run:
     else:
         is_finished = isinstance(budget := settings.get("num_timesteps"), int) and length["steps"] >= budget
     cautions = lost if is_finished and len(returns) < counted else []
-    return Run(folder, name, _with_plain_env(settings), returns, ended_at, length, is_finished, cautions)
+    changes = summary.get("accepted_changes")
+    cautions += (
+        [f"Changed: {folder} went on after a change {each}." for each in changes] if isinstance(changes, list) else []
+    )
+    return Run(folder, name, _with_plain_env(settings), returns, ended_at, length, is_finished, cautions, summary)
 
 
 def _setting(name: str, value: Any) -> Any:

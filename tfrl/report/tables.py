@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from tfrl.report.analysis import Analysis
+from tfrl.report.circumstances import backgrounds_of
 from tfrl.report.estimates import Estimate
 
 _BLANK = "–"
@@ -87,7 +88,10 @@ def score_table(analysis: Analysis) -> list[list[str]]:
 
 def legend(analysis: Analysis) -> str:
     """What the score table shows."""
-    return f"Means of {analysis.options.metric or 'the training return'}, with Student's 95% intervals over runs."
+    metric = analysis.options.metric
+    shown = {backgrounds_of(run, metric or "") for runs in analysis.groups.values() for run in runs} - {""}
+    place = f" on {' or on '.join(sorted(shown))}" if shown else ""
+    return f"Means of {metric or 'the training return'}{place}, with Student's 95% intervals over runs."
 
 
 def number(value: float, like: float | None = None) -> str:

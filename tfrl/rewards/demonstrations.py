@@ -15,8 +15,8 @@ from tfrl.core.data import Demonstrations, Trajectory
 from tfrl.core.errors import InputError
 from tfrl.core.images import ArrangedBox, ImageLayout, are_fractions_of_bytes, as_picture, looks_like_image
 from tfrl.core.spaces import Nested, outline, parts_of
+from tfrl.core.writing import replacing
 from tfrl.envs import pack_observation
-from tfrl.rundir.writing import replacing
 
 
 @dataclass(frozen=True)
@@ -156,12 +156,16 @@ def _may_fit(recorded: spaces.Space, space: spaces.Space) -> bool:
 def _read_images(names: Sequence[str], folder: Path, space: spaces.Space) -> np.ndarray:
     """Names are as the recording script saw them, so they are also tried beside the .npz file."""
     is_grey = len(space.shape or ()) < 3 or 1 in (space.shape or ())
+    # stable-baselines writes a stack of four frames through OpenCV as they are, and only colours as BGR.
+    flag = (
+        cv2.IMREAD_GRAYSCALE if is_grey else cv2.IMREAD_COLOR_RGB if 3 in (space.shape or ()) else cv2.IMREAD_UNCHANGED
+    )
     images: list[np.ndarray] = []
     for name in names:
         recorded = Path(name.replace("\\", "/"))
         places = (folder / recorded, recorded, folder / recorded.parent.name / recorded.name)
         found = next((place for place in places if place.is_file()), None)
-        image = cv2.imread(str(found), cv2.IMREAD_GRAYSCALE if is_grey else cv2.IMREAD_COLOR_RGB) if found else None
+        image = cv2.imread(str(found), flag) if found else None
         if image is None:
             raise InputError(f"the image {name} is missing or unreadable")
         if images and image.shape != images[0].shape:

@@ -8,11 +8,12 @@ import numpy as np
 from tfrl.config.run import RewardSettings
 from tfrl.core.data import Metrics, RewardStream, Segment, State
 from tfrl.core.errors import InputError, RunError
+from tfrl.core.packing import packed, unpacked
 from tfrl.nets.steps import StepMaker
 from tfrl.ops.moments import Moments
 from tfrl.ops.returns import running_sums
 from tfrl.rewards import RewardModel, in_chunks
-from tfrl.rewards.memories import memories_by_row, packed, unpacked
+from tfrl.rewards.memories import memories_by_row
 from tfrl.world import World
 
 TASK = "task"

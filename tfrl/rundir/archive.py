@@ -14,9 +14,9 @@ import numpy as np
 
 from tfrl.core.data import State
 from tfrl.core.errors import InputError
-from tfrl.rundir.writing import replacing
+from tfrl.core.writing import replacing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _DOCUMENT = "state.json"
 _ARRAY = "__array__"
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from tfrl.core.data import State
 from tfrl.core.errors import InputError
+from tfrl.core.writing import explained
 from tfrl.rundir.archive import DamagedArchive, read_archive, write_archive
-from tfrl.rundir.writing import explained
 
 FOLDER = "checkpoints"
 BEST = "best.npz"

@@ -13,13 +13,14 @@ import tfrl
 from tfrl.config import files
 from tfrl.core.data import Episode, Metrics, State
 from tfrl.core.errors import InputError
+from tfrl.core.writing import PARTIAL_SUFFIX, explained, replace_text, sync
 from tfrl.rundir import lock
 from tfrl.rundir.archive import FORMAT_VERSION
 from tfrl.rundir.checkpoints import Checkpoints
 from tfrl.rundir.events import EventLog
+from tfrl.rundir.summary import read_summary
 from tfrl.rundir.tables import Table, count_rows
 from tfrl.rundir.tracking.process import Tracker
-from tfrl.rundir.writing import PARTIAL_SUFFIX, explained, replace_text, sync
 
 _OWN_NAMES = ("config.yaml", "progress.csv", "monitor.csv", "summary.json", "backgrounds.json", "checkpoints")
 _FIRST_COLUMNS = ("timesteps", "frames", "wall_time", "steps_per_second", "episode_return", "episode_length")
@@ -54,7 +55,9 @@ class RunDir:
         except OSError as error:
             raise InputError(f"cannot use {path} as logdir: {error.strerror}") from None
 
-    def begin(self, settings: Mapping[str, Any], backgrounds: State, checkpoint: State | None) -> None:
+    def begin(
+        self, settings: Mapping[str, Any], backgrounds: State, evaluated_on: Mapping[str, str], checkpoint: State | None
+    ) -> None:
         """Writes the settings, and cuts the logs back to the checkpoint, so that no row is missing or repeated."""
         for leftover in [*self.path.glob(f".*{PARTIAL_SUFFIX}"), *self.checkpoints.folder.glob(f".*{PARTIAL_SUFFIX}")]:
             leftover.unlink()
@@ -78,8 +81,19 @@ class RunDir:
         self.events = EventLog(self.path / "tensorboard", kept["events"], kept.get("plain_tags", not checkpoint))
         if not checkpoint:
             self.events.hyperparameters(settings)
+        for columns, shown in evaluated_on.items():
+            self.events.text(steps, f"{columns}/backgrounds", shown)
+        self.track(settings)
+
+    def track(self, settings: Mapping[str, Any]) -> None:
         if settings.get("track", "none") != "none":
             self._tracker = Tracker(settings["track"], self.path)
+
+    def says_finished(self) -> bool:
+        try:
+            return read_summary(self.path).get("stopped") == "finished"
+        except InputError:
+            return False
 
     def log(self, row: Metrics, episodes: Sequence[Episode]) -> None:
         self._progress.append([row])

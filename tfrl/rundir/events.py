@@ -13,11 +13,12 @@ import numpy as np
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import HistogramProto, Summary
 from tensorboard.plugins.hparams.summary_v2 import hparams_pb
+from tensorboard.plugins.text.summary_v2 import text_pb
 
 from tfrl.core.endings import heartbeat
+from tfrl.core.writing import append, explained
 from tfrl.rundir.records import record, whole_records
 from tfrl.rundir.tags import with_column_tags, with_plain_tags
-from tfrl.rundir.writing import append, explained
 
 _PATTERN = "events.out.tfevents.*.tfrl"
 
@@ -54,6 +55,10 @@ class EventLog:
         """With an empty id, the HParams table names its row after the run's folder instead of a digest."""
         plain = {name: value if isinstance(value, int | float) else str(value) for name, value in settings.items()}
         self._summarize(0, Summary.FromString(hparams_pb(plain, trial_id="").SerializeToString()))
+
+    def text(self, step: int, tag: str, text: str) -> None:
+        """Indented, so that TensorBoard shows it as it is and not as Markdown."""
+        self._summarize(step, text_pb(tag, "    " + " ".join(text.encode(errors="replace").decode().split())))
 
     def animation(self, step: int, tag: str, gif: bytes, height: int, width: int) -> None:
         image = Summary.Image(height=height, width=width, colorspace=3, encoded_image_string=gif)

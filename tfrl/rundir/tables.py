@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from tfrl.rundir.writing import append, explained, replace_text, replacing
+from tfrl.core.writing import append, explained, replace_text, replacing
 
 
 class Table:

@@ -58,7 +58,7 @@ if keras.config.backend() != "tensorflow":
 __all__ = ["claim_devices", "eagerly", "graph_runner", "keras", "standard_layers", "tf", "tfd"]
 
 
-def claim_devices(threads: int, local_rank: int) -> str:
+def claim_devices(threads: int, local_rank: int, seed: int = 0) -> str:
     """Takes this rank's share of the machine, and describes it.
 
     TensorFlow fixes its threads and devices at its first operation; after that, the earlier choice stands.
@@ -69,11 +69,15 @@ def claim_devices(threads: int, local_rank: int) -> str:
     with contextlib.suppress(RuntimeError):
         tf.config.threading.set_intra_op_parallelism_threads(threads)
         tf.config.threading.set_inter_op_parallelism_threads(1)
-        if gpus:
-            gpu = gpus[local_rank % len(gpus)]
+    if gpus:
+        gpu = gpus[
+            (int(os.environ.get("TFRL_FIRST_GPU", "0")) + local_rank) % len(gpus)
+        ]  # a sweep sets it for each run
+        with contextlib.suppress(RuntimeError):
             tf.config.set_visible_devices(gpu, "GPU")
             tf.config.experimental.set_memory_growth(gpu, True)  # several ranks may share it
-            tf.config.experimental.enable_op_determinism()
+        tf.config.experimental.enable_op_determinism()
+        tf.random.set_seed(seed)  # or determinism would refuse a plug-in's random operations
     threads = tf.config.threading.get_intra_op_parallelism_threads()
     names = [gpu.name.removeprefix("/physical_device:") for gpu in tf.config.get_visible_devices("GPU")]
     return ", ".join([f"{threads or 'all'} thread{'s' * (threads != 1)}", *(names or ["no GPU"])])

@@ -4,6 +4,8 @@ import contextlib
 import fcntl
 import functools
 import hashlib
+import sys
+import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -14,6 +16,8 @@ from numba.extending import register_jitable
 from tfrl.runtime.allocator import no_garbage_collection
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_SILENT_SECONDS = 5.0  # loading a kernel from the cache takes less
 
 # Kernels allocate nothing, so they go without reference counts. NaN keeps its meaning, so that a diverged simulation
 # gives a wrong picture rather than undefined behaviour.
@@ -56,9 +60,19 @@ def entry_point(function: Callable[..., Any]) -> Callable[..., Any]:
         if compiled.overloads:
             return compiled(*arguments)
         with _exclusive(Path(compiled.stats.cache_path) / "compile.lock"), no_garbage_collection():
-            return compiled(*arguments)
+            notice = threading.Timer(_SILENT_SECONDS, _announce_compiling)
+            notice.start()
+            try:
+                return compiled(*arguments)
+            finally:
+                notice.cancel()
 
     return call
+
+
+@functools.cache
+def _announce_compiling() -> None:
+    print("tfrl: compiling its kernels for this machine, once; that can take a minute", file=sys.stderr, flush=True)
 
 
 @functools.cache

@@ -10,6 +10,7 @@ from tfrl.config.environment import EnvSettings
 from tfrl.config.files import read_layers
 from tfrl.config.released import OPERATIONAL
 from tfrl.config.resolve import merge
+from tfrl.config.run import RunSettings
 from tfrl.core.errors import InputError
 from tfrl.job.job import Job, prepare
 from tfrl.job.resuming import Run, open_run
@@ -41,6 +42,7 @@ def teachers_run(student: Job, run: Run | None) -> Iterator[tuple[Job, Model, Ru
     own, task = config[TeacherSettings], dict(config[EnvSettings].plugin_values)
     values = {name: value for name, value in config.values().items() if name in _SHARED or name in task}
     values |= {"obs": "state", "num_timesteps": own.teacher_steps, "hidden_sizes": HIDDEN_SIZES}
+    values |= {"accept_changes": config[RunSettings].accept_changes}
     values |= {"activation": ACTIVATION, "logdir": str(run.path / TEACHER_FOLDER) if run else ""}
     job = prepare([*read_layers({"config": "teacher"}), SettingsSource(values, "preset")], world)
     with (

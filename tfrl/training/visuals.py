@@ -1,6 +1,7 @@
 """TensorBoard's pictures of a run: what the agent sees, what it attends to, and histograms."""
 
 import collections
+import contextlib
 import copy
 import functools
 import logging
@@ -65,7 +66,10 @@ class Visuals:
         model = self._model
         states = [(part, copy.deepcopy(part.state())) for part in model.reward_models.values()]
         try:
-            explanation = explain_observations(model, self._saliency, observations, _MAPPED_STEPS)
+            with contextlib.ExitStack() as stack:
+                for attributes in model.plugins.values():
+                    stack.enter_context(attributes.preserved())
+                explanation = explain_observations(model, self._saliency, observations, _MAPPED_STEPS)
         except Exception as error:  # it runs a user's bonus in an unusual way, and no picture is worth a run
             logging.getLogger("tfrl").warning(f"TensorBoard gets no picture of attention: {error!r}")
             return

@@ -48,7 +48,7 @@ def load_pool(settings: EnvSettings, size: int, evaluation: bool) -> Pool:
         clips = [functools.partial(_generated, generate, number, evaluation) for number in range(count)]
         return _pool(clips, shape, origin=[kind, count, evaluation])
 
-    files = _evaluation_files(settings) if evaluation else _training_files(settings)
+    files = find_files(name, getattr(settings, name)) if evaluation else _training_files(settings)
     groups = group_into_clips(files) if video else [[file] for file in files]
     versions = [(str(file), file.stat().st_size, file.stat().st_ctime_ns) for file in files]
     pool = _pool([functools.partial(_decoded, group) for group in groups], shape, origin=[video, versions])
@@ -110,10 +110,3 @@ def _training_files(settings: EnvSettings) -> list[Path]:
         log.warning("resource_files overlap eval_resource_files, so training leaves out %s", list_briefly(overlap))
     held_out = set(overlap)
     return [file for file in files if file not in held_out]
-
-
-def _evaluation_files(settings: EnvSettings) -> list[Path]:
-    if settings.eval_resource_files:
-        return find_files("eval_resource_files", settings.eval_resource_files)
-    log.warning("evaluation shows the training backgrounds; give eval_resource_files to hold some out")
-    return find_files("resource_files", settings.resource_files)

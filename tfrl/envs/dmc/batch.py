@@ -177,13 +177,13 @@ class DmcBatch:
         for index, (simulation, state) in enumerate(zip(self.simulations, states, strict=True)):
             if state is not None:
                 seed = self.seeds[index].load_state(state["seeds"])
-                self._reset(index, seed)
-                simulation.load_state(state["simulation"])
+                self._view.restore_colors(index)
+                simulation.load_state(state["simulation"], seed)
                 self._view.start_episode(index, seed, simulation.control_steps // self._settings.frame_skip)
                 self._observations[index] = state["observation"]
                 self._limits[index] = state.get("limit", self._step_limit)
         lost = [index for index, state in enumerate(states) if state is None]
-        self.exact = not lost
+        self.exact = not lost and self.simulations[0].is_restorable
         return self.restart(lost)
 
     def close(self) -> None:

@@ -1,16 +1,16 @@
 """One simulation of a task: its episodes' starts, its observations and its saved state."""
 
 import copy
-import ctypes
 import math
-import mmap
 from typing import Any
 
 import numpy as np
 
+from tfrl.core.attributes import Attributes
 from tfrl.core.data import State
 from tfrl.core.errors import InputError, RunError
 from tfrl.envs.dmc.ids import FIXED_MODELS, own_task
+from tfrl.envs.dmc.sharing import copies_sharing_assets
 from tfrl.envs.dmc.task import MjcfTask, load_task
 from tfrl.render import load_suite
 
@@ -19,6 +19,7 @@ suite = load_suite()  # chooses the GL back end, so it has to precede MuJoCo's i
 import mujoco  # noqa: E402
 
 _WHOLE_STATE = mujoco.mjtState.mjSTATE_INTEGRATION
+_BEYOND_THAT_STATE = int(mujoco.mjtEnableBit.mjENBL_SLEEP) | int(mujoco.mjtEnableBit.mjENBL_IPC)
 
 
 def load_simulations(
@@ -29,25 +30,12 @@ def load_simulations(
         template = suite.load(domain, name, task_kwargs={"random": model_seed})
     else:
         template = load_task(own_task(name), name, model_seed, task_settings)
-    share_model = domain in FIXED_MODELS and not own_models
-    copies = [
-        template.physics.copy(share_model=True) if share_model else _lean_copy(template.physics)
-        for _ in range(count - 1)
-    ]
+    if domain in FIXED_MODELS and not own_models:
+        copies = [template.physics.copy(share_model=True) for _ in range(count - 1)]
+    else:
+        copies = copies_sharing_assets(template.physics, count - 1)
     mujoco.set_mjcb_time(None)  # every new MjData turns on a profiler, whose clock takes a sixth of a step
     return [Simulation(template, physics) for physics in [template.physics, *copies]]
-
-
-def _lean_copy(physics: Any) -> Any:
-    """A copy with a model of its own, whose textures take no memory: they are 12 MB, and renderers read the first's."""
-    lean = physics.copy(share_model=False)
-    texels = lean.model.tex_data
-    skipped = -texels.ctypes.data % mmap.PAGESIZE
-    length = max(0, texels.nbytes - skipped) // mmap.PAGESIZE * mmap.PAGESIZE
-    ctypes.CDLL(None).madvise(
-        ctypes.c_void_p(texels.ctypes.data + skipped), ctypes.c_size_t(length), mmap.MADV_DONTNEED
-    )
-    return lean
 
 
 def _read_ending(ending: np.ndarray) -> tuple[bool, bool]:
@@ -65,7 +53,10 @@ class Simulation:
         self.control_timestep: float = template.control_timestep()
         self.control_steps = 0
         self._task = copy.deepcopy(template.task)
-        self._is_own = isinstance(self._task, MjcfTask)  # the suite's draw nothing and have no hooks between resets
+        self.is_own = isinstance(self._task, MjcfTask)  # the suite's draw nothing and have no hooks between resets
+        self._attributes = Attributes(self._task, without=["_random"])
+        self._before_episode: State = {}  # the attributes, from which `initialize_episode` started
+        self.is_restorable = not physics.model.opt.enableflags & _BEYOND_THAT_STATE
         self.step_limit: float = template._step_limit
         self.substeps = round(self.control_timestep / physics.timestep())
         model = physics.model
@@ -79,6 +70,7 @@ class Simulation:
     def reset(self, seed: int) -> None:
         """Starts the episode that dm_control starts first when its task's `random` is `seed`."""
         self._task.random.seed(seed)
+        self._before_episode = self._attributes.state()["saved"] if self.is_own else {}
         with self.physics.reset_context():
             self._task.initialize_episode(self.physics)
         self.physics.data.warning.number[:] = 0  # some tasks try and reject impossible poses
@@ -86,14 +78,14 @@ class Simulation:
 
     def prepare(self, controls: np.ndarray) -> np.ndarray:
         """The controls for the next control step, which the user's task may change."""
-        if not self._is_own:
+        if not self.is_own:
             return controls
         self._task.before_step(controls.copy(), self.physics)
         return self.physics.data.ctrl
 
     def judge(self) -> tuple[float, bool, bool]:
         """The task's own reward for the present state, and whether it terminates or is truncated there."""
-        if self._is_own:
+        if self.is_own:
             self._task.after_step(self.physics)
         reward = self._task.get_reward(self.physics)
         if not math.isfinite(reward):
@@ -111,16 +103,22 @@ class Simulation:
         self._refresh()
 
     def state(self) -> State:
-        random = {"random": self._task.random.get_state(legacy=False)} if self._is_own else {}
-        return {"physics": self.physics.get_state(_WHOLE_STATE), "control_steps": self.control_steps, **random}
+        state = {"physics": self.physics.get_state(_WHOLE_STATE), "control_steps": self.control_steps}
+        if self.is_own:
+            state["random"] = self._task.random.get_state(legacy=False)
+            state |= {"attributes": self._attributes.state(), "before_episode": self._before_episode}
+        return state
 
-    def load_state(self, state: State) -> None:
-        """Follows a `reset` with the saved episode's seed, which repeats that episode's changes to the model."""
+    def load_state(self, state: State, seed: int) -> None:
+        """Starts the saved episode again by its seed, which repeats its changes to the model, and then moves on."""
+        self._attributes.load_state({"saved": state.get("before_episode", {})})
+        self.reset(seed)
         self.physics.set_state(state["physics"], _WHOLE_STATE)
         self._refresh()
         self.control_steps = int(state["control_steps"])
-        if self._is_own:
+        if self.is_own:
             self._task.random.set_state(state["random"])
+            self._attributes.load_state(state.get("attributes", {"saved": {}}))
 
     def _refresh(self) -> None:
         mujoco.mj_step1(self.physics.model.ptr, self.physics.data.ptr)

@@ -7,13 +7,13 @@ which the tasks' code and the renderers could read only through a copy at every 
 import ctypes
 import functools
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tfrl.core.errors import RunError
 from tfrl.envs.dmc.rewards import Formula
+from tfrl.envs.dmc.sharing import mujoco_library
 from tfrl.envs.dmc.simulation import Simulation, mujoco
 from tfrl.runtime.kernels import entry_point
 from tfrl.runtime.native import addresses, call, load, store
@@ -38,7 +38,9 @@ class Stepper:
         # take a Runge-Kutta step in halves.
         is_whole = int(pairs[0][0].opt.integrator) == int(mujoco.mjtIntegrator.mjINT_RK4)
         names = ["mj_step" if is_whole else "mj_step2", *["mj_step"] * (simulations[0].substeps - 1), "mj_step1"]
-        self._functions = np.array([_function_address(name) for name in names])
+        # MuJoCo ends the process on an error, unless Python's bindings made the call. The suite's models have none.
+        self._guarded = [getattr(mujoco, name) for name in names] if simulations[0].is_own else []
+        self._functions = np.array([] if self._guarded else [_function_address(name) for name in names], np.int64)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy must find the addresses of its own simulations."""
@@ -76,6 +78,8 @@ class Stepper:
         """What the formula reads after each control step, [steps, simulations, inputs]."""
         records = np.zeros((repeats.max(), len(indices), self._watched.shape[1]))
         warnings = np.zeros(self._warnings.shape[1], np.int32)
+        for index, control in zip(indices, controls, strict=True) if self._guarded else ():
+            self._step_guarded(index, control)
         places = self._structs, self._controls, self._watched, self._warnings
         _step(self._functions, *places, indices, controls, repeats, records, warnings)
         if np.count_nonzero(warnings):
@@ -85,11 +89,19 @@ class Stepper:
             self._simulations[index].control_steps += steps
         return records
 
+    def _step_guarded(self, index: int, control: np.ndarray) -> None:
+        model, data = self._held[index]
+        data.ctrl[:] = control
+        try:
+            for function in self._guarded:
+                function(model, data)
+        except mujoco.FatalError as error:
+            raise RunError(f"MuJoCo failed: {' '.join(str(error).split())}") from None
+
 
 @functools.cache
 def _function_address(name: str) -> int:
-    library = ctypes.CDLL(str(next(Path(mujoco.__file__).parent.glob("libmujoco.*"))))  # the one that is loaded
-    return ctypes.cast(library[name], ctypes.c_void_p).value or 0
+    return ctypes.cast(mujoco_library()[name], ctypes.c_void_p).value or 0
 
 
 @entry_point

@@ -26,14 +26,22 @@ MOST_MODEL_BYTES = 2**30  # compiled, with its meshes and textures
 class MjcfTask(base.Task):
     """A dm_control `Task` that names its model. A subclass sets `xml` and defines `get_reward`.
 
-    `physics` is dm_control's. A checkpoint holds it and `self.random`, and a resumed episode runs
-    `initialize_episode` again, so a task must keep nothing else that changes from step to step.
+    `physics` is dm_control's. A checkpoint holds it, `self.random`, and the attributes that are arrays or plain values.
     """
 
     xml: ClassVar[str | Path]  # an MJCF file, relative to the Python file that names it; or the XML itself
     control_timestep: ClassVar[float] = 0.02  # seconds; a multiple of the model's timestep
     time_limit: ClassVar[float] = 20.0  # seconds in an episode; math.inf for no limit
     settings: Any = None  # the values of its own `Settings`
+
+    @classmethod
+    def model_source(cls) -> str:
+        """The path of its model, or the XML itself."""
+        if str(cls.xml).lstrip().startswith("<"):
+            return str(cls.xml)
+        owner = next(each for each in cls.__mro__ if "xml" in vars(each))
+        folder = Path(getattr(inspect.getmodule(owner), "__file__", None) or "").parent  # a notebook has no file
+        return str(folder / Path(cls.xml).expanduser())
 
     def initialize_episode(self, physics: Any) -> None:
         """Changes the model's rest pose into an episode's start. What is random comes from `self.random`."""
@@ -81,7 +89,7 @@ def _compile(kind: type[MjcfTask], name: str) -> Any:
     if str(xml).lstrip().startswith("<"):
         origin, compile_model = "its xml", Physics.from_xml_string
     else:
-        xml = origin = str(_folder_of(kind) / Path(xml).expanduser())
+        xml = origin = kind.model_source()
         compile_model = Physics.from_xml_path
         if not Path(xml).is_file():
             raise InputError(f"{name}: there is no model file {xml}")
@@ -106,11 +114,6 @@ def _compile(kind: type[MjcfTask], name: str) -> Any:
             f"{MOST_MODEL_BYTES / 2**20:,.0f}; shrink its meshes or textures"
         )
     return physics
-
-
-def _folder_of(kind: type[MjcfTask]) -> Path:
-    owner = next(each for each in kind.__mro__ if "xml" in vars(each))
-    return Path(getattr(inspect.getmodule(owner), "__file__", None) or "").parent  # a notebook has no file
 
 
 def _rehearse(name: str, task: MjcfTask, physics: Any) -> None:

@@ -31,7 +31,7 @@ def find_spec(env_id: str) -> EnvSpec:
     if module:
         _import_registering_module(module, env_id)
     if _ROBOTICS_ID.match(name) and importlib.util.find_spec("gymnasium_robotics"):
-        _register_robotics()
+        register_robotics()
     has_atari = importlib.util.find_spec("ale_py") is not None
     if has_atari and (name not in gymnasium.registry or is_atari(gymnasium.registry[name])):
         _register_atari()
@@ -107,7 +107,7 @@ def _register_atari() -> None:
     ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)  # or each game prints a banner
 
 
-def _register_robotics() -> None:
+def register_robotics() -> None:
     """Version 1.4 compares NumPy's integers with MuJoCo's joint types, which from MuJoCo 4.2 are never equal."""
     import mujoco
 

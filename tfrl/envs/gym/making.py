@@ -1,8 +1,7 @@
 """From an id, a factory or an instance to a preprocessed environment."""
 
 import copy
-import functools
-import logging
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -13,15 +12,13 @@ from gymnasium.envs.registration import EnvSpec
 from tfrl.config.environment import EnvSettings
 from tfrl.core.errors import InputError
 from tfrl.envs.gym.atari import AtariEnv
-from tfrl.envs.gym.ids import find_spec, is_atari, make_registered
+from tfrl.envs.gym.ids import find_spec, is_atari, make_registered, register_robotics
 from tfrl.envs.gym.legacy import modernize
 from tfrl.envs.gym.pipeline import STICKINESS, Pipeline
 from tfrl.envs.layouts import is_screen
 
 Source = Callable[[], Any] | gymnasium.Env | gymnasium.vector.VectorEnv
 """A user's own environment, or a function or class that makes one. Objects with the old `gym` interface count too."""
-
-log = logging.getLogger("tfrl")
 
 
 def is_factory(source: Any) -> bool:
@@ -44,28 +41,41 @@ def from_id(settings: EnvSettings, pictures: bool) -> Pipeline:
 def from_source(source: Any, settings: EnvSettings, count: int, borrow: bool) -> list[Pipeline]:
     """With `borrow`, the first of the environments is a given instance itself. The rest are copies of it."""
     if is_factory(source):
-        made = [source() for _ in range(count)]
+        made = [made_by(source) for _ in range(count)]
+        if not isinstance(source, _Copier):
+            _refuse_running_statistics(made[0])
         if len({id(env) for env in made}) < count:
             raise InputError("the env factory returned the same object twice; it must make a new one on each call")
         return [preprocess(env, settings) for env in made]
-    return [preprocess(source if borrow and place == 0 else _copy(source), settings) for place in range(count)]
+    return [preprocess(source if borrow and place == 0 else _Copier(source)(), settings) for place in range(count)]
 
 
 def copies_of(source: Any) -> Any:
     """A factory in place of an instance that is not to be played itself. Other sources pass through."""
     if source is None or is_factory(source) or isinstance(source, gymnasium.vector.VectorEnv):
         return source
-    return functools.partial(_copy, source)
+    return _Copier(source)
 
 
-def announce_copies(instance: Any) -> None:
-    if isinstance(getattr(instance, "unwrapped", instance), gymnasium.utils.EzPickle):
-        log.warning(
-            "copies of the env instance are rebuilt from its constructor's arguments and lack any later changes; "
-            "pass a function that makes it instead"
-        )
-    else:
-        log.info("stepping copies of the env instance; pass a function to make each one yourself")
+def made_by(factory: Callable[[], Any]) -> Any:
+    try:
+        return factory()
+    except AssertionError:
+        if "gymnasium_robotics" not in sys.modules:
+            raise
+    register_robotics()  # whose tasks cannot be made without that
+    return factory()
+
+
+def _refuse_running_statistics(env: Any) -> None:
+    """Each new environment would start them anew, so evaluation would see other numbers than training."""
+    while isinstance(env, gymnasium.Wrapper):
+        if getattr(env, "_update_running_mean", False):
+            raise InputError(
+                f"leave {type(env).__name__} out of the factory, since its statistics would be neither shared with "
+                "evaluation nor saved; norm_obs and norm_rew do its work, and are on"
+            )
+        env = env.env
 
 
 def preprocess(env: Any, settings: EnvSettings) -> Pipeline:
@@ -93,8 +103,40 @@ def _drawing(spec: EnvSpec, arguments: dict[str, Any]) -> gymnasium.Env:
         return make_registered(spec, **arguments)
 
 
-def _copy(env: Any) -> Any:
-    try:
-        return copy.deepcopy(env)
-    except Exception as error:
-        raise InputError(f"the env instance cannot be copied ({error}); pass a function that makes it") from None
+class _Copier:
+    """Makes copies of an instance. `deepcopy` makes a MuJoCo or Box2D task anew, so its changes are carried over."""
+
+    def __init__(self, env: Any) -> None:
+        self._env, core = env, getattr(env, "unwrapped", env)
+        own = vars(core) if isinstance(core, gymnasium.utils.EzPickle) else {}
+        self._values = {name: value for name, value in own.items() if _is_constant(value)}
+        self._model = own["model"] if type(own.get("model")).__name__ == "MjModel" else None
+
+    def __call__(self) -> Any:
+        try:
+            env = copy.deepcopy(self._env)
+        except Exception as error:
+            raise InputError(f"the env instance cannot be copied ({error}); pass a function that makes it") from None
+        for name, value in self._values.items():
+            setattr(env.unwrapped, name, copy.copy(value))
+        if self._model is not None:
+            model = env.unwrapped.model
+            for source, target in ((self._model, model), (self._model.opt, model.opt)):
+                _copy_fields(source, target, numbers=source is not self._model)
+        return env
+
+
+def _is_constant(value: Any) -> bool:
+    """Whether it is a number, a text or an array of its own, and no view of a simulator's."""
+    if isinstance(value, tuple | list):
+        return all(map(_is_constant, value))
+    return isinstance(value, int | float | str | np.generic) or (isinstance(value, np.ndarray) and value.base is None)
+
+
+def _copy_fields(source: Any, target: Any, numbers: bool) -> None:
+    for name in (name for name in dir(source) if not name.startswith("_")):
+        value = getattr(source, name)
+        if isinstance(value, np.ndarray) and value.flags.writeable:
+            getattr(target, name)[...] = value
+        elif numbers and isinstance(value, int | float):
+            setattr(target, name, value)

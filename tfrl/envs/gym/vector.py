@@ -135,16 +135,17 @@ def _reset_mode(envs: VectorEnv) -> AutoresetMode:
 
     Under a wrapper it is not: some refuse a mask, and some take it for a whole reset and lose their counts.
     """
-    mode = AutoresetMode(envs.metadata.get("autoreset_mode") or AutoresetMode.NEXT_STEP)
+    own = getattr(envs.unwrapped, "autoreset_mode", None)  # all of ALE's vectors share one dict of metadata
+    mode = AutoresetMode(own or envs.metadata.get("autoreset_mode") or AutoresetMode.NEXT_STEP)
     takes_masks = isinstance(envs, SyncVectorEnv | AsyncVectorEnv) or envs.metadata.get(RESETS_BY_MASK)
     is_safe = takes_masks and envs is envs.unwrapped
     return AutoresetMode.DISABLED if mode == AutoresetMode.NEXT_STEP and is_safe else mode
 
 
 def _info_of(index: int, infos: dict[str, Any]) -> dict[str, Any]:
-    """One env's info. A vector has an array for each key, and under `_key` a mask of the envs that gave it."""
+    """One env's info. A vector has an array for each key, and under `_key` a mask, unless all envs gave it."""
     return {
         key: _info_of(index, values) if isinstance(values, dict) else values[index]
         for key, values in infos.items()
-        if f"_{key}" in infos and infos[f"_{key}"][index]
+        if (infos[f"_{key}"][index] if f"_{key}" in infos else np.ndim(values) and key.removeprefix("_") == key)
     }

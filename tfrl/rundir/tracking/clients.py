@@ -2,7 +2,10 @@
 
 import contextlib
 import fcntl
+import functools
+import hashlib
 import io
+import itertools
 import json
 import os
 import re
@@ -15,26 +18,34 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from tfrl.core.data import Metrics
+from tfrl.core.writing import replace_text
 from tfrl.rundir.events import Animation
-from tfrl.rundir.writing import replace_text
 
 _PROJECT = "tfrl"
+_DESTINATION = ("PROJECT", "ENTITY", "BASE_URL")  # variables within whose values an id is unique
 
 
 class Bookmark:
-    """Which of a tracker's runs a directory is, and the last step that is known to have arrived."""
+    """Which of a tracker's runs a directory is. A directory that has moved keeps its run, and a copy gets none."""
 
     def __init__(self, logdir: Path, tracker: str) -> None:
-        self._path = logdir / f"{tracker}.json"
-        self.id, self.step = "", 0
+        self._path, self.id, self.step = logdir / f"{tracker}.json", "", 0
+        self._place: dict[str, Any] = {"inode": logdir.stat().st_ino, "path": _digest(str(logdir.resolve()))}
+        self._project = _digest(*(os.environ.get(f"{tracker.upper()}_{name}", "") for name in _DESTINATION))
         with contextlib.suppress(FileNotFoundError, ValueError, KeyError, TypeError):  # then a new run is started
             saved = json.loads(self._path.read_bytes())
-            if re.fullmatch(r"[\w-]+", saved["id"]):
+            if re.fullmatch(r"[\w-]+", saved["id"]) and self._is_own(saved):
                 self.id, self.step = saved["id"], int(saved["step"])
+
+    def _is_own(self, saved: Mapping[str, Any]) -> bool:
+        is_here = any(saved.get(name, value) == value for name, value in self._place.items())
+        return is_here and saved.get("project", self._project) == self._project
 
     def save(self, run_id: str, step: int) -> None:
         self.id, self.step = run_id, step
-        replace_text(self._path, json.dumps({"id": run_id, "step": step}) + "\n")
+        replace_text(
+            self._path, json.dumps({"id": run_id, "step": step, "project": self._project, **self._place}) + "\n"
+        )
 
 
 class Client(Protocol):
@@ -62,8 +73,8 @@ class WandbClient:
             if not (folder / self._COMPLETE).exists():
                 shutil.rmtree(folder)
         self._bookmark, self._video = bookmark, wandb.Video
-        self._run = wandb.init(
-            id=bookmark.id,
+        start = functools.partial(
+            wandb.init,
             resume="allow",
             dir=logdir,
             project=os.environ.get("WANDB_PROJECT") or _PROJECT,
@@ -74,8 +85,23 @@ class WandbClient:
                 console="off", x_disable_meta=True, x_disable_stats=True, x_disable_machine_info=True
             ),
         )
+        try:
+            self._run = start(id=bookmark.id)
+        except wandb.Error as error:
+            if "deleted" not in str(error):  # such an id can never be used again
+                raise
+            bookmark.save(uuid.uuid4().hex[:12], 0)
+            self._run = start(id=bookmark.id)
         self._run.config.update(dict(settings), allow_val_change=True)
-        self.last_step = max(bookmark.step, self._run.step - 1)
+        self.last_step = self._held_offline(logdir) if self._run.offline else max(0, self._run.step - 1)
+
+    def _held_offline(self, logdir: Path) -> int:
+        """How far the folders that are still there reach without a gap. Each has a mark that says what it holds."""
+        marks = logdir.glob(f"wandb/offline-run-*-{self._bookmark.id}/{self._COMPLETE}")
+        reach = 0
+        for first, last in sorted(json.loads(mark.read_text() or f"[0, {self._bookmark.step}]") for mark in marks):
+            reach = max(reach, last) if first <= reach else reach
+        return reach
 
     def send(self, rows: Sequence[Metrics], animations: Sequence[Animation]) -> None:
         steps: dict[int, dict[str, Any]] = {int(row["timesteps"]): dict(row) for row in rows}
@@ -88,7 +114,7 @@ class WandbClient:
         folder = Path(self._run.dir).parent
         self._run.finish(exit_code=int(stopped in (None, "error")))
         self._bookmark.save(self._bookmark.id, step)
-        (folder / self._COMPLETE).touch()
+        replace_text(folder / self._COMPLETE, json.dumps([self.last_step, step]))
 
 
 class MlflowClient:
@@ -151,14 +177,30 @@ class MlflowClient:
         if given := os.environ.get("MLFLOW_EXPERIMENT_ID"):
             return given
         name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or _PROJECT
-        found = self._client.get_experiment_by_name(name)
-        return found.experiment_id if found else self._client.create_experiment(name)
+        for each in itertools.chain([name], (f"{name} {number}" for number in itertools.count(2))):
+            found = self._client.get_experiment_by_name(each)
+            if found is None or found.lifecycle_stage == "active":  # a deleted one keeps its name, and takes no runs
+                break
+        return found.experiment_id if found else self._client.create_experiment(each)
 
 
 CLIENTS: dict[str, Callable[[Path, Mapping[str, Any], Bookmark], Client]] = {
     "wandb": WandbClient,
     "mlflow": MlflowClient,
 }
+
+
+def with_home_hidden(value: Any) -> Any:
+    """A setting's value with `~` for the user's home folder, whose name is not for a tracker to know."""
+    if isinstance(value, list):
+        return [with_home_hidden(item) for item in value]
+    for home in {str(Path.home()), str(Path.home().resolve())} - {"/"} if isinstance(value, str) else ():
+        value = re.sub(rf"{re.escape(home)}(?![^/])", "~", value)
+    return value
+
+
+def _digest(*texts: str) -> str:
+    return hashlib.sha256(ascii(texts).encode()).hexdigest()[:16]
 
 
 def _title(logdir: Path, settings: Mapping[str, Any]) -> str:

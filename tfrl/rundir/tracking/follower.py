@@ -17,14 +17,16 @@ from tfrl.core.endings import OTHER_ENDINGS, REQUESTS
 from tfrl.rundir.events import AnimationTail
 from tfrl.rundir.summary import read_summary
 from tfrl.rundir.tail import RowTail
-from tfrl.rundir.tracking.clients import CLIENTS, Bookmark
+from tfrl.rundir.tracking.clients import CLIENTS, Bookmark, with_home_hidden
 
 _POLL_SECONDS = 2.0
 
 
 def follow(name: str, logdir: Path, has_ended: threading.Event) -> None:
     """Sends each step once. After a kill, the steps since the checkpoint are taken again, but not sent again."""
-    client = CLIENTS[name](logdir, yaml.safe_load((logdir / "config.yaml").read_bytes()), Bookmark(logdir, name))
+    settings = yaml.safe_load((logdir / "config.yaml").read_bytes())
+    settings = {key: with_home_hidden(value) for key, value in settings.items()}
+    client = CLIENTS[name](logdir, settings, Bookmark(logdir, name))
     animations, sent = AnimationTail(logdir / "tensorboard", after=client.last_step), client.last_step
     with contextlib.closing(RowTail(logdir / "progress.csv")) as table:
         is_last = False

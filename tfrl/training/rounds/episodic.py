@@ -8,6 +8,8 @@ from tfrl.config.algorithms import A2CSettings
 from tfrl.core.data import Batch, Metrics, Segment, flat
 from tfrl.core.errors import RunError
 from tfrl.inference.evaluation import MAX_EPISODE_STEPS
+from tfrl.job.job import Job
+from tfrl.model.model import Model
 from tfrl.ops.moments import standardize
 from tfrl.ops.returns import episode_returns, leave_one_out
 from tfrl.rollouts.segments import concat_segments
@@ -54,3 +56,7 @@ class EpisodicRound(OnPolicyRound):
         weights = counted * (segment.steps * segment.key.total_envs / counts.sum())
         targets = np.where(counted[:, None], flat(returns), values)
         return Batch(segment, *(each.astype(np.float32) for each in (advantages * counted, targets, weights)))
+
+
+def segments_or_episodes(job: Job, model: Model) -> OnPolicyRound:
+    return (EpisodicRound if "monte_carlo" in job.config.tags else OnPolicyRound)(job, model)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from tfrl.core.errors import RunError
+from tfrl.core.errors import InputError, RunError
 
 PARTIAL_SUFFIX = ".partial"
 
@@ -36,6 +36,18 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             partial.unlink(missing_ok=True)
         with contextlib.suppress(OSError):  # some network file systems cannot sync a folder
             sync(path.parent)
+
+
+def destination(name: str | os.PathLike) -> contextlib.AbstractContextManager[BinaryIO]:
+    """The same for a file that the user has named. A place in which nothing can be written is bad input."""
+    path = Path(name).expanduser()
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot write {name}: {error.strerror}") from None
+    if path.is_dir() or not os.access(path.parent, os.W_OK):
+        raise InputError(f"cannot write {name}: {'it is a folder' if path.is_dir() else 'its folder is read-only'}")
+    return replacing(path)
 
 
 def replace_text(path: Path, text: str) -> None:
