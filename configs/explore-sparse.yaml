@@ -4,8 +4,6 @@ env: dmc/cartpole-swingup_sparse
 frame_skip: 4
 frame_stack: 3
 gamma: 0.97
-rdb_features: policy
-rdb_episodic: 1
 ext_coeff: 1
 int_coeff: 0.15
 aux_losses: [inverse]

@@ -1,8 +1,6 @@
 # Explores any task of the suite under colour video, with no task reward. Measure it with `tfrl probe`.
 config: robust
 curiosity: rdb
-rdb_features: control  # with no reward, the policy's own features tell new states less well
-rdb_episodic: 0.25
 ext_coeff: 0
 int_coeff: 1
 nepochs: 2

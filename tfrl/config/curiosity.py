@@ -37,12 +37,6 @@ class BottleneckSettings(Section):
         choices=("policy", "control"),
         when={"dmc robust": "policy"},
     )
-    rdb_episodic: float = setting(
-        1.0,
-        "the power of the episodic distance in its bonus; less favours what is new to the run",
-        only="rdb",
-        minimum=0,
-    )
     aug: bool = setting(False, "train on images shifted at random by up to 4 pixels", only="db images")
     db_hidden_size: int = setting(
         256, "width of the posterior, predictor and projections", minimum=1, when={"dmc robust": 64, "dmc": 128}

@@ -9,7 +9,7 @@ The information that z holds about a transition is its posterior's KL from the m
 only bounds that, and pays for extreme transitions however often they recur. So the bonus takes the KL from a mixture of
 recent posteriors. It is joined with how far the transition's motion m lies from the episode's earlier ones:
 
-    m = (φ(o′), φ(o′) − φ(o))        bonus = log(1 + KL · dᵖ)        d = meanᵢ ‖m − mᵢ‖ over the 3 nearest
+    m = (φ(o′), φ(o′) − φ(o))        bonus = log(1 + KL · meanᵢ ‖m − mᵢ‖)        over the 3 nearest
 
 The logarithm keeps the rare frame whose background fools the encoder from outweighing all the others.
 """
@@ -69,7 +69,7 @@ class RobustBottleneck(Bonus):
             before[rows] = [start, *after[rows[:-1]]]
             distances[rows] = _episodic_distances(steps.memories[rows[0]], before[rows], after[rows])
         means, stds = self._posterior(before, steps.action_vectors)
-        return np.log1p(self._marginal.divergences(means, stds, SOFTNESS) * distances**self.settings.rdb_episodic)
+        return np.log1p(self._marginal.divergences(means, stds, SOFTNESS) * distances)
 
     def update(self, segment: Segment) -> Metrics:
         features, metrics = self.control.update(segment)
