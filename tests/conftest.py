@@ -32,3 +32,13 @@ def own_logger(monkeypatch):
     logger = logging.getLogger("tfrl")
     monkeypatch.setattr(logger, "handlers", [])
     monkeypatch.setattr(logger, "propagate", True)
+
+
+def pytest_configure():
+    os.environ["TFRL_XLA"] = "0"
+
+
+@pytest.fixture(autouse=True)
+def compiled_if_marked(request, monkeypatch):
+    if request.node.get_closest_marker("xla"):
+        monkeypatch.delenv("TFRL_XLA")

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 
 from benchmarks.jobs import read_table
 from tests import jobs
+from tfrl.core import writing
 from tfrl.core.errors import InputError, RunError
-from tfrl.rundir import archive, writing
+from tfrl.rundir import archive
 from tfrl.rundir.archive import DamagedArchive, read_archive, write_archive
 from tfrl.rundir.checkpoints import Checkpoints
 from tfrl.rundir.directory import RunDir

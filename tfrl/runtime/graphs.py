@@ -1,6 +1,7 @@
 """Functions of tensors, run as graphs on NumPy arrays with little overhead and few copies."""
 
 import itertools
+import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -28,6 +29,7 @@ class Compiled:
     By default each input shape gets its own graph, which runs fastest; `any_batch` makes one graph for every batch
     size. Unlike `tf.function`'s own relaxing of shapes, neither depends on earlier calls, so a resumed run computes the
     same bits. `xla` fuses the graph, which speeds up small dense networks and slows convolutions on a CPU.
+    It takes seconds to compile, so `TFRL_XLA=0` in the environment turns it off for runs that last only seconds.
 
     An empty batch, which is a rank's share of a very small minibatch, gives zeros without running: oneDNN would fail.
     The graph may read an argument in place, so a function that stores one in a variable must be given a copy.
@@ -36,7 +38,7 @@ class Compiled:
     def __init__(self, function: Callable[..., Any], *, any_batch: bool = False, xla: bool = False) -> None:
         self._function = function
         self._any_batch = any_batch
-        self._xla = xla
+        self._xla = xla and os.environ.get("TFRL_XLA") != "0"
         self._graphs: dict[tuple[Any, ...], tuple[Any, Callable[..., Sequence[tf.Tensor]]]] = {}
 
     def __call__(self, *arguments: Any) -> Any:
