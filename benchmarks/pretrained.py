@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 import tfrl
-from tfrl.config.environment import EnvSettings
+from tfrl.config.settings.environment import EnvSettings
 from tfrl.envs import make_batch, write_animation
 from tfrl.rundir.archive import write_archive
 

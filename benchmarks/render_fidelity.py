@@ -56,11 +56,11 @@ class GymnasiumTask:
 
     def reset(self) -> None:
         self._env.reset()
-        self._follow()
+        self._apply_gradient()
 
     def step(self, action: np.ndarray) -> None:
         self._env.step(action * self._env.action_space.high)
-        self._follow()
+        self._apply_gradient()
 
     def _follow(self) -> None:
         self.physics.data.qpos[:] = self._env.data.qpos

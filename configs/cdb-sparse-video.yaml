@@ -1,4 +1,4 @@
-# Swing-up that pays only while the pole stands over the centre, under video.
+# Swing-up that gives a reward only while the pole stands over the centre, under video.
 algo: ppo
 env: dmc/cartpole-swingup_sparse
 img_source: video

@@ -1,4 +1,4 @@
-"""An auxiliary loss: the policy's features and the action must foretell the next features.
+"""An auxiliary loss: the policy's features and the action must predict the next features.
 
 python -m tfrl.run --aux_losses examples/auxiliary_loss.py:Forward --aux_coeff 0.1
 

@@ -17,7 +17,7 @@ from mpi_launch.supervisor import Supervisor
 from tfrl.cli import report_error
 from tfrl.config.catalog import SECTIONS, SETTINGS, SettingsSource
 from tfrl.config.consent import Consent
-from tfrl.config.flags import HelpRequested, Parser, layers_from, whole_number
+from tfrl.config.reading.flags import HelpRequested, Parser, layers_from, whole_number
 from tfrl.config.resolve import merge
 from tfrl.core.errors import InputError, RunError
 from tfrl.core.extras import require_extra
@@ -28,7 +28,7 @@ from tfrl.rundir.naming import new_run_folder, run_name, safe_name
 from tfrl.world.machine import Place
 
 if TYPE_CHECKING:
-    from mpi_launch.processes import Processes
+    from tfrl.studies.processes import Processes
 
 DESCRIPTION = """Start tfrl on several ranks under MPICH, Open MPI or srun. The flags after -- are those of `tfrl run`.
 Ctrl-C, SIGTERM and SIGUSR1 stop the job with a checkpoint under every launcher."""
@@ -126,9 +126,9 @@ def _sweep(options: argparse.Namespace, flags: list[str]) -> int:
     accepts_changes = SETTINGS["accept_changes"].parse(given.pop("accept_changes", False))
     if given or options.doctor or options.hosts or options.hostfile:
         raise InputError("--sweep takes tfrl's settings from its file, and runs on this machine or through --slurm")
-    from mpi_launch import sweep  # loads the environments, which a single launch need not pay for
-    from mpi_launch.search.plan import asks_for_search
-    from mpi_launch.study import read_study
+    from tfrl.studies import sweep  # loads the environments, which a single launch does not need
+    from tfrl.studies.search.plan import asks_for_search
+    from tfrl.studies.study import read_study
 
     if asks_for_search(options.sweep):
         if accepts_changes:
@@ -161,9 +161,9 @@ def _sweep(options: argparse.Namespace, flags: list[str]) -> int:
 
 def _search(options: argparse.Namespace, flags: list[str], consent: Consent) -> int:
     require_extra("tune", "optuna", f"the search in {options.sweep}")
-    from mpi_launch import sweep
-    from mpi_launch.search import journal, plan, results
-    from mpi_launch.search.worker import Worker
+    from tfrl.studies import sweep
+    from tfrl.studies.search import journal, plan, results
+    from tfrl.studies.search.worker import Worker
 
     search = plan.read_search(options.sweep, options.ranks, consent)
     if options.status:
@@ -188,7 +188,7 @@ def _search(options: argparse.Namespace, flags: list[str], consent: Consent) -> 
 
 
 def _processes(options: argparse.Namespace, ranks: int, consent_flags: Sequence[str]) -> "Processes":
-    from mpi_launch.processes import Processes
+    from tfrl.studies.processes import Processes
 
     if ranks > 1:
         find_launcher(options.launcher)
@@ -204,7 +204,7 @@ def _slurm_request(options: argparse.Namespace, name: str, ranks: int) -> slurm.
 
 
 def _memory_to_request(layers: Sequence[SettingsSource], ranks: int) -> float:
-    from mpi_launch.memory import memory_to_request, planned_job  # loads the environments
+    from tfrl.studies.memory import memory_to_request, planned_job  # loads the environments
 
     try:
         return memory_to_request(planned_job(layers, ranks))

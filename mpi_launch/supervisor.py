@@ -1,6 +1,5 @@
 """Running a launcher: passing signals on safely, and starting it again when it fails."""
 
-import ctypes
 import signal
 import subprocess
 import sys
@@ -8,11 +7,10 @@ import time
 from collections.abc import Sequence
 from types import FrameType
 
-from tfrl.job.signals import SIGNALS, STOPPED_BY_SIGNAL
+from tfrl.job.signals import SIGNALS, STOPPED_BY_SIGNAL, stop_with_parent
 
 _FINAL = (0, 2, STOPPED_BY_SIGNAL)  # done, bad input, and stopped on purpose: another try would not help
 _PAUSE_SECONDS = 2.0
-_PR_SET_PDEATHSIG = 1
 
 
 class Supervisor:
@@ -52,9 +50,3 @@ class Supervisor:
         self.signal_number = number
         if self._process is not None:
             self._process.send_signal(signal.SIGKILL if is_insistent else signal.SIGUSR1)
-
-
-def stop_with_parent() -> None:
-    """Asks Linux to stop the job, with a checkpoint, if the supervisor is killed."""
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGUSR1))

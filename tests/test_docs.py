@@ -9,13 +9,13 @@ import numpy as np
 import pytest
 
 from benchmarks.jobs import read_table
-from mpi_launch.study import read_study
 from tests.jobs import ROOT, execute
-from tfrl.config.files import presets, read_layers
+from tfrl.config.reading.files import presets, read_layers
 from tfrl.config.reference import reference_page
 from tfrl.config.resolve import merge
 from tfrl.envs import write_animation
 from tfrl.rundir.summary import read_summary
+from tfrl.studies.study import read_study
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

@@ -30,7 +30,7 @@ AGENTS = {
     "ddpg": ("DDPG", BOX, {"action_noise": "ou"}),
     "doubles": ("PPO", "InvertedPendulum-v5", {"use_sde": True, "squash_output": True, "activation": "gelu"}),
     "suite": ("PPO", "dmc/cartpole-swingup", {"curiosity": "none", "img_source": "noise"}),
-    "sketches": ("PPO", Pushing, {"curiosity": "cdb", "cdb_share": True}),
+    "cdb_share": ("PPO", Pushing, {"curiosity": "cdb", "cdb_share": True}),
 }
 
 
@@ -54,7 +54,7 @@ def trained(name):
     agent, random = small(kind, env, **settings).learn(128), np.random.default_rng(0)
     for weight in agent.policy.weights:
         weight.assign_add(random.normal(0, 0.7 / np.sqrt(np.prod(weight.shape[:-1]) + 9), weight.shape).astype("f4"))
-    for gate in agent._model.bonus.foreground.inputs if name == "sketches" else ():
+    for gate in agent._model.bonus.foreground.inputs if name == "cdb_share" else ():
         gate.openness[:] = random.random(gate.openness.shape) / 8
     return agent
 

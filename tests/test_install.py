@@ -56,7 +56,9 @@ def test_the_job_runs_from_an_installed_copy(tmp_path, repository, source, reque
     site = request.getfixturevalue("wheel_site") if is_wheel else install(f"git+file://{repository}", tmp_path / "site")
     outside = {"cwd": tmp_path, "env": {"PYTHONPATH": str(site)}}
     where = jobs.python(
-        "-c", "import mpi_launch, tfrl.config.files as f; print(mpi_launch.__file__, *f.presets().values())", **outside
+        "-c",
+        "import mpi_launch, tfrl.config.reading.files as f; print(mpi_launch.__file__, *f.presets().values())",
+        **outside,
     )
     paths = where.stdout.split()
     assert len(paths) == 1 + len(list((jobs.ROOT / "configs").glob("*.yaml")))

@@ -10,16 +10,16 @@ import pytest
 
 import tfrl
 import tfrl.cli
-from mpi_launch import processes
-from mpi_launch.study import Cell
 from tests import jobs
 from tests.parts import small
-from tfrl.config.files import read_layers
+from tfrl.config.reading.files import read_layers
 from tfrl.core import writing
 from tfrl.envs.media import write_animation, write_picture
 from tfrl.job.console import ProgressBar
 from tfrl.job.job import prepare
 from tfrl.runtime import backend, kernels
+from tfrl.studies import processes
+from tfrl.studies.study import Cell
 from tfrl.world import SoloWorld
 
 TOY = "tests.toys:MatchingBox-v0"

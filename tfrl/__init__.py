@@ -19,7 +19,7 @@ _HOMES = {
     "PolicyLearner": "tfrl.learners.policy_learner",
     "Settings": "tfrl.config.fields",
     "setting": "tfrl.config.fields",
-    "AuxiliaryLoss": "tfrl.nets.auxiliary",
+    "AuxiliaryLoss": "tfrl.policies.auxiliary",
     "Bonus": "tfrl.rewards.bonus",
     "BaseCallback": "tfrl.api.callbacks",
     "ExpertDataset": "tfrl.rewards.demonstrations",

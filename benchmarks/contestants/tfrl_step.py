@@ -5,7 +5,7 @@ import argparse
 import numpy as np
 from laps import lap
 
-from tfrl.config.environment import EnvSettings
+from tfrl.config.settings.environment import EnvSettings
 from tfrl.envs import env_tags, make_batch
 from tfrl.world import connect, share
 

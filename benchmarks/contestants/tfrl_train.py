@@ -9,7 +9,7 @@ from laps import lap
 
 from tfrl.api.agents import Agent
 from tfrl.config.catalog import SECTIONS
-from tfrl.config.flags import Parser, layers_from
+from tfrl.config.reading.flags import Parser, layers_from
 from tfrl.config.resolve import merge
 from tfrl.world import connect
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tfrl.config.files import Call, read_layers
+from tfrl.config.reading.files import Call, read_layers
 from tfrl.config.resolve import merge
 from tfrl.core.errors import InputError
 

@@ -12,10 +12,10 @@ import pytest
 
 import tfrl
 from mpi_launch import cli as launcher
-from mpi_launch.study import read_study
 from tfrl import InputError, cli
 from tfrl.config.consent import Consent
-from tfrl.config.files import read_layers
+from tfrl.config.reading.files import read_layers
+from tfrl.studies.study import read_study
 
 MODULE = """
 import pathlib, gymnasium

@@ -8,17 +8,17 @@ from pathlib import Path
 import pytest
 
 import tfrl
-from mpi_launch.study import read_study
 from tfrl import InputError
-from tfrl.config import files
 from tfrl.config.catalog import SECTIONS, SETTINGS, SettingsSource
 from tfrl.config.consent import Consent
-from tfrl.config.flags import COMMON, HelpRequested, Parser, layers_from
 from tfrl.config.plugins import is_reference, load_reference
+from tfrl.config.reading import files
+from tfrl.config.reading.flags import COMMON, HelpRequested, Parser, layers_from
 from tfrl.config.released import own_defaults, saved_layer
 from tfrl.config.resolve import merge, resolve
 from tfrl.config.wording import PHRASES, in_words
 from tfrl.job.resuming import refuse_changed_settings
+from tfrl.studies.study import read_study
 
 TAGS = {"gym", "state"}
 CODE = """

@@ -5,11 +5,11 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tfrl.config import files
-from tfrl.config.atari import loss_weights
 from tfrl.config.catalog import SECTIONS, SETTINGS
-from tfrl.config.flags import Parser, layers_from
+from tfrl.config.reading import files
+from tfrl.config.reading.flags import Parser, layers_from
 from tfrl.config.resolve import merge, resolve, resolve_env
+from tfrl.config.settings.atari import loss_weights
 from tfrl.core.errors import InputError
 
 DMC_PIXELS = {"dmc", "pixels", "images", "continuous"}

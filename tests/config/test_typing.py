@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 from tests.config.test_settings import layers
 from tfrl.cli.trained import add_playing_flags, agent_parser
-from tfrl.config import files
 from tfrl.config.catalog import SETTINGS
-from tfrl.config.documents import MAX_DEPTH, MAX_VALUES
+from tfrl.config.reading import files
+from tfrl.config.reading.documents import MAX_DEPTH, MAX_VALUES
 from tfrl.config.resolve import merge
 from tfrl.core.errors import InputError
 

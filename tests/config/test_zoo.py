@@ -7,7 +7,7 @@ import pytest
 
 from tests.config.test_settings import ATARI, STATE, layers, values
 from tfrl.config.catalog import SettingsSource
-from tfrl.config.files import Call, read_layers
+from tfrl.config.reading.files import Call, read_layers
 from tfrl.config.resolve import merge, resolve
 from tfrl.core.errors import InputError
 

@@ -7,7 +7,7 @@ import gymnasium
 import numpy as np
 import pytest
 
-from tfrl.config.environment import EnvSettings
+from tfrl.config.settings.environment import EnvSettings
 from tfrl.envs import env_tags, make_batch
 from tfrl.render import gl_unavailable, load_suite
 

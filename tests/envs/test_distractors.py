@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.envs.support import SMALL, batch_of, needs_gl, settings_of
-from tfrl.config.environment import EnvSettings
+from tfrl.config.settings.environment import EnvSettings
 from tfrl.core.errors import InputError
 from tfrl.envs.backgrounds import library, make_background
 from tfrl.envs.backgrounds.library import load_pool

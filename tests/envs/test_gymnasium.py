@@ -244,7 +244,7 @@ def test_a_state_env_can_be_observed_and_watched_through_its_renderer():
 
 MUJOCO_PICTURES = """
 import numpy as np
-from tfrl.config.environment import EnvSettings
+from tfrl.config.settings.environment import EnvSettings
 from tfrl.envs import make_batch
 first, second = (make_batch(EnvSettings(env=env), [0], 0, pictures=True) for env in ("Hopper-v5", "Reacher-v5"))
 first.reset(), second.reset()

@@ -6,7 +6,7 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv
 import tfrl
 from benchmarks.jobs import read_table
 from tests.toys import Counting
-from tfrl.config.environment import CUSTOM, EnvSettings
+from tfrl.config.settings.environment import CUSTOM, EnvSettings
 from tfrl.envs import make_batch
 from tfrl.envs.gym.infos import InfoLog
 

@@ -12,7 +12,7 @@ from gymnasium.spaces import Box, Dict, Discrete
 import tfrl
 from tests import jobs
 from tests.parts import small
-from tfrl.config.environment import CUSTOM, EnvSettings
+from tfrl.config.settings.environment import CUSTOM, EnvSettings
 from tfrl.envs import make_batch
 from tfrl.envs.dmc.sharing import copies_sharing_assets
 from tfrl.envs.dmc.task import Physics

@@ -8,8 +8,8 @@ import pytest
 import tfrl
 from tests.envs.test_own_tasks import XML
 from tfrl import InputError, make_env
-from tfrl.config.files import read_layers
 from tfrl.config.plugins import load_reference
+from tfrl.config.reading.files import read_layers
 from tfrl.job.job import prepare
 from tfrl.world import SoloWorld
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from tests.envs.support import assert_resumes_exactly, batch_of, random_actions, settings_of
-from tfrl.config.environment import SCENES
+from tfrl.config.settings.environment import SCENES
 from tfrl.core.errors import InputError
 from tfrl.envs import make_batch, write_animation
 from tfrl.envs.dmc.distraction import Distraction

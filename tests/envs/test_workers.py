@@ -94,7 +94,7 @@ def test_workers_outlive_signals_pass_on_notices_and_end_when_closed(caplog):
 
 SCRIPT = """
 import ctypes, os, sys, gymnasium, numpy as np
-from tfrl.config.environment import EnvSettings
+from tfrl.config.settings.environment import EnvSettings
 from tfrl.envs import make_batch
 
 class Stuck(gymnasium.Env):

@@ -19,9 +19,9 @@ class Wandering(gymnasium.Env):
     observation_space = gymnasium.spaces.Box(0, 255, (SIDE, SIDE, 3), np.uint8)
     action_space = gymnasium.spaces.Box(-1.0, 1.0, (2,))
 
-    def __init__(self, scene="video", target=None, is_recolored=False, is_paid=True, length=30):
+    def __init__(self, scene="video", target=None, is_recolored=False, is_rewarded=True, length=30):
         self.scene, self.target, self.is_recolored = scene, target, is_recolored
-        self.is_paid, self.length = is_paid, length
+        self.is_rewarded, self.length = is_rewarded, length
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
@@ -37,7 +37,7 @@ class Wandering(gymnasium.Env):
     def step(self, action):
         self.place, self.time = np.clip(self.place + 2 * action, 0, SIDE - 5), self.time + 1
         distance = np.linalg.norm(self.place - self.goal) if self.target else self.place[1]
-        return self.draw(), self.is_paid * (1 - distance / SIDE), False, self.time == self.length, {}
+        return self.draw(), self.is_rewarded * (1 - distance / SIDE), False, self.time == self.length, {}
 
     def draw(self):
         shift = 2 * self.time % (2 * SIDE) if self.scene == "video" else 0

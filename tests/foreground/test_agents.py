@@ -13,7 +13,7 @@ from tests import jobs
 from tests.foreground.scenery import SIDE, Wandering, overlap, play
 from tests.parts import next_segment, small
 from tests.toys import Matching, write_expert
-from tfrl.config.environment import EnvSettings
+from tfrl.config.settings.environment import EnvSettings
 from tfrl.core.errors import InputError
 from tfrl.envs import write_animation
 from tfrl.envs.gym.pipeline import Pipeline

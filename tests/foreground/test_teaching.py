@@ -65,7 +65,7 @@ def test_a_true_mask_has_no_fault(target):
 
 
 @pytest.mark.parametrize(
-    ("kind", "cause"), [({"is_paid": False}, "stands still"), ({"scene": "fixed"}, "the reward depends")]
+    ("kind", "cause"), [({"is_rewarded": False}, "stands still"), ({"scene": "fixed"}, "the reward depends")]
 )
 def test_a_hidden_target_is_found_out_with_no_reward_or_with_no_moving_background(kind, cause):
     assert cause in checks.find_fault(play(target="random", **kind)[1])

@@ -1,4 +1,4 @@
-"""The auxiliary loss that foretells the bonus's features."""
+"""The auxiliary loss that predicts the bonus's features."""
 
 import numpy as np
 import pytest

@@ -12,16 +12,16 @@ from benchmarks.jobs import read_results, read_table
 from tests import jobs
 from tests.parts import first_batch, next_segment, small
 from tests.toys import Matching
-from tfrl.config.environment import EnvSettings
-from tfrl.config.files import read_layers
+from tfrl.config.reading.files import read_layers
 from tfrl.config.resolve import merge, resolve
+from tfrl.config.settings.environment import EnvSettings
 from tfrl.core.data import flat
 from tfrl.envs import env_tags
 from tfrl.envs.dmc.batch import DmcBatch
 from tfrl.envs.dmc.ids import task_ids
 from tfrl.envs.dmc.simulation import Simulation
 from tfrl.envs.dmc.view import View
-from tfrl.nets import disguises
+from tfrl.nets import augmentation as augmentations
 from tfrl.nets.inputs import ImageInput
 from tfrl.ops import losses
 from tfrl.ops.patches import patch_corners
@@ -35,7 +35,7 @@ TAUGHT = {"teacher_steps": 4500, "num_timesteps": 256, **TINY}
 
 @pytest.fixture(autouse=True)
 def few_clips(monkeypatch):
-    monkeypatch.setattr(disguises, "_POOL_FRAMES", 64)
+    monkeypatch.setattr(augmentations, "_POOL_FRAMES", 64)
 
 
 def taught(logdir, kind=tfrl.PPO, **settings):
@@ -101,7 +101,7 @@ def test_sparsity_silences_the_first_layer_on_the_background():
     assert spread < share_on_the_dot_and_spread()[1]
 
 
-# Disguises
+# Augmentations
 
 
 def scenes(stack, channels):
@@ -112,10 +112,10 @@ def scenes(stack, channels):
 
 
 @pytest.mark.parametrize(("stack", "channels"), [(2, 3), (3, 1), (1, 3)])
-def test_each_disguise_equals_its_formula_and_an_image_gets_one(stack, channels):
+def test_each_augmentation_equals_its_formula_and_an_image_gets_one(stack, channels):
     images, source = scenes(stack, channels)
-    draws = np.random.default_rng(0).random((64, disguises.DRAWS))
-    clips = disguises._clips(8, 8, stack, channels).reshape(-1, *images.shape[1:])
+    draws = np.random.default_rng(0).random((64, augmentations.DRAWS))
+    clips = augmentations._clips(8, 8, stack, channels).reshape(-1, *images.shape[1:])
     chosen = clips[(draws[:, 1] * len(clips)).astype(int)]
     changes = draws[:, 1:].reshape(64, 3, 4)[:, :channels] - 0.5
     centred = images.reshape(64, -1, channels) - 128.0
@@ -128,21 +128,21 @@ def test_each_disguise_equals_its_formula_and_an_image_gets_one(stack, channels)
     }
     for kind, changed in formulas.items():
         rounding = 1 if kind == "color" else 0.6  # OpenCV also rounds the entries of a colour map
-        np.testing.assert_allclose(disguises.disguise(images, source, [kind], draws), changed, atol=rounding)
+        np.testing.assert_allclose(augmentations.augment(images, source, [kind], draws), changed, atol=rounding)
     mixed = np.choose((3 * draws[:, 0, None, None, None]).astype(int), list(formulas.values()))
-    np.testing.assert_allclose(disguises.disguise(images, source, list(formulas), draws), mixed, atol=1)
+    np.testing.assert_allclose(augmentations.augment(images, source, list(formulas), draws), mixed, atol=1)
 
 
 def test_a_backdrop_blends_a_soft_edge_with_the_clip_and_hides_a_shadow():
     cover = np.zeros((48, 48, 1))
     cover[10:30, 20], cover[10:30, 21], cover[10:30, 22] = 0.45, 1, 0.6
     sky = np.linspace(20, 60, 48)[:, None, None] * [1, 1.5, 2] + np.zeros((48, 48, 3))
-    body, draws = np.array([250, 30, 90]), np.zeros((1, disguises.DRAWS))
+    body, draws = np.array([250, 30, 90]), np.zeros((1, augmentations.DRAWS))
     image = cover * body + (1 - cover) * sky
     image[40, 5:15] -= 25
     source = ImageInput(spaces.Box(0, 255, (48, 48, 3), np.uint8), False, False, 1)
-    found = disguises.disguise(image.round().astype(np.uint8)[None], source, ["backdrop"], draws)[0]
-    clip, contrast = disguises._clips_for(source)[0], np.abs(image - sky).max(axis=2, keepdims=True) * (cover > 0)
+    found = augmentations.augment(image.round().astype(np.uint8)[None], source, ["backdrop"], draws)[0]
+    clip, contrast = augmentations._clips_for(source)[0], np.abs(image - sky).max(axis=2, keepdims=True) * (cover > 0)
     uncovered = np.maximum(1 - contrast / (0.75 * contrast.max()), 0)
     np.testing.assert_allclose(found, np.where(cover > 0, image + uncovered * (clip - sky), clip).clip(0, 255), atol=5)
 
@@ -150,25 +150,27 @@ def test_a_backdrop_blends_a_soft_edge_with_the_clip_and_hides_a_shadow():
 def test_whitening_in_a_still_scene_does_not_blow_clips_up_and_is_saved(tmp_path):
     def size_of_clips(agent):
         source = agent._model.reader.inputs[0]
-        pixels = disguises._clips_for(source).reshape(-1, 9)
+        pixels = augmentations._clips_for(source).reshape(-1, 9)
         return ((pixels - pixels.mean(axis=0)) @ source._scale.numpy()).std(axis=0).max()
 
     def trained(**settings):
         return tfrl.PPO(config=["robust-stock", "debug"], **TINY | settings).learn(128)
 
     prepared = trained(logdir=tmp_path)
-    assert size_of_clips(prepared) <= disguises.CLIP_SHARE**-0.5 < size_of_clips(trained(augmentations=["color"])) / 3
+    assert (
+        size_of_clips(prepared) <= augmentations.CLIP_SHARE**-0.5 < size_of_clips(trained(augmentations=["color"])) / 3
+    )
     assert size_of_clips(tfrl.load(tmp_path)) == size_of_clips(prepared)
 
 
-def test_consistency_equals_its_formula_and_a_step_keeps_its_disguise_in_any_minibatch():
+def test_consistency_equals_its_formula_and_a_step_keeps_its_augmentation_in_any_minibatch():
     agent = small("PPO", lambda: Matching("image"), aux_losses=["consistency"], curiosity="none")
     model, batch = first_batch(agent)
     policy, segment, rows = model.policy, batch.segment, np.arange(128)
     steps = policy.auxiliary.maker.of_segment(segment, rows)
-    plain, disguised = (policy.encode(each).numpy() for each in (steps.inputs, steps.augmented_inputs))
+    plain, augmented = (policy.encode(each).numpy() for each in (steps.inputs, steps.augmented_inputs))
     terms = policy.auxiliary.terms(policy.auxiliary.arguments(lambda _: steps), inputs=steps.inputs)
-    np.testing.assert_allclose(terms["consistency/loss"], 0.6 * np.square(plain - disguised).mean(axis=1), atol=1e-6)
+    np.testing.assert_allclose(terms["consistency/loss"], 0.6 * np.square(plain - augmented).mean(axis=1), atol=1e-6)
     assert (terms["consistency/loss"].numpy() > 0).mean() > 0.9
     some = policy.auxiliary.maker.of_segment(segment, rows[::-3])
     np.testing.assert_array_equal(some.augmented_inputs[0], steps.augmented_inputs[0][::-3])
@@ -176,7 +178,7 @@ def test_consistency_equals_its_formula_and_a_step_keeps_its_disguise_in_any_min
 
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", ["SAC", "DQN", "TRPO"])
-def test_other_learners_get_the_same_disguises_and_resume_exactly(kind, tmp_path):
+def test_other_learners_get_the_same_augmentations_and_resume_exactly(kind, tmp_path):
     def agent(name):
         more = {"curiosity": "none"} if kind == "TRPO" else {}
         return small(kind, lambda: Matching("image", "box"), aux_losses=["consistency"], logdir=tmp_path / name, **more)
@@ -188,7 +190,7 @@ def test_other_learners_get_the_same_disguises_and_resume_exactly(kind, tmp_path
 
 
 def test_off_policy_consistency_is_zero_for_an_augmentation_that_changes_nothing(monkeypatch):
-    monkeypatch.setattr(disguises, "disguise", lambda images, *_: images)
+    monkeypatch.setattr(augmentations, "augmentation", lambda images, *_: images)
     rows = []
     small("SAC", lambda: Matching("image", "box"), aux_losses=["consistency"]).learn(128, callback=rows.append)
     assert rows[-1]["consistency/loss"] == pytest.approx(0, abs=1e-9)

@@ -10,10 +10,10 @@ from scipy import stats
 
 import tfrl
 from tests.parts import small
-from tfrl.config.policy import PolicySettings
+from tfrl.config.settings.policy import PolicySettings
 from tfrl.core.errors import InputError
 from tfrl.core.ranges import sampler_of, scaled
-from tfrl.nets.actor_critic import make_head
+from tfrl.policies.actor_critic import make_head
 
 LARGEST = float(np.finfo(np.float32).max)
 ODD = spaces.Box(np.array([100, 0, -1e-3, 2e9]), np.array([200, 1e4, 1e-3, 2e9 + 1]), dtype=np.float64)

@@ -3,7 +3,7 @@ import pytest
 
 from tests.parts import small
 from tests.toys import ACTION_SPACES, Matching
-from tfrl.config.policy import ACTIVATIONS
+from tfrl.config.settings.policy import ACTIVATIONS
 from tfrl.runtime import graphs
 from tfrl.runtime.backend import tf
 from tfrl.runtime.buffers import aligned_copy

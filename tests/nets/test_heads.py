@@ -3,9 +3,9 @@ import pytest
 from gymnasium import spaces
 from scipy import special, stats
 
-from tfrl.config.policy import PolicySettings
+from tfrl.config.settings.policy import PolicySettings
 from tfrl.core.errors import InputError
-from tfrl.nets.actor_critic import make_head
+from tfrl.policies.actor_critic import make_head
 from tfrl.runtime.backend import tf
 
 BOX = spaces.Box(np.float32([-2, 0]), np.float32([2, 1]))

@@ -39,11 +39,11 @@ def test_nearest_distances_equal_scipys(seed, count, size):
 
 
 @given(SEEDS, st.integers(1, 30), st.lists(st.integers(0, 40), max_size=5))
-def test_a_reservoir_keeps_the_lowest_tickets_however_the_rows_arrive(seed, capacity, cuts):
-    tickets, reservoir = np.random.default_rng(seed).random(40), Reservoir()
+def test_a_reservoir_keeps_the_lowest_keys_however_the_rows_arrive(seed, capacity, cuts):
+    keys, reservoir = np.random.default_rng(seed).random(40), Reservoir()
     for rows in np.split(np.arange(40), sorted(cuts)):
-        reservoir = reservoir.offered(rows[:, None], tickets[rows], capacity, SoloWorld())
-    assert reservoir.rows.ravel().tolist() == np.argsort(tickets)[:capacity].tolist()
+        reservoir = reservoir.offered(rows[:, None], keys[rows], capacity, SoloWorld())
+    assert reservoir.rows.ravel().tolist() == np.argsort(keys)[:capacity].tolist()
 
 
 @given(SEEDS, st.integers(1, 6), st.sampled_from([1.0, 5.0]))

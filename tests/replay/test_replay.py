@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mpi_launch.memory import planned_job
 from tfrl.config.catalog import SettingsSource
 from tfrl.replay.sampling import Priorities, Replay
 from tfrl.replay.store import Slots, Store
 from tfrl.replay.transforms import HindsightTransform, NStepTransform, SequenceTransform
+from tfrl.studies.memory import planned_job
 from tfrl.training.rounds.replays import make_replay
 
 GAMMA, ENVS = 0.9, range(3, 5)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tfrl.cli import main
-from tfrl.config import files
+from tfrl.config.reading import files
 from tfrl.report import figures
 
 AWKWARD = '=cmd|<script>alert("x")</script> & 50% $a_b$ \\input{x} é'

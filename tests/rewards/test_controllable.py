@@ -10,10 +10,10 @@ import tfrl
 from tests.parts import small
 from tests.toys import Matching, Pushing, write_expert
 from tfrl.core.errors import InputError
-from tfrl.nets.foreground_maps import ForegroundReader, MotionReader
 from tfrl.nets.observations import ObservationReader
-from tfrl.rewards import controllable
-from tfrl.rewards.gate import ColorGate
+from tfrl.rewards.cdb import bonus as controllable
+from tfrl.rewards.cdb.gate import ColorGate
+from tfrl.rewards.cdb.maps import ForegroundReader, MotionReader
 from tfrl.runtime.backend import tf
 from tfrl.world import SoloWorld
 

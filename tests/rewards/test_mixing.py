@@ -5,7 +5,7 @@ import pytest
 
 from tests.parts import first_batch, small
 from tests.toys import Matching, write_expert
-from tfrl.config.run import RewardSettings
+from tfrl.config.settings.run import RewardSettings
 from tfrl.nets.steps import StepMaker
 from tfrl.rewards.mixing import RewardMixer
 from tfrl.world import SoloWorld

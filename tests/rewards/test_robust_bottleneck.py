@@ -165,10 +165,10 @@ class Distracted(gymnasium.Env):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("is_paid", [True, pytest.param(False, marks=pytest.mark.full)])
-def test_the_features_hold_what_is_controlled_or_paid_for_and_little_else(is_paid):
+@pytest.mark.parametrize("is_rewarded", [True, pytest.param(False, marks=pytest.mark.full)])
+def test_the_features_hold_what_is_controlled_or_paid_for_and_little_else(is_rewarded):
     settings = {"curiosity_lr": 3e-3, "curiosity_minibatches": 8, "feature_size": 32, "nsteps_per_seg": 128, "lr": 1e-9}
-    agent = small("PPO", Distracted, curiosity="rdb", ext_coeff=float(is_paid), **settings).learn(100_000)
+    agent = small("PPO", Distracted, curiosity="rdb", ext_coeff=float(is_rewarded), **settings).learn(100_000)
     states = np.random.default_rng(0).normal(size=(2, 1000, 10)).astype(np.float32)
 
     def sensitivity(entries):
@@ -178,4 +178,4 @@ def test_the_features_hold_what_is_controlled_or_paid_for_and_little_else(is_pai
 
     place, light, drifts = sensitivity([0]), sensitivity([1]), sensitivity(range(2, 10))
     assert place > 5 * drifts
-    assert light > 5 * drifts if is_paid else light < drifts
+    assert light > 5 * drifts if is_rewarded else light < drifts

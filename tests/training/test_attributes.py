@@ -10,8 +10,8 @@ import pytest
 import tfrl
 from benchmarks.jobs import read_results
 from tests.parts import small
-from tfrl.config.environment import EnvSettings
 from tfrl.config.plugins import reference_to
+from tfrl.config.settings.environment import EnvSettings
 from tfrl.core.attributes import Attributes
 from tfrl.core.errors import InputError
 from tfrl.envs import make_batch

@@ -8,7 +8,7 @@ from PIL import Image
 from benchmarks.jobs import read_results
 from tests.parts import small
 from tests.toys import Matching, write_expert
-from tfrl.config.files import read_layers
+from tfrl.config.reading.files import read_layers
 from tfrl.core.errors import InputError
 from tfrl.job.job import prepare
 from tfrl.job.resuming import open_run

@@ -12,7 +12,7 @@ from benchmarks.jobs import read_table
 from tests.parts import small
 from tests.toys import Matching
 from tfrl import cli
-from tfrl.config.environment import EnvSettings
+from tfrl.config.settings.environment import EnvSettings
 from tfrl.core.errors import InputError
 from tfrl.core.randomness import Key
 from tfrl.envs.dmc.batch import DmcBatch

@@ -9,16 +9,16 @@ import pytest
 
 import tfrl
 from benchmarks.jobs import read_table
-from mpi_launch.study import read_study
 from tests.parts import small
 from tfrl.config.code_files import code_digests
-from tfrl.config.files import read_layers
 from tfrl.config.plugins import loaded
+from tfrl.config.reading.files import read_layers
 from tfrl.config.resolve import merge
 from tfrl.core.errors import InputError
 from tfrl.envs.dmc.model_files import model_digests
 from tfrl.envs.gym.description import describe_id, describe_source
 from tfrl.job.provenance import differences
+from tfrl.studies.study import read_study
 
 TOY = "tests.toys:Matching-v0"
 BONUS = """

@@ -12,7 +12,7 @@ from tests import jobs
 from tests.matrices import tiered
 from tests.parts import small
 from tests.toys import Matching, write_expert
-from tfrl.config import files
+from tfrl.config.reading import files
 from tfrl.core.errors import InputError, RunError
 from tfrl.rundir.checkpoints import Checkpoints
 from tfrl.rundir.summary import read_summary

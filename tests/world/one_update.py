@@ -22,7 +22,7 @@ def agents(expert, ranks):
     pixels = {"num_envs": 3, "image_size": 16, "max_episode_steps": 11}
     return {
         "ppo_db": lambda: small("PPO", images, num_envs=3, nepochs=2, nminibatches=3, aug=True, target_kl=1.0),
-        "ppo_shared_out": lambda: small(
+        "ppo_sharded": lambda: small(
             "PPO", images, num_envs=3, nepochs=2, encoder="patches", hidden_sizes=[191, 191], db_hidden_size=96
         ),
         "ppo_empty_shares": lambda: small("PPO", images, num_envs=3, nsteps_per_seg=2, nminibatches=3),
@@ -71,7 +71,7 @@ def main(folder, names):
         agent.learn(1, callback=rows.append)
         results[f"{name}/after"] = weights(agent._model)
         results[f"{name}/kept"] = kept(agent._model)
-        if name == "ppo_shared_out":
+        if name == "ppo_sharded":
             adams = agent._model.learner._adam, agent._model.bonus._adam
             assert all(bool(adam._shard) == (world.size > 1) for adam in adams)
             results[f"{name}/kept"] = np.concatenate([100 * adam.state()["mean"] for adam in adams])

@@ -14,13 +14,13 @@ from scipy import stats
 
 from benchmarks.jobs import kill, read_results, read_table
 from mpi_launch import cli
-from mpi_launch.processes import Processes
-from mpi_launch.search import journal, worker
-from mpi_launch.search.plan import read_search, survey
 from tests import jobs
 from tests.test_docs import blocks
-from tfrl.config.files import read_layers
+from tfrl.config.reading.files import read_layers
 from tfrl.config.resolve import merge
+from tfrl.studies.processes import Processes
+from tfrl.studies.search import journal, worker
+from tfrl.studies.search.plan import read_search, survey
 
 TOY = "config: debug\nenv: tests.toys:Matching-v0\n"
 LR = "search:\n  lr: {low: 1e-6, high: 1, log: true}\n"

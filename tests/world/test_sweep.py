@@ -5,9 +5,9 @@ import yaml
 
 from benchmarks.jobs import kill, read_results, read_table
 from mpi_launch import cli
-from mpi_launch.study import read_study
 from tests import jobs
 from tfrl.rundir.summary import read_summary
+from tfrl.studies.study import read_study
 
 TOY = "config: debug\nenv: tests.toys:Matching-v0\n"
 

@@ -15,17 +15,17 @@ import numpy as np
 from tfrl.api.answering import Answering
 from tfrl.api.baselines import Instead, PlayingEnv, as_given, call_with, without_new_meanings
 from tfrl.api.callbacks import Callbacks
-from tfrl.config.aliases import policy_settings
 from tfrl.config.catalog import SETTINGS, SettingsSource
 from tfrl.config.consent import Consent, runs_holding
-from tfrl.config.environment import EnvSettings
-from tfrl.config.files import read_layers
-from tfrl.config.foreground import scene_of
-from tfrl.config.literals import as_mapping
+from tfrl.config.dialects.aliases import policy_settings
+from tfrl.config.dialects.literals import as_mapping
 from tfrl.config.plugins import is_reference
+from tfrl.config.reading.files import read_layers
 from tfrl.config.released import saved_layer
 from tfrl.config.resolve import merge
-from tfrl.config.run import RunSettings
+from tfrl.config.settings.environment import EnvSettings
+from tfrl.config.settings.foreground import scene_of
+from tfrl.config.settings.run import RunSettings
 from tfrl.core.data import Episode, State
 from tfrl.core.errors import InputError
 from tfrl.core.randomness import stream
@@ -43,8 +43,8 @@ from tfrl.learners.cloning import clone_behaviour
 from tfrl.model.loading import load_model
 from tfrl.model.model import Model, digest_of
 from tfrl.model.transfer import transfer
-from tfrl.nets.actor_critic import ActorCritic
 from tfrl.nets.custom import CustomTorso
+from tfrl.policies.actor_critic import ActorCritic
 from tfrl.rewards.demonstrations import ExpertDataset, read_demonstrations
 from tfrl.rundir.archive import write_archive
 from tfrl.rundir.checkpoints import read_agent
@@ -263,7 +263,7 @@ class Agent(Answering):
                     "pretrain clones into the policy of an on-policy learner, such as PPO or TRPO, with neither an "
                     "LSTM nor options; init_from can hand its encoder on to any other"
                 )
-            if "sketches" in model.config.tags and not model.progress.iteration:
+            if "cdb_share" in model.config.tags and not model.progress.iteration:
                 raise InputError("with cdb_share the policy sees nothing until it has explored; learn before pretrain")
             expert = read_demonstrations(dataset, self.observation_space, self.action_space)
             model.restore(self._world.broadcast(model.snapshot()))
@@ -313,7 +313,7 @@ class Agent(Answering):
 
     def probe(self, seed: int = 0) -> dict[str, Any]:
         """What `tfrl probe --json` prints of a control-suite agent's bonus and coverage, with NaN for null."""
-        from tfrl.inference.probe import probe  # loads MuJoCo, which other agents need not pay for
+        from tfrl.inference.probe import probe  # loads MuJoCo, which other agents do not need
 
         self._consent.check_imports(env_layers(self._layers, self._env)[0])
         return dataclasses.asdict(probe(self._model, self._model.config[EnvSettings], SETTINGS["seed"].parse(seed)))

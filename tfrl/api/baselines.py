@@ -8,9 +8,9 @@ import gymnasium
 import numpy as np
 
 from tfrl.config.catalog import SettingsSource
-from tfrl.config.environment import CUSTOM
-from tfrl.config.files import Call
+from tfrl.config.reading.files import Call
 from tfrl.config.resolve import merge
+from tfrl.config.settings.environment import CUSTOM
 from tfrl.core.errors import InputError
 from tfrl.envs import EnvBatch
 from tfrl.envs.dmc.ids import named_if_task

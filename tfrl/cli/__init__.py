@@ -55,7 +55,7 @@ def report_error(error: InputError | RunError, program: str, *, quietly: bool = 
 
 
 def _run_command(name: str, arguments: Sequence[str]) -> int:
-    from tfrl.config.flags import HelpRequested
+    from tfrl.config.reading.flags import HelpRequested
     from tfrl.world import connect
 
     try:

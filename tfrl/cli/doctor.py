@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 from tfrl.cli.run import shared_layers
 from tfrl.config.catalog import SECTIONS, SettingsSource
-from tfrl.config.flags import Parser
-from tfrl.config.run import RunSettings
+from tfrl.config.reading.flags import Parser
+from tfrl.config.settings.run import RunSettings
 from tfrl.world import World, connect
 
 if TYPE_CHECKING:
@@ -88,7 +88,7 @@ def _has_idle_gpu() -> bool:
 
 def _shrunk(plan: "Plan", world: World) -> SettingsSource:
     """Settings for iterations that take a second or so, with minibatches as near the real size as that allows."""
-    from tfrl.config.algorithms import PPOSettings
+    from tfrl.config.settings.algorithms import PPOSettings
 
     shape = plan.layout
     envs = min(shape.total_envs, _MOST_ENVS * world.size)

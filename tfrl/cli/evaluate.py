@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from tfrl.cli.trained import add_playing_flags, agent_parser, load_evaluator
-from tfrl.config.environment import SCENES
-from tfrl.config.flags import whole_number
+from tfrl.config.reading.flags import whole_number
+from tfrl.config.settings.environment import SCENES
 from tfrl.core.data import Episode, average
 from tfrl.core.errors import InputError, suggest
 from tfrl.world import connect

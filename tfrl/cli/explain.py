@@ -7,8 +7,8 @@ from pathlib import Path
 
 from tfrl.cli.trained import agent_parser, load
 from tfrl.config.catalog import SETTINGS
-from tfrl.config.environment import SCENES, EnvSettings
-from tfrl.config.flags import whole_number
+from tfrl.config.reading.flags import whole_number
+from tfrl.config.settings.environment import SCENES, EnvSettings
 from tfrl.core.errors import InputError
 from tfrl.world import connect
 

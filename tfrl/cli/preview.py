@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tfrl.config.catalog import SECTIONS
-from tfrl.config.flags import Parser, layers_from
+from tfrl.config.reading.flags import Parser, layers_from
 from tfrl.config.resolve import merge, resolve_env
 from tfrl.world import connect
 

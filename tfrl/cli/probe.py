@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from tfrl.cli.trained import agent_parser, load_evaluator
-from tfrl.config.environment import EnvSettings
-from tfrl.config.flags import whole_number
-from tfrl.config.run import RewardSettings
+from tfrl.config.reading.flags import whole_number
+from tfrl.config.settings.environment import EnvSettings
+from tfrl.config.settings.run import RewardSettings
 from tfrl.world import connect
 
 if TYPE_CHECKING:

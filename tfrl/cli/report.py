@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tfrl.config.catalog import SETTINGS, SettingsSource, canonical
 from tfrl.config.fields import refuse_unknown
-from tfrl.config.flags import Parser, whole_number
+from tfrl.config.reading.flags import Parser, whole_number
 from tfrl.config.values import convert
 from tfrl.core.errors import InputError
 from tfrl.core.writing import replacing

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from tfrl.config.catalog import SECTIONS, SettingsSource
 from tfrl.config.consent import load_plugin
-from tfrl.config.flags import HelpRequested, Parser, layers_from
 from tfrl.config.plugins import references_in
+from tfrl.config.reading.flags import HelpRequested, Parser, layers_from
 from tfrl.config.resolve import merge
-from tfrl.config.run import RunSettings
+from tfrl.config.settings.run import RunSettings
 from tfrl.job.signals import STOPPED_BY_SIGNAL, StopRequest
 from tfrl.world import World, connect
 

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from tfrl.config.catalog import SETTINGS, SettingsSource
 from tfrl.config.consent import ENV_KINDS, Consent
-from tfrl.config.environment import EnvSettings
-from tfrl.config.flags import Parser, layers_from, whole_number
 from tfrl.config.plugins import KINDS, object_name, references_in
+from tfrl.config.reading.flags import Parser, layers_from, whole_number
 from tfrl.config.released import saved_layer
 from tfrl.config.resolve import merge
+from tfrl.config.settings.environment import EnvSettings
 from tfrl.core.errors import InputError
 from tfrl.rundir.checkpoints import read_agent
 from tfrl.world import connect

@@ -6,9 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from tfrl.config.algorithms import GAILSettings, OptionSettings
-from tfrl.config.auxiliary import AugmentationSettings, TeacherSettings
-from tfrl.config.curiosity import (
+from tfrl.config.fields import Section, Setting, refuse_unknown
+from tfrl.config.plugins import is_gymnasium_id, is_loaded, loaded, references_in
+from tfrl.config.registry import ALGORITHMS, find_algorithm
+from tfrl.config.settings.algorithms import GAILSettings, OptionSettings
+from tfrl.config.settings.auxiliary import AugmentationSettings, TeacherSettings
+from tfrl.config.settings.curiosity import (
     BottleneckSettings,
     ControllableSettings,
     CuriositySettings,
@@ -16,16 +19,13 @@ from tfrl.config.curiosity import (
     ICMSettings,
     RNDSettings,
 )
-from tfrl.config.environment import EnvSettings
-from tfrl.config.fields import Section, Setting, refuse_unknown
-from tfrl.config.foreground import ForegroundSettings
-from tfrl.config.off_policy import ExplorationSettings, ReplaySettings
-from tfrl.config.plugins import is_gymnasium_id, is_loaded, loaded, references_in
-from tfrl.config.policy import PolicySettings
-from tfrl.config.registry import ALGORITHMS, find_algorithm
-from tfrl.config.run import RewardSettings, RolloutSettings, RunSettings
-from tfrl.config.tracking import TrackingSettings
-from tfrl.config.transfer import TransferSettings
+from tfrl.config.settings.environment import EnvSettings
+from tfrl.config.settings.foreground import ForegroundSettings
+from tfrl.config.settings.off_policy import ExplorationSettings, ReplaySettings
+from tfrl.config.settings.policy import PolicySettings
+from tfrl.config.settings.run import RewardSettings, RolloutSettings, RunSettings
+from tfrl.config.settings.tracking import TrackingSettings
+from tfrl.config.settings.transfer import TransferSettings
 from tfrl.core.errors import InputError
 
 SECTIONS: tuple[type[Section], ...] = (

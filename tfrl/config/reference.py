@@ -2,7 +2,7 @@
 
 from tfrl.config.catalog import SECTIONS, SPELLINGS
 from tfrl.config.fields import Setting
-from tfrl.config.flags import describe_default, describe_meaning, titled_settings
+from tfrl.config.reading.flags import describe_default, describe_meaning, titled_settings
 from tfrl.config.wording import in_words
 
 _INTRODUCTION = """# Every setting

@@ -15,10 +15,10 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from tfrl.config import algorithms
 from tfrl.config.fields import Section
-from tfrl.config.off_policy import ControlSettings, QSettings
 from tfrl.config.plugins import load_reference, loaded
+from tfrl.config.settings import algorithms
+from tfrl.config.settings.off_policy import ControlSettings, QSettings
 from tfrl.core.errors import InputError
 
 Code = str | Callable[..., Any]

@@ -4,15 +4,15 @@ from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import Any, Self, TypeVar, cast
 
-from tfrl.config import atari
-from tfrl.config.algorithms import GAILSettings
 from tfrl.config.catalog import ALTERNATIVES, SECTIONS, SETTINGS, SettingsSource, plugins_in
-from tfrl.config.curiosity import ControllableSettings, CuriositySettings
-from tfrl.config.environment import EnvSettings
 from tfrl.config.fields import Section, holds, refuse_ignored
 from tfrl.config.plugins import is_loaded, is_reference, loaded, references_in
 from tfrl.config.registry import Algorithm, find_algorithm, tags_of
-from tfrl.config.run import RunSettings
+from tfrl.config.settings import atari
+from tfrl.config.settings.algorithms import GAILSettings
+from tfrl.config.settings.curiosity import ControllableSettings, CuriositySettings
+from tfrl.config.settings.environment import EnvSettings
+from tfrl.config.settings.run import RunSettings
 from tfrl.config.wording import in_words
 from tfrl.core.errors import InputError
 
@@ -184,10 +184,10 @@ def _add_method_tags(values: Mapping[str, Any], env_tags: Set[str]) -> set[str]:
     if chosen("curiosity") != "none":
         tags |= {"curious", *_bonus_tags(chosen("curiosity"))}
     if {"cdb", "images", "rollout"} <= tags and chosen("cdb_share"):
-        tags.add("sketches")
+        tags.add("cdb_share")
     if "images" in tags and chosen("encoder") != "nature":
         tags.add("patches")
-        if chosen("encoder") == "keypoints" and "sketches" not in tags and not chosen("lstm_size"):
+        if chosen("encoder") == "keypoints" and "cdb_share" not in tags and not chosen("lstm_size"):
             tags.add("robust")
     if "images" in tags and chosen("foreground") != "none":
         tags.add("foreground")

@@ -38,7 +38,7 @@ PHRASES = {
     "gsde": "use_sde",
     "recurrent": "an LSTM",
     "curious": "a curiosity bonus",
-    "sketches": "cdb_share",
+    "cdb_share": "cdb_share",
     "patches": "a patch encoder",
     "robust": "encoder keypoints for a policy that reads images and has no LSTM",
     "foreground": "foreground auto or learned",

@@ -8,7 +8,7 @@ from typing import Any
 import gymnasium
 from gymnasium.envs.registration import EnvSpec
 
-from tfrl.config.environment import EnvSettings
+from tfrl.config.settings.environment import EnvSettings
 from tfrl.core.errors import InputError
 from tfrl.core.spaces import outline
 from tfrl.envs.batch import EnvBatch, EpisodeSeeds
@@ -77,7 +77,7 @@ def _make_batch(
         build = functools.partial(_make_in_worker, dataclasses.replace(settings, env_workers=0), spec, options)
         return WorkerBatch(build, indices, settings.env_workers)
     if source is None and is_simulated(settings.env):
-        from tfrl.envs.dmc.batch import DmcBatch  # loads MuJoCo and numba, which other environments need not pay for
+        from tfrl.envs.dmc.batch import DmcBatch  # loads MuJoCo and numba, which other environments do not need
 
         return DmcBatch(settings, indices, seed, evaluation, staggered)
     if source is None and is_filmed(settings):

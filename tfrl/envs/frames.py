@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from tfrl.config.environment import EnvSettings
+from tfrl.config.settings.environment import EnvSettings
 
 
 def resize(frame: np.ndarray, height: int, width: int) -> np.ndarray:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 from gymnasium import spaces
 
-from tfrl.config.environment import EnvSettings
+from tfrl.config.settings.environment import EnvSettings
 from tfrl.core.data import State, Step
 from tfrl.core.images import SMALLEST_IMAGE, ArrangedBox, ImageLayout, has_channels_first, looks_like_image
 from tfrl.core.spaces import Nested, is_image, map_leaves

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 from typing import Any
 
-from tfrl.config.environment import SCENES, EnvSettings
+from tfrl.config.settings.environment import SCENES, EnvSettings
 from tfrl.core.errors import InputError, suggest
 from tfrl.envs.backgrounds.library import POOL_LIMIT
 from tfrl.envs.dmc.ids import is_simulated

@@ -8,10 +8,10 @@ from typing import Any
 import gymnasium
 from gymnasium.vector import AutoresetMode
 
-from tfrl.config.environment import EnvSettings
 from tfrl.config.fields import Setting, refuse_ignored, refuse_unknown
-from tfrl.config.files import read_own_settings, with_plain_references
-from tfrl.config.own_settings import flattened
+from tfrl.config.reading.files import read_own_settings, with_plain_references
+from tfrl.config.reading.own_settings import flattened
+from tfrl.config.settings.environment import EnvSettings
 from tfrl.core.errors import InputError
 from tfrl.envs.dmc.ids import is_simulated, named_if_task
 from tfrl.envs.gym.making import from_id

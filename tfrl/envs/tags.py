@@ -6,7 +6,7 @@ from typing import Any
 
 import gymnasium
 
-from tfrl.config.environment import CUSTOM, EnvSettings
+from tfrl.config.settings.environment import CUSTOM, EnvSettings
 from tfrl.core.errors import InputError
 from tfrl.envs.dmc.ids import is_simulated, split_id
 from tfrl.envs.gym.ids import find_spec, is_atari, make_registered

@@ -16,9 +16,9 @@ import numpy as np
 from gymnasium.vector import VectorEnv
 
 from tfrl.config.catalog import SettingsSource
-from tfrl.config.environment import EnvSettings
-from tfrl.config.policy import PolicySettings
 from tfrl.config.resolve import merge, resolve_env
+from tfrl.config.settings.environment import EnvSettings
+from tfrl.config.settings.policy import PolicySettings
 from tfrl.core.data import Episode, Metrics, Step, Trajectory
 from tfrl.core.endings import heartbeat
 from tfrl.core.randomness import stream

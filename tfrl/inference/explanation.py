@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from tfrl.config.environment import EnvSettings
-from tfrl.config.policy import PolicySettings
+from tfrl.config.settings.environment import EnvSettings
+from tfrl.config.settings.policy import PolicySettings
 from tfrl.core.spaces import require_same_spaces
 from tfrl.envs import EnvBatch, make_batch
 from tfrl.inference.saliency import SPOT_SD, Moment, Saliency
@@ -108,7 +108,7 @@ def _body_finder(envs: EnvBatch, settings: EnvSettings) -> Iterator[Callable[[],
     if not hasattr(envs, "simulations") or settings.obs != "pixels":
         yield None
         return
-    from tfrl.render import make_renderer  # loads MuJoCo, which other environments need not pay for
+    from tfrl.render import make_renderer  # loads MuJoCo, which other environments do not need
 
     height, width, _ = envs.observation_space.shape or ()
     physics = [envs.simulations[0].physics]

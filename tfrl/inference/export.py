@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 
 from tfrl.config.exports import export_format
-from tfrl.config.policy import PolicySettings
+from tfrl.config.settings.policy import PolicySettings
 from tfrl.core.errors import InputError, RunError
 from tfrl.core.writing import PARTIAL_SUFFIX, explained, replacing
 from tfrl.envs.media import quiet_codecs
 from tfrl.inference.networks import OpenNetworks
 from tfrl.model.model import Model
-from tfrl.nets.actions import single_precision
+from tfrl.policies.actions import single_precision
 from tfrl.runtime.backend import tf
 
 ONNX_OPSET = 17

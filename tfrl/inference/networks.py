@@ -9,7 +9,7 @@ from gymnasium import spaces
 from tfrl.core.images import ArrangedBox
 from tfrl.core.spaces import leaves
 from tfrl.model.model import Model
-from tfrl.nets.assessment import acting_layers, assess, valuing_layers
+from tfrl.policies.assessment import acting_layers, assess, valuing_layers
 from tfrl.runtime.backend import keras, standard_layers, tf
 
 

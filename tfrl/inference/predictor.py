@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from tfrl.config.run import RunSettings
+from tfrl.config.settings.run import RunSettings
 from tfrl.core.errors import InputError
 from tfrl.core.randomness import stream
 from tfrl.envs import pack_observation
 from tfrl.foreground.network import frame_channels, whole_masks
 from tfrl.inference.networks import OpenNetworks
 from tfrl.model.model import Model
-from tfrl.nets.actor_critic import ActorCritic
-from tfrl.nets.assessment import assess
-from tfrl.nets.gaussians import ContinuousHead
-from tfrl.nets.options import OptionPolicy
+from tfrl.policies.actor_critic import ActorCritic
+from tfrl.policies.assessment import assess
+from tfrl.policies.gaussians import ContinuousHead
+from tfrl.policies.options import OptionPolicy
 from tfrl.rewards import score
 from tfrl.runtime.backend import tf
 from tfrl.runtime.graphs import Compiled

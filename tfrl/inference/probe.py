@@ -15,8 +15,8 @@ from typing import Any
 
 import numpy as np
 
-from tfrl.config.environment import EnvSettings
-from tfrl.config.run import RunSettings
+from tfrl.config.settings.environment import EnvSettings
+from tfrl.config.settings.run import RunSettings
 from tfrl.core.errors import InputError, RunError
 from tfrl.core.randomness import stream
 from tfrl.core.spaces import require_same_spaces

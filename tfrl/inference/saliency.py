@@ -13,12 +13,12 @@ from typing import Any
 import cv2
 import numpy as np
 
-from tfrl.config.environment import EnvSettings
+from tfrl.config.settings.environment import EnvSettings
 from tfrl.core.errors import InputError
 from tfrl.core.spaces import leaves, select
 from tfrl.model.model import Model
-from tfrl.nets.assessment import assess
 from tfrl.nets.inputs import ImageInput
+from tfrl.policies.assessment import assess
 from tfrl.runtime.graphs import Compiled
 
 GRID = 16  # spots along each side
@@ -84,8 +84,8 @@ class Saliency:
             spots = range(start, min(start + _AT_ONCE - 1, GRID**2))
             seen = self._perturbed(moment.observation, spots)
             carry = np.repeat(moment.carry, len(seen), axis=0)
-            leanings, values = self._assess(self._model.policy.reader.arrays(seen), carry)
-            outputs = {"policy": leanings, "value": values}
+            policy, values = self._assess(self._model.policy.reader.arrays(seen), carry)
+            outputs = {"policy": policy, "value": values}
             if self.has_bonus:
                 later = self._perturbed(moment.next_observation, spots)
                 outputs["bonus"] = self._bonus(moment, seen, later, [copy.deepcopy(moment.memory) for _ in seen])

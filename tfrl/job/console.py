@@ -10,7 +10,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from tfrl.config.plugins import is_reference, short_form
-from tfrl.config.run import RewardSettings, RunSettings
+from tfrl.config.settings.run import RewardSettings, RunSettings
 from tfrl.core.data import Metrics
 from tfrl.core.printing import tolerate_any_locale
 from tfrl.job.job import Job

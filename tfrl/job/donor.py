@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from tfrl.config.resolve import Config
-from tfrl.config.run import RunSettings
-from tfrl.config.transfer import TransferSettings
+from tfrl.config.settings.run import RunSettings
+from tfrl.config.settings.transfer import TransferSettings
 from tfrl.core.data import State
 from tfrl.core.errors import InputError
 from tfrl.envs.backgrounds.held_out import clips_seen_by

@@ -8,16 +8,16 @@ from typing import Any
 
 import gymnasium
 
-from tfrl.config.algorithms import GAILSettings
 from tfrl.config.catalog import SettingsSource
 from tfrl.config.consent import load_plugin
-from tfrl.config.environment import CUSTOM, EnvSettings
 from tfrl.config.plugins import anchored, is_reference, without_home
-from tfrl.config.policy import PolicySettings
 from tfrl.config.released import chosen_names, own_defaults, presets_of, with_own_presets
 from tfrl.config.resolve import Config, merge, resolve
-from tfrl.config.run import RolloutSettings, RunSettings
-from tfrl.config.tracking import TrackingSettings
+from tfrl.config.settings.algorithms import GAILSettings
+from tfrl.config.settings.environment import CUSTOM, EnvSettings
+from tfrl.config.settings.policy import PolicySettings
+from tfrl.config.settings.run import RolloutSettings, RunSettings
+from tfrl.config.settings.tracking import TrackingSettings
 from tfrl.core.data import Demonstrations, State
 from tfrl.core.errors import InputError
 from tfrl.core.spaces import require_same_spaces, space_tags

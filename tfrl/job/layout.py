@@ -4,10 +4,10 @@ from collections.abc import Mapping, Set
 from dataclasses import dataclass
 from typing import Any
 
-from tfrl.config.algorithms import ACKTRSettings, PPOSettings, TRPOSettings
 from tfrl.config.registry import find_algorithm
 from tfrl.config.resolve import Config
-from tfrl.config.run import RolloutSettings
+from tfrl.config.settings.algorithms import ACKTRSettings, PPOSettings, TRPOSettings
+from tfrl.config.settings.run import RolloutSettings
 from tfrl.core.errors import InputError
 from tfrl.world import share
 

@@ -10,13 +10,13 @@ from pathlib import Path
 import numpy as np
 from gymnasium import spaces
 
-from tfrl.config.algorithms import GAILSettings, PPOSettings
-from tfrl.config.curiosity import BottleneckSettings, ControllableSettings, CuriositySettings
-from tfrl.config.environment import EnvSettings
-from tfrl.config.off_policy import QSettings, ReplaySettings
-from tfrl.config.policy import PolicySettings
 from tfrl.config.resolve import Config
-from tfrl.config.run import RolloutSettings, RunSettings
+from tfrl.config.settings.algorithms import GAILSettings, PPOSettings
+from tfrl.config.settings.curiosity import BottleneckSettings, ControllableSettings, CuriositySettings
+from tfrl.config.settings.environment import EnvSettings
+from tfrl.config.settings.off_policy import QSettings, ReplaySettings
+from tfrl.config.settings.policy import PolicySettings
+from tfrl.config.settings.run import RolloutSettings, RunSettings
 from tfrl.core.errors import InputError
 from tfrl.core.spaces import HasSpaces, leaves
 from tfrl.envs.dmc.ids import FIXED_MODELS, split_id

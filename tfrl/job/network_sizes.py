@@ -9,12 +9,12 @@ from typing import Self
 import numpy as np
 from gymnasium import spaces
 
-from tfrl.config.algorithms import GAILSettings
-from tfrl.config.curiosity import BottleneckSettings, DisagreementSettings
-from tfrl.config.environment import EnvSettings
-from tfrl.config.off_policy import QSettings
-from tfrl.config.policy import PolicySettings
 from tfrl.config.resolve import Config
+from tfrl.config.settings.algorithms import GAILSettings
+from tfrl.config.settings.curiosity import BottleneckSettings, DisagreementSettings
+from tfrl.config.settings.environment import EnvSettings
+from tfrl.config.settings.off_policy import QSettings
+from tfrl.config.settings.policy import PolicySettings
 from tfrl.core.spaces import MOST_ACTIONS, HasSpaces, is_image, leaves
 
 _SKETCH_CELLS = 12 * 12
@@ -104,7 +104,7 @@ def _choices(space: spaces.Space, bins: int) -> int:
 def policy_size(config: Config, widths: Widths) -> Size:
     """The networks that the learner trains."""
     sizes, actions = config[PolicySettings], widths.actions
-    encoder, features = _encoder(sizes, widths.sketched() if "sketches" in config.tags else widths)
+    encoder, features = _encoder(sizes, widths.sketched() if "cdb_share" in config.tags else widths)
     if "control" in config.tags:
         return sum(_control_heads(config, features, actions), encoder)
     if "q" in config.tags:

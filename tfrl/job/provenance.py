@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from tfrl.config.code_files import helper_files, nested_imports
-from tfrl.config.environment import CUSTOM
 from tfrl.config.plugins import file_of, is_gymnasium_id, reference_digests, references_in
+from tfrl.config.settings.environment import CUSTOM
 from tfrl.core.data import Demonstrations, State
 from tfrl.core.errors import InputError
 from tfrl.envs.backgrounds.files import fingerprint, list_briefly

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tfrl.config import files
 from tfrl.config.catalog import SETTINGS, SPELLINGS, SettingsSource, canonical
 from tfrl.config.plugins import KINDS, changed_items, references_in, without_home
+from tfrl.config.reading import files
 from tfrl.config.released import OPERATIONAL, saved_layer
 from tfrl.config.resolve import Config, resolve
-from tfrl.config.run import RunSettings
+from tfrl.config.settings.run import RunSettings
 from tfrl.core.attributes import forget_unsaved
 from tfrl.core.data import State
 from tfrl.core.errors import InputError

@@ -2,8 +2,10 @@
 
 import atexit
 import contextlib
+import ctypes
 import os
 import signal
+import sys
 import threading
 import time
 from types import FrameType
@@ -15,6 +17,7 @@ from tfrl.core.printing import tolerate_any_locale
 STOPPED_BY_SIGNAL = 75  # the exit status: EX_TEMPFAIL, "try again later"
 
 _ECHO_SECONDS = 1.0  # one Ctrl-C may arrive twice, from the terminal and from the launcher
+_PR_SET_PDEATHSIG = 1
 
 
 class StopRequest:
@@ -79,3 +82,9 @@ def stop_signals() -> tuple[signal.Signals, ...]:
 
 SIGNALS = stop_signals()
 """Those of a program that sets no handlers of its own."""
+
+
+def stop_with_parent() -> None:
+    """Asks Linux to stop the job, with a checkpoint, if the process that started it is killed."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGUSR1))

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 from gymnasium import spaces
 
-from tfrl.config.algorithms import A2CSettings, OptionSettings, PPOSettings
 from tfrl.config.catalog import SettingsSource
-from tfrl.config.off_policy import ControlSettings, QSettings, ReplaySettings
-from tfrl.config.policy import PolicySettings
 from tfrl.config.resolve import Config, merge
+from tfrl.config.settings.algorithms import A2CSettings, OptionSettings, PPOSettings
+from tfrl.config.settings.off_policy import ControlSettings, QSettings, ReplaySettings
+from tfrl.config.settings.policy import PolicySettings
 from tfrl.core.errors import InputError
 from tfrl.core.images import ImageLayout, has_channels_first, looks_like_image
 from tfrl.core.ranges import require_range
@@ -81,7 +81,7 @@ def _require_continuous(config: Config, actions: spaces.Space, instead: str) -> 
 
 def warn_of_idle_convolutions(config: Config, layers: Sequence[SettingsSource]) -> None:
     """Only a warning, so that the same flags serve with and without `cdb_share`."""
-    if "sketches" not in config.tags:
+    if "cdb_share" not in config.tags:
         return
     given = merge([layer for layer in layers if layer.kind == "explicit"])
     for name in ["layernorm"] if "gail" in config.tags else ["layernorm", "conv_channels"]:  # GAIL has its own

@@ -1,12 +1,12 @@
 """Synchronous advantage actor-critic (Mnih et al. 2016), and on whole episodes REINFORCE (Williams 1992)."""
 
-from tfrl.config.algorithms import A2CSettings
+from tfrl.config.settings.algorithms import A2CSettings
 from tfrl.core.data import Batch, Metrics, State
 from tfrl.learners.advantage_loss import AdvantageLoss
-from tfrl.nets.actor_critic import ActorCritic
 from tfrl.ops.schedules import scheduled
 from tfrl.optim.objective import Objective
 from tfrl.optim.rmsprop import RMSprop
+from tfrl.policies.actor_critic import ActorCritic
 from tfrl.world import World
 
 

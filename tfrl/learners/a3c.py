@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from tfrl.config.algorithms import A3CSettings
+from tfrl.config.settings.algorithms import A3CSettings
 from tfrl.core.data import Batch, Metrics, State
 from tfrl.learners.advantage_loss import AdvantageLoss
-from tfrl.nets.actor_critic import ActorCritic
 from tfrl.ops.schedules import scheduled
 from tfrl.optim.adam import Adam
 from tfrl.optim.objective import Objective
+from tfrl.policies.actor_critic import ActorCritic
 from tfrl.world import World
 
 

@@ -4,14 +4,14 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from tfrl.config.algorithms import ACKTRSettings
+from tfrl.config.settings.algorithms import ACKTRSettings
 from tfrl.core.data import Batch, Metrics, State, flat
-from tfrl.nets.actor_critic import ActorCritic
 from tfrl.nets.weights import Networks
 from tfrl.ops import losses
 from tfrl.optim.curvature import SIGNS, Curvature
 from tfrl.optim.kfac import KFAC
 from tfrl.optim.objective import Objective, Terms
+from tfrl.policies.actor_critic import ActorCritic
 from tfrl.runtime.backend import tf
 from tfrl.runtime.graphs import Compiled
 from tfrl.world import World

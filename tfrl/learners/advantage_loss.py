@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from tfrl.core.data import Batch, flat
-from tfrl.nets.actor_critic import ActorCritic
 from tfrl.ops import losses
 from tfrl.optim.objective import Terms
+from tfrl.policies.actor_critic import ActorCritic
 from tfrl.runtime.backend import tf
 
 

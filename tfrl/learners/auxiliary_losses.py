@@ -3,14 +3,14 @@
 from typing import cast
 
 from tfrl.core.errors import InputError
-from tfrl.nets.actor_critic import ActorCritic
-from tfrl.nets.auxiliary import AuxiliaryLoss, Encode
-from tfrl.nets.gaussians import GaussianHead
 from tfrl.nets.steps import Steps
-from tfrl.nets.teacher import TeacherNetwork
 from tfrl.nets.torsos import dense
 from tfrl.ops import losses
 from tfrl.optim.objective import Terms
+from tfrl.policies.actor_critic import ActorCritic
+from tfrl.policies.auxiliary import AuxiliaryLoss, Encode
+from tfrl.policies.gaussians import GaussianHead
+from tfrl.policies.teacher import TeacherNetwork
 from tfrl.runtime.backend import keras, tf
 
 
@@ -31,7 +31,7 @@ class Inverse(AuxiliaryLoss):
 
 
 class Foresight(AuxiliaryLoss):
-    """From an observation and the next actions, foretell the bonus's features after each of them.
+    """From an observation and the next actions, predict the bonus's features after each of them.
 
     That takes the body's pose and speeds, which a rare reward hardly teaches. The targets are as free of the background
     as the bonus is, and get no gradient.
@@ -53,9 +53,9 @@ class Foresight(AuxiliaryLoss):
 
 
 class Consistency(AuxiliaryLoss):
-    """A disguised observation should have the features of the plain one (Raileanu et al. 2021; Hansen and Wang 2021).
+    """An augmented observation should have the features of the plain one (Raileanu et al. 2021; Hansen and Wang 2021).
 
-    The learner's own loss never sees a disguise, so its probability ratios and targets stay right.
+    The learner's own loss never sees an augmentation, so its probability ratios and targets stay right.
     """
 
     weight = 0.6  # more slows the learner down, since features that tell nothing agree best
@@ -69,7 +69,7 @@ class Sparsity(AuxiliaryLoss):
     """Each map of the encoder's first layer should respond in few places.
 
     A background fills the picture, and a body does not. So a response to the background costs much and is given up,
-    while the task's gradient easily pays for one to the body.
+    while the task's gradient easily outweighs the cost of one to the body.
     """
 
     weight = 0.07  # beside a learner's loss, at an `aux_coeff` of 1
@@ -90,7 +90,7 @@ class Teacher(AuxiliaryLoss):
     """
 
     action_std = 0.25  # enough to show the policy how to recover from its mistakes
-    action_weight, worth_weight = 0.5, 0.07
+    action_weight, q_weight = 0.5, 0.07
 
     def build(self, feature_size: int) -> None:
         if not isinstance(getattr(self.policy, "head", None), GaussianHead) or self.policy.settings.squash_output:
@@ -107,9 +107,9 @@ class Teacher(AuxiliaryLoss):
         action_error = tf.reduce_mean(tf.square(mean - self.network(steps.states)), axis=-1)
         state_error = tf.reduce_mean(tf.square(self.head(features) - self.network.standardized(steps.states)), axis=-1)
         std_error = tf.reduce_mean(tf.square(tf.math.log(std / self.action_std)), axis=-1)
-        worth = self.network.worth(steps.states, mean) / self.action_size
-        loss = self.action_weight * action_error - self.worth_weight * worth + std_error + state_error
-        return {"loss": loss, "action_error": action_error, "state_error": state_error, "worth": worth}
+        q_value = self.network.q_value(steps.states, mean) / self.action_size
+        loss = self.action_weight * action_error - self.q_weight * q_value + std_error + state_error
+        return {"loss": loss, "action_error": action_error, "state_error": state_error, "worth": q_value}
 
 
 AUXILIARY_LOSSES: dict[str, type[AuxiliaryLoss]] = {

@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from tfrl.config.off_policy import QSettings, TargetSettings
+from tfrl.config.settings.off_policy import QSettings, TargetSettings
 from tfrl.core.data import Metrics, State, Transitions
 from tfrl.nets.observations import Reader
-from tfrl.nets.policy import Policy
 from tfrl.nets.weights import Networks
 from tfrl.ops.schedules import crossed, scheduled
 from tfrl.optim.adam import Adam
 from tfrl.optim.objective import Objective, Terms
 from tfrl.optim.optimizer import Optimizer
 from tfrl.optim.rmsprop import CentredRMSprop
+from tfrl.policies.policy import Policy
 from tfrl.runtime.backend import keras, tf
 from tfrl.runtime.graphs import Compiled
 from tfrl.world import World
@@ -114,7 +114,7 @@ class Bootstrapper:
     def _step_in_graph(self, inputs: tuple[Any, ...], sizes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """A small network's whole step in one call into TensorFlow, which costs more than its arithmetic."""
         sums, errors = self._sums_and_errors_graph(*inputs)
-        self._optimizer.follow_in_graph(sums, sizes[0])
+        self._optimizer.apply_in_graph(sums, sizes[0])
         self._move_targets_graph(sizes[1])
         return sums, errors
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from tfrl.core.data import Demonstrations, average
-from tfrl.nets.actor_critic import ActorCritic
 from tfrl.nets.observations import ObservationReader
 from tfrl.optim.adam import Adam
 from tfrl.optim.objective import Objective, Terms
+from tfrl.policies.actor_critic import ActorCritic
 from tfrl.runtime.backend import tf
 from tfrl.world import World
 

@@ -8,15 +8,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tfrl.config.algorithms import PPOSettings
+from tfrl.config.settings.algorithms import PPOSettings
 from tfrl.core.data import Batch, Metrics, State, flat
-from tfrl.nets.options import OptionPolicy
 from tfrl.ops import losses
 from tfrl.ops.minibatches import epochs
 from tfrl.ops.moments import standardize
 from tfrl.ops.schedules import scheduled
 from tfrl.optim.adam import Adam
 from tfrl.optim.objective import Objective, Terms
+from tfrl.policies.options import OptionPolicy
 from tfrl.runtime.backend import tf
 from tfrl.runtime.graphs import Compiled
 from tfrl.world import World

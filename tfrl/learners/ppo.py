@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from tfrl.config.algorithms import PPOSettings
+from tfrl.config.settings.algorithms import PPOSettings
 from tfrl.core.data import Batch, Metrics, State, flat
-from tfrl.nets.actor_critic import ActorCritic
 from tfrl.ops import losses
 from tfrl.ops.minibatches import epochs
 from tfrl.ops.schedules import scheduled
 from tfrl.optim.adam import Adam
 from tfrl.optim.objective import Objective, Terms
+from tfrl.policies.actor_critic import ActorCritic
 from tfrl.runtime.backend import tf
 from tfrl.world import World
 

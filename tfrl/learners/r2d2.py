@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from tfrl.config.off_policy import QSettings
+from tfrl.config.settings.off_policy import QSettings
 from tfrl.core.data import Metrics, Sequences, flat
 from tfrl.learners.bootstrapping import Bootstrapped, Bootstrapper
-from tfrl.nets.q_values import QNetwork, QPolicy
 from tfrl.ops import losses
 from tfrl.optim.objective import Terms
+from tfrl.policies.q_values import QNetwork, QPolicy
 from tfrl.replay.transforms import MAX_SHARE
 from tfrl.runtime.backend import tf
 from tfrl.world import World

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from tfrl.config.off_policy import ControlSettings
+from tfrl.config.settings.off_policy import ControlSettings
 from tfrl.core.data import Metrics, Transitions
 from tfrl.learners.bootstrapping import Bootstrapped, Bootstrapper, transition_inputs
-from tfrl.nets.control import SquashedGaussianPolicy
 from tfrl.nets.weights import Networks
 from tfrl.optim.objective import Terms
+from tfrl.policies.control import SquashedGaussianPolicy
 from tfrl.runtime.backend import keras, tf
 from tfrl.world import World
 

@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from tfrl.config.algorithms import TRPOSettings
+from tfrl.config.settings.algorithms import TRPOSettings
 from tfrl.core.data import Batch, Metrics, Segment, State, flat
-from tfrl.nets.actor_critic import ActorCritic, Read
 from tfrl.nets.observations import Arrays
 from tfrl.ops import losses
 from tfrl.ops.minibatches import epochs
@@ -17,6 +16,7 @@ from tfrl.ops.trust_region import Product, backtrack, natural_step
 from tfrl.optim.adam import Adam
 from tfrl.optim.flat import FlatVariables
 from tfrl.optim.objective import Objective, Terms
+from tfrl.policies.actor_critic import ActorCritic, Read
 from tfrl.runtime.backend import keras, tf
 from tfrl.runtime.graphs import Compiled, Unbatched
 from tfrl.world import World

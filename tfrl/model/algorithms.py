@@ -2,19 +2,19 @@
 
 from gymnasium import spaces
 
-from tfrl.config.algorithms import OptionSettings
-from tfrl.config.off_policy import ExplorationSettings, QSettings
-from tfrl.config.policy import PolicySettings
 from tfrl.config.resolve import Config
+from tfrl.config.settings.algorithms import OptionSettings
+from tfrl.config.settings.off_policy import ExplorationSettings, QSettings
+from tfrl.config.settings.policy import PolicySettings
 from tfrl.core.data import Stateful
-from tfrl.nets.actor_critic import ActorCritic
-from tfrl.nets.control import DeterministicPolicy, SquashedGaussianPolicy
 from tfrl.nets.observations import Reader
-from tfrl.nets.options import OptionPolicy
-from tfrl.nets.policy import Policy
-from tfrl.nets.q_values import QPolicy
-from tfrl.nets.recurrent import RecurrentActorCritic
 from tfrl.nets.torsos import Transform
+from tfrl.policies.actor_critic import ActorCritic
+from tfrl.policies.control import DeterministicPolicy, SquashedGaussianPolicy
+from tfrl.policies.options import OptionPolicy
+from tfrl.policies.policy import Policy
+from tfrl.policies.q_values import QPolicy
+from tfrl.policies.recurrent import RecurrentActorCritic
 from tfrl.world import SoloWorld, World
 
 Torso = Transform | None

@@ -6,21 +6,21 @@ import dataclasses
 import numpy as np
 from gymnasium import spaces
 
-from tfrl.config.auxiliary import AugmentationSettings
-from tfrl.config.environment import EnvSettings
-from tfrl.config.off_policy import QSettings
-from tfrl.config.policy import PolicySettings
 from tfrl.config.resolve import Config
+from tfrl.config.settings.auxiliary import AugmentationSettings
+from tfrl.config.settings.environment import EnvSettings
+from tfrl.config.settings.off_policy import QSettings
+from tfrl.config.settings.policy import PolicySettings
 from tfrl.core.data import Transitions
 from tfrl.core.errors import InputError
 from tfrl.core.spaces import action_table
 from tfrl.envs import make_batch
 from tfrl.learners.auxiliary_losses import AUXILIARY_LOSSES
 from tfrl.model.parts import find_part
-from tfrl.nets.auxiliary import AuxiliaryLoss, AuxiliaryLosses
 from tfrl.nets.inputs import vector_size
-from tfrl.nets.policy import Policy
 from tfrl.nets.steps import StepMaker, Steps
+from tfrl.policies.auxiliary import AuxiliaryLoss, AuxiliaryLosses
+from tfrl.policies.policy import Policy
 from tfrl.rewards.bonus import Bonus
 
 
@@ -33,8 +33,8 @@ def make_auxiliary(
         actions = spaces.Discrete(len(action_table(actions, config[QSettings].action_bins)))
     elif "control" in config.tags:
         actions = spaces.Box(-1, 1, (vector_size(actions),))
-    kinds_of_disguise = config[AugmentationSettings].augmentations if AugmentationSettings in config.sections else ()
-    maker = StepMaker(policy.reader, observations, actions, kinds_of_disguise)
+    augmentations = config[AugmentationSettings].augmentations if AugmentationSettings in config.sections else ()
+    maker = StepMaker(policy.reader, observations, actions, augmentations)
 
     def blank_features(shown: Steps, horizon: int) -> np.ndarray:
         if not bonus or not (width := bonus.features(shown.observations).shape[1]):

@@ -45,8 +45,8 @@ class Visits:
         known, first = np.unique(np.concatenate([self.cells, cells]), return_index=True)
         found_at = np.concatenate([self.found_at, self.steps + np.arange(len(cells))])[first]
 
-        tickets = flat(key.per_env("kept poses", lambda random: random.random(len(trail))))
-        sample = self.sample.offered(poses, tickets, KEPT_POSES, world)
+        keys = flat(key.per_env("kept poses", lambda random: random.random(len(trail))))
+        sample = self.sample.offered(poses, keys, KEPT_POSES, world)
         return Visits(self.steps + len(cells), known, found_at, sample)
 
     def state(self) -> State:
@@ -54,4 +54,4 @@ class Visits:
 
     @staticmethod
     def from_state(state: State) -> "Visits":
-        return Visits(state["steps"], state["cells"], state["found_at"], Reservoir(**state["sample"]))
+        return Visits(state["steps"], state["cells"], state["found_at"], Reservoir.from_state(state["sample"]))

@@ -8,12 +8,12 @@ import numpy as np
 from gymnasium import spaces
 from threadpoolctl import threadpool_limits
 
-from tfrl.config.algorithms import GAILSettings
-from tfrl.config.environment import EnvSettings
-from tfrl.config.policy import PolicySettings
 from tfrl.config.resolve import Config
-from tfrl.config.run import RewardSettings, RunSettings
-from tfrl.config.transfer import TransferSettings
+from tfrl.config.settings.algorithms import GAILSettings
+from tfrl.config.settings.environment import EnvSettings
+from tfrl.config.settings.policy import PolicySettings
+from tfrl.config.settings.run import RewardSettings, RunSettings
+from tfrl.config.settings.transfer import TransferSettings
 from tfrl.core.attributes import Attributes, is_users
 from tfrl.core.data import Demonstrations, State, Stateful
 from tfrl.core.errors import InputError, RunError

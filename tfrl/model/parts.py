@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import TypeVar
 
 from tfrl.config.plugins import is_reference, loaded
-from tfrl.config.policy import PolicySettings
 from tfrl.config.resolve import Config
+from tfrl.config.settings.policy import PolicySettings
 from tfrl.core.errors import InputError, suggest
 from tfrl.nets.custom import CustomTorso
 from tfrl.nets.parts import Part

@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from tfrl.config.policy import PolicySettings
-from tfrl.config.transfer import TransferSettings
+from tfrl.config.settings.policy import PolicySettings
+from tfrl.config.settings.transfer import TransferSettings
 from tfrl.core.data import State
 from tfrl.core.errors import InputError
 from tfrl.core.spaces import space_from_state
 from tfrl.model.model import Model
-from tfrl.nets.teacher import TeacherNetwork
+from tfrl.policies.teacher import TeacherNetwork
 from tfrl.runtime.backend import keras
 
 _WITHOUT_ACTIONS = ("torso", "value")  # and an actor-critic's LSTM; other layers read or give actions

@@ -1,1 +1,1 @@
-"""Keras networks: how observations are read, torsos, action heads and the actor-critic that joins them."""
+"""How observations are read and augmented, and the encoders that turn them into features."""

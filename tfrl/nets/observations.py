@@ -76,7 +76,7 @@ class ObservationReader:
             if not is_image(leaf, torso):
                 self.inputs.append(VectorInput(leaf, standardized))
             elif patched_size and leaf.dtype == np.uint8:
-                from tfrl.nets.patch_input import PatchInput  # loads numba, which other inputs need not pay for
+                from tfrl.nets.patch_input import PatchInput  # loads numba, which other inputs do not need
 
                 self.inputs.append(PatchInput(leaf, standardized, whitened, stack, patched_size))
                 self.has_patches = True

@@ -11,7 +11,7 @@ from gymnasium import spaces
 from tfrl.core.data import Segment, Table, Transitions, flat
 from tfrl.core.errors import InputError, suggest
 from tfrl.envs.spaces import observation_dtype
-from tfrl.nets.disguises import Disguiser
+from tfrl.nets.augmentation import Augmenter
 from tfrl.nets.inputs import as_vectors
 from tfrl.nets.observations import Reader
 from tfrl.runtime.backend import tf
@@ -64,10 +64,14 @@ class StepMaker:
     """Makes `Steps` for one agent's observations and actions."""
 
     def __init__(
-        self, reader: Reader, observation_space: spaces.Space, action_space: spaces.Space, disguises: Sequence[str] = ()
+        self,
+        reader: Reader,
+        observation_space: spaces.Space,
+        action_space: spaces.Space,
+        augmentations: Sequence[str] = (),
     ) -> None:
         self._reader, self._observation_space, self._action_space = reader, observation_space, action_space
-        self.disguiser = Disguiser(reader, disguises) if disguises else None
+        self.augmenter = Augmenter(reader, augmentations) if augmentations else None
         self.vectors = Compiled(lambda actions: as_vectors(action_space, actions), any_batch=True)
 
     def of_arrays(self, observations: np.ndarray, actions: np.ndarray, next_observations: np.ndarray) -> Steps:
@@ -84,15 +88,15 @@ class StepMaker:
         """The next observation is `n_step` on, and the reward the discounted sum up to there."""
         rows = np.arange(len(steps.actions))
         between = self._between(steps.observations, rows, steps.actions, steps.next_observations, rows)
-        if disguiser := self.disguiser:
-            between = between.including(augmented_inputs=lambda: disguiser.of_arrays(steps.observations, random))
+        if augmenter := self.augmenter:
+            between = between.including(augmented_inputs=lambda: augmenter.of_arrays(steps.observations, random))
         return between.including(rewards=lambda: steps.returns.astype(np.float32), ended=lambda: steps.discounts == 0)
 
     def of_segment(self, segment: Segment, rows: np.ndarray, horizon: int = 1) -> Steps:
         table, envs = segment.observations, len(segment.key.envs)
         steps = self._between(table, rows, flat(segment.executed)[rows], table, flat(segment.next_rows)[rows])
-        if disguiser := self.disguiser:
-            steps = steps.including(augmented_inputs=lambda: disguiser.of_segment(segment, rows))
+        if augmenter := self.augmenter:
+            steps = steps.including(augmented_inputs=lambda: augmenter.of_segment(segment, rows))
 
         @functools.cache
         def window() -> tuple[np.ndarray, np.ndarray]:
@@ -127,7 +131,7 @@ class StepMaker:
         space, actions = self._observation_space, np.stack([copy.deepcopy(self._action_space).sample()] * 2)
         observations = np.zeros((2, *(space.shape or ())), observation_dtype(space))
         steps = self.of_arrays(observations, actions, observations)
-        if self.disguiser:
+        if self.augmenter:
             steps = steps.including(augmented_inputs=steps.makers["inputs"])
         types = {"states": np.float32, "masks": bool}
         return steps.including(

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import cast
 
-from tfrl.config.policy import PolicySettings
+from tfrl.config.settings.policy import PolicySettings
 from tfrl.nets.inputs import PatchSource, Source
 from tfrl.nets.patch_encoder import KeypointEncoder, PatchEncoder
 from tfrl.runtime.backend import keras, tf

@@ -18,7 +18,7 @@ Inputs = Callable[[np.ndarray], tuple[Any, ...]]
 
 
 class Optimizer:
-    """All ranks get the same gradient. Within `shared_out` each steps a share of the weights; otherwise all of them.
+    """All ranks get the same gradient. Within `sharded` each steps a share of the weights; otherwise all of them.
 
     `limit` names a term, and the mean above which `descend` stops. Each step first shrinks the `decayed` variables by
     the share `decay` times its step size (Loshchilov and Hutter 2019).
@@ -49,7 +49,7 @@ class Optimizer:
             if world.size > 1 and size >= SMALLEST_SHARED
             else None
         )
-        self._is_shared_out = False
+        self._is_sharded = False
 
     def rule(self, gradient: tf.Tensor, *slots: tf.Tensor) -> tuple[tf.Tensor, ...]:
         """The direction to step against, and then the slots' new values."""
@@ -70,7 +70,7 @@ class Optimizer:
         scale = min(1.0, self._max_norm / max(norm, 1e-30)) / sums[-1]
         if self._decay:
             self._shrink(np.float32(1 - self._decay * step_size))
-        move = self._shard.move if self._shard and self._is_shared_out else self._move
+        move = self._shard.move if self._shard and self._is_sharded else self._move
         move(sums, np.float32(scale), np.float32(self.corrected(step_size, self.steps)))
         return metrics | {"gradient_norm": norm}
 
@@ -79,7 +79,7 @@ class Optimizer:
         if self.objective.can_fuse and not self._decay:
             return self._descend_fused(inputs, minibatches, step_size)
         steps: list[Metrics] = []
-        with self.shared_out():
+        with self.sharded():
             for rows in minibatches:
                 sums = self.objective.sums(*inputs(rows))
                 if steps and self._limit and self.objective.means(sums)[self._limit[0]] > self._limit[1]:
@@ -88,17 +88,17 @@ class Optimizer:
         return average(steps) | {"gradient_steps": len(steps)}
 
     @contextlib.contextmanager
-    def shared_out(self) -> Iterator[None]:
+    def sharded(self) -> Iterator[None]:
         """For a run of steps. At its end every rank has whole slots again, so that `state` needs no collective."""
         if self._shard is None:
             yield
             return
         self._shard.take(self._slots)
-        self._is_shared_out = True
+        self._is_sharded = True
         try:
             yield
         finally:
-            self._is_shared_out = False
+            self._is_sharded = False
         self._shard.give_back(self._slots)
 
     def position(self) -> tuple[int, np.ndarray]:
@@ -114,9 +114,9 @@ class Optimizer:
             variable.assign(factor * variable)
 
     def _move_by_sums(self, sums: tf.Tensor, scale: tf.Tensor, step_size: tf.Tensor) -> None:
-        self._follow(scale * sums[: self.objective.parameters.size], step_size, tf.constant(True))
+        self._apply_gradient(scale * sums[: self.objective.parameters.size], step_size, tf.constant(True))
 
-    def _follow(self, gradient: tf.Tensor, step_size: tf.Tensor, is_wanted: tf.Tensor) -> None:
+    def _apply_gradient(self, gradient: tf.Tensor, step_size: tf.Tensor, is_wanted: tf.Tensor) -> None:
         direction, *values = self.rule(gradient, *self._slots)
         for slot, value in zip(self._slots, values, strict=True):
             slot.assign(tf.where(is_wanted, value, slot))
@@ -126,11 +126,11 @@ class Optimizer:
     # A small network's step costs less than a call into TensorFlow. With no other rank to wait for, the loop of
     # `descend` therefore runs inside one graph.
 
-    def follow_in_graph(self, sums: tf.Tensor, step_size: tf.Tensor) -> None:
+    def apply_in_graph(self, sums: tf.Tensor, step_size: tf.Tensor) -> None:
         """`apply`, for a caller's own graph. The caller counts the step, corrects its size and checks the sums."""
         gradient = sums[: self.objective.parameters.size] / sums[-1]
         norm = tf.norm(gradient)
-        self._follow(self._clipped(gradient, norm), step_size, tf.math.is_finite(norm))
+        self._apply_gradient(self._clipped(gradient, norm), step_size, tf.math.is_finite(norm))
 
     def _clipped(self, gradient: tf.Tensor, norm: tf.Tensor) -> tf.Tensor:
         return gradient * tf.minimum(1.0, self._max_norm / tf.maximum(norm, 1e-30))
@@ -162,7 +162,7 @@ class Optimizer:
             is_going = tf.reduce_all(tf.math.is_finite(metrics))
             if self._limit:
                 is_going &= (step == 0) | (means[objective.term_names.index(self._limit[0])] <= self._limit[1])
-            self._follow(self._clipped(gradient, norm), step_sizes[step], is_going)
+            self._apply_gradient(self._clipped(gradient, norm), step_sizes[step], is_going)
             return step + tf.cast(is_going, tf.int32), is_going, totals + tf.where(is_going, metrics, 0.0), sums
 
         objective.terms(*self._map_rows(lambda column: column[:1], inputs))  # only to learn how many terms there are

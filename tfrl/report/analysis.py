@@ -116,7 +116,7 @@ class Analysis:
         return bool(self.options.metric) and run.length[axis] >= budget and not is_near.any()
 
     def _scaled(self, task: str) -> dict[tuple[str, str], np.ndarray]:
-        """Tasks that pay on different scales each run from 0, at their lowest curve, to 1, at their best run."""
+        """Tasks whose rewards have different scales each run from 0, at their lowest curve, to 1, at their best run."""
         keys = [(task, method) for method in self.methods_of[task]]
         scores = {key: self.scores[key] for key in keys if key in self.scores}
         if not self.is_scaled or not scores:

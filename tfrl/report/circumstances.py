@@ -5,8 +5,8 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
-from tfrl.config.environment import CUSTOM
 from tfrl.config.plugins import KINDS, changed_items, references_in, without_home
+from tfrl.config.settings.environment import CUSTOM
 from tfrl.report.runs import Run
 
 _FILES = {"resource_files": "training", "eval_resource_files": "evaluation", "expert_dataset": "expert"}

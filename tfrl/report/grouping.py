@@ -7,7 +7,7 @@ from typing import Any
 
 from tfrl.config.catalog import SETTINGS, SPELLINGS
 from tfrl.config.plugins import KINDS, changed_items, references_in, short_form
-from tfrl.config.run import RunSettings
+from tfrl.config.settings.run import RunSettings
 from tfrl.report.circumstances import with_circumstances
 from tfrl.report.runs import Run
 

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from tfrl.config.catalog import SETTINGS, canonical
-from tfrl.config.files import read_document
+from tfrl.config.reading.files import read_document
 from tfrl.config.released import BEFORE_THEY_EXISTED
 from tfrl.core.errors import InputError
 from tfrl.envs.dmc.ids import is_dmc, split_id

@@ -7,22 +7,22 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from tfrl.config.curiosity import CuriositySettings
-from tfrl.config.policy import PolicySettings
 from tfrl.config.resolve import Config
+from tfrl.config.settings.curiosity import CuriositySettings
+from tfrl.config.settings.policy import PolicySettings
 from tfrl.core.data import Metrics, Segment, State, average
 from tfrl.core.errors import InputError
-from tfrl.nets.curiosity import make_encoder
 from tfrl.nets.inputs import vector_size
 from tfrl.nets.observations import ObservationReader, Reader
 from tfrl.nets.parts import Part
-from tfrl.nets.policy import Policy
 from tfrl.nets.steps import StepFunction, StepMaker, Steps
 from tfrl.nets.weights import Networks
 from tfrl.ops.minibatches import minibatches
 from tfrl.optim.adam import Adam
 from tfrl.optim.objective import Objective, Terms
+from tfrl.policies.policy import Policy
 from tfrl.rewards import CHUNK_SIZE
+from tfrl.rewards.networks import make_encoder
 from tfrl.runtime.backend import keras, tf
 from tfrl.runtime.graphs import Compiled
 from tfrl.world import World
@@ -35,7 +35,7 @@ class Context:
     maker: StepMaker
     action_space: spaces.Space
     world: World
-    xla: bool  # which pays for small networks and minibatches, but takes seconds to compile
+    xla: bool  # which speeds up small networks and minibatches, but takes seconds to compile
     policy: Callable[[], Policy]  # which is made after the bonus, so not for `build`
 
 
@@ -47,7 +47,7 @@ class Bonus(Part):
 
     encoder: Any = None
     chunk_size = CHUNK_SIZE
-    paid_term = "loss"  # the key of `loss` that is the reward, unless `reward` is given
+    reward_term = "loss"  # the key of `loss` that is the reward, unless `reward` is given
     own_discount: float | None = None  # gives the bonus a value head of its own, whose returns run across episodes
     policy_reader: Reader | None = None  # what the policy sees, if the bonus decides that
 
@@ -62,7 +62,7 @@ class Bonus(Part):
         if type(self).loss is not Bonus.loss:
             self._loss = StepFunction(self.name, self.loss, context.maker.example())
             self._adam = self.make_adam(self._loss, Networks(**self.layers()).variables)
-            self._paid = Compiled(lambda *arguments: self._loss(arguments)[self.paid_term], any_batch=True)
+            self._reward = Compiled(lambda *arguments: self._loss(arguments)[self.reward_term], any_batch=True)
         elif type(self).reward is Bonus.reward:
             raise InputError(f"the bonus {self.name} needs a method reward(steps) or loss(steps)")
 
@@ -73,7 +73,7 @@ class Bonus(Part):
 
     def reward(self, steps: Steps) -> np.ndarray:
         """The unscaled reward of each of B steps, which come in the order of time."""
-        return self._paid(*self._loss.arguments(steps))
+        return self._reward(*self._loss.arguments(steps))
 
     def loss(self, steps: Steps) -> Mapping[str, tf.Tensor]:
         """One number for each step under each key, of which "loss" is minimised. The steps are tensors."""
@@ -132,5 +132,5 @@ class Bonus(Part):
     def descend(self, arguments: Iterable[Sequence[Any]]) -> Metrics:
         """A step of the bonus's Adam for each minibatch's arguments. Returns the mean metrics."""
         assert self._adam is not None
-        with self._adam.shared_out():
+        with self._adam.sharded():
             return average([self._adam.step(*each, step_size=self.step_size) for each in arguments])

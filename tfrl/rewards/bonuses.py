@@ -2,7 +2,7 @@
 
 from tfrl.rewards.bonus import Bonus
 from tfrl.rewards.bottleneck import DynamicBottleneck
-from tfrl.rewards.controllable import ControllableBottleneck
+from tfrl.rewards.cdb.bonus import ControllableBottleneck
 from tfrl.rewards.disagreement import Disagreement
 from tfrl.rewards.e3b import E3B
 from tfrl.rewards.icm import ICM

@@ -15,9 +15,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tfrl.config.curiosity import BottleneckSettings
+from tfrl.config.settings.curiosity import BottleneckSettings
 from tfrl.core.data import Metrics, Segment, State, average, flat
-from tfrl.nets.bottleneck import Bilinear, make_posterior, make_predictor, make_projection
 from tfrl.nets.inputs import as_vectors
 from tfrl.nets.observations import Arrays
 from tfrl.nets.steps import Steps
@@ -29,6 +28,7 @@ from tfrl.optim.adam import Adam
 from tfrl.optim.flat import FlatVariables
 from tfrl.optim.objective import Terms
 from tfrl.rewards.bonus import Bonus
+from tfrl.rewards.bottleneck_networks import Bilinear, make_posterior, make_predictor, make_projection
 from tfrl.runtime.backend import tf
 from tfrl.runtime.graphs import Compiled, Unbatched
 
@@ -79,7 +79,7 @@ class DynamicBottleneck(Bonus):
 
     def train(self, segment: Segment) -> Metrics:
         steps = []
-        with self._adam.shared_out():
+        with self._adam.sharded():
             for epoch in self.epochs:
                 steps += self._train_epoch(segment, epoch)
                 following = self._following.read()

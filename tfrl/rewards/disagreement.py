@@ -8,14 +8,14 @@ Where the future is merely noisy they all learn its mean, and agree.
 
 import numpy as np
 
-from tfrl.config.curiosity import DisagreementSettings
+from tfrl.config.settings.curiosity import DisagreementSettings
 from tfrl.core.data import Metrics, Segment, flat
-from tfrl.nets.curiosity import make_forward_model
 from tfrl.nets.inputs import as_vectors
 from tfrl.nets.steps import Steps
 from tfrl.optim.objective import Terms
 from tfrl.rewards import in_chunks
 from tfrl.rewards.bonus import Bonus
+from tfrl.rewards.networks import make_forward_model
 from tfrl.runtime.backend import keras, tf
 from tfrl.runtime.graphs import Compiled
 

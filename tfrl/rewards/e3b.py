@@ -8,11 +8,11 @@ taken:
 
 import numpy as np
 
-from tfrl.nets.actions import action_loss
-from tfrl.nets.curiosity import make_mlp
 from tfrl.nets.steps import Steps
 from tfrl.optim.objective import Terms
+from tfrl.policies.actions import action_loss
 from tfrl.rewards.bonus import Bonus
+from tfrl.rewards.networks import make_mlp
 from tfrl.runtime.backend import tf
 
 RIDGE = 0.1

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 from gymnasium import spaces
 
-from tfrl.config.algorithms import GAILSettings
-from tfrl.config.policy import PolicySettings
+from tfrl.config.settings.algorithms import GAILSettings
+from tfrl.config.settings.policy import PolicySettings
 from tfrl.core.data import Demonstrations, Metrics, Segment, State, average, flat
 from tfrl.core.ranges import scaled
 from tfrl.nets.inputs import as_vectors, vector_size
@@ -74,7 +74,7 @@ class Discriminator:
         if self._may_warn and segment.terminated.any():
             self._may_warn = False
             logging.getLogger("tfrl").warning(
-                "episodes end at different times, and gail_reward positive pays for every step, so it favours long "
+                "episodes end at different times, and gail_reward positive rewards every step, so it favours long "
                 "episodes whatever the expert does; if the task is to finish, set gail_reward to logit"
             )
         self._segments_seen += 1

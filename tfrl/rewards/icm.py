@@ -5,18 +5,18 @@ Features φ learn to tell which action led from o to o′. A forward model f lea
     loss = (1 − β)·(−log p(a | φ(o), φ(o′))) + β·bonus          bonus = ½·mean((f(φ(o), a) − φ(o′))²)
 """
 
-from tfrl.config.curiosity import ICMSettings
-from tfrl.nets.actions import action_loss
-from tfrl.nets.curiosity import make_forward_model, make_mlp
+from tfrl.config.settings.curiosity import ICMSettings
 from tfrl.nets.steps import Steps
 from tfrl.optim.objective import Terms
+from tfrl.policies.actions import action_loss
 from tfrl.rewards.bonus import Bonus
+from tfrl.rewards.networks import make_forward_model, make_mlp
 from tfrl.runtime.backend import tf
 
 
 class ICM(Bonus):
     Settings = ICMSettings
-    paid_term = "forward_loss"
+    reward_term = "forward_loss"
 
     def build(self) -> None:
         size = self.feature_size

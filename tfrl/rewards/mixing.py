@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tfrl.config.run import RewardSettings
+from tfrl.config.settings.run import RewardSettings
 from tfrl.core.data import Metrics, RewardStream, Segment, State
 from tfrl.core.errors import InputError, RunError
 from tfrl.core.packing import packed, unpacked

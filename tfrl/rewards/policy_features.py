@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tfrl.config.run import RunSettings
+from tfrl.config.settings.run import RunSettings
 from tfrl.core.data import Metrics, Segment, State
 from tfrl.core.randomness import stream
 from tfrl.nets.observations import Arrays

@@ -33,8 +33,8 @@ class RE3(Bonus):
     def update(self, segment: Segment) -> Metrics:
         table, reached = segment.observations, flat(segment.next_rows)
         features = in_chunks(lambda rows: self._features(self.reader.take(table, reached[rows])), segment.size)
-        tickets = flat(segment.key.per_env("re3 memory", lambda random: random.random(segment.steps)))
-        self._remember(self._memory.offered(features, tickets, REMEMBERED, self.world))
+        keys = flat(segment.key.per_env("re3 memory", lambda random: random.random(segment.steps)))
+        self._remember(self._memory.offered(features, keys, REMEMBERED, self.world))
         return {}
 
     def _remember(self, memory: Reservoir) -> None:
@@ -47,4 +47,4 @@ class RE3(Bonus):
 
     def load_state(self, state: State) -> None:
         super().load_state(state)
-        self._remember(Reservoir(**state["memory"]))
+        self._remember(Reservoir.from_state(state["memory"]))

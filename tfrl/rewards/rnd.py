@@ -8,12 +8,12 @@ o′, standardised and clipped.
 
 from collections.abc import Sequence
 
-from tfrl.config.curiosity import RNDSettings
-from tfrl.config.policy import PolicySettings
-from tfrl.nets.curiosity import make_encoder, make_mlp
+from tfrl.config.settings.curiosity import RNDSettings
+from tfrl.config.settings.policy import PolicySettings
 from tfrl.nets.steps import Steps
 from tfrl.optim.objective import Terms
 from tfrl.rewards.bonus import Bonus
+from tfrl.rewards.networks import make_encoder, make_mlp
 from tfrl.runtime.backend import tf
 
 CLIP = 5.0

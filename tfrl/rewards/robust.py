@@ -1,4 +1,4 @@
-"""The robust Dynamic Bottleneck, which is curious only about what the agent controls or is paid for.
+"""The robust Dynamic Bottleneck, which is curious only about what the agent controls or is rewarded for.
 
     o ── encoder ──> φ(o) ── Dynamic Bottleneck ──> q(z | φ(o), a)
 
@@ -6,7 +6,7 @@ The encoder is the policy's, or one of its own that learns control features. No 
 or it would learn the video, which is easy to predict.
 
 The information that z holds about a transition is its posterior's KL from the marginal of z. The paper's prior N(0, I)
-only bounds that, and pays for extreme transitions however often they recur. So the bonus takes the KL from a mixture of
+only bounds that, and rewards extreme transitions however often they recur. So the bonus takes the KL from a mixture of
 recent posteriors. It is joined with how far the transition's motion m lies from the episode's earlier ones:
 
     m = (φ(o′), φ(o′) − φ(o))        bonus = log(1 + KL · meanᵢ ‖m − mᵢ‖)        over the 3 nearest
@@ -20,7 +20,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from tfrl.config.curiosity import BottleneckSettings
+from tfrl.config.settings.curiosity import BottleneckSettings
 from tfrl.core.data import Metrics, Segment, State, flat
 from tfrl.nets.observations import ObservationReader
 from tfrl.nets.steps import Steps
@@ -35,7 +35,7 @@ from tfrl.runtime.graphs import Compiled
 NEIGHBOURS = 3
 REMEMBERED = 250  # an episode's latest motions
 MIXED = 1024  # transitions, whose posteriors stand for the marginal
-AGEING = 0.03  # per update, of their tickets in [0, 1). Old ones must give way, since the features drift
+AGEING = 0.03  # per update, of their keys in [0, 1). Old ones must give way, since the features drift
 SOFTNESS = 25.0  # in nats. Less tells new states better, but lets the background's noise in and explores less far
 
 
@@ -76,9 +76,9 @@ class RobustBottleneck(Bonus):
         metrics |= self.bottleneck.update(dataclasses.replace(segment, observations=features))
 
         rows = np.column_stack([features[: segment.size], self.context.maker.vectors(flat(segment.executed))])
-        tickets = flat(segment.key.per_env("rdb marginal", lambda random: random.random(segment.steps)))
-        aged = Reservoir(self._recent.rows, self._recent.tickets + AGEING)
-        self._remember(aged.offered(rows, tickets, MIXED, self.world))
+        keys = flat(segment.key.per_env("rdb marginal", lambda random: random.random(segment.steps)))
+        aged = Reservoir(self._recent.rows, self._recent.keys + AGEING)
+        self._remember(aged.offered(rows, keys, MIXED, self.world))
         return metrics
 
     def _remember(self, recent: Reservoir) -> None:
@@ -94,7 +94,7 @@ class RobustBottleneck(Bonus):
     def load_state(self, state: State) -> None:
         self.control.load_state(state["control"])
         self.bottleneck.load_state(state["bottleneck"])
-        self._remember(Reservoir(**state["recent"]))
+        self._remember(Reservoir.from_state(state["recent"]))
 
 
 def _episodic_distances(memory: dict[Any, Any], before: np.ndarray, after: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 from tfrl.core.data import PhysicsState, Segment
 from tfrl.core.randomness import Key
 from tfrl.job.progress import Stopwatch
-from tfrl.nets.actors import ScoringPolicy, make_actor
+from tfrl.policies.actors import ScoringPolicy, make_actor
 from tfrl.rollouts.observation_log import ObservationLog
 from tfrl.rollouts.runner import EnvRunner, require_finite_actions
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from tfrl.config.off_policy import ExplorationSettings
 from tfrl.config.resolve import Config
+from tfrl.config.settings.off_policy import ExplorationSettings
 from tfrl.core.randomness import Key
-from tfrl.nets.off_policy import BehaviourPolicy
-from tfrl.nets.policy import Policy
+from tfrl.policies.behaviour import BehaviourPolicy
+from tfrl.policies.policy import Policy
 
 
 def draw_noise(policy: Policy, key: Key, steps: int) -> np.ndarray:

@@ -16,7 +16,7 @@ class ObservationLog:
         self._rows = np.arange((steps + 1) * envs).reshape(steps + 1, envs)
         self._frames = None
         if frame_stack > 1 and envs:
-            from tfrl.ops.stacks import FrameTable  # loads numba, which other observations need not pay for
+            from tfrl.ops.stacks import FrameTable  # loads numba, which other observations do not need
 
             self._frames = FrameTable.allocate(rows, shape, frame_stack)
         else:

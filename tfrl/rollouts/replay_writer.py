@@ -5,12 +5,12 @@ import collections
 import numpy as np
 
 from tfrl.config.resolve import Config
-from tfrl.config.run import RewardSettings
+from tfrl.config.settings.run import RewardSettings
 from tfrl.core.data import Step
 from tfrl.job.progress import Stopwatch
-from tfrl.nets.off_policy import BehaviourPolicy
+from tfrl.policies.behaviour import BehaviourPolicy
 from tfrl.replay.store import Columns, Slots
-from tfrl.rollouts.bonus_payer import BonusPayer
+from tfrl.rollouts.intrinsic_rewards import IntrinsicRewards
 from tfrl.rollouts.runner import EnvRunner
 from tfrl.runtime.graphs import Compiled
 
@@ -29,7 +29,7 @@ class Recorder:
         self.recent: collections.deque[np.ndarray] = collections.deque(maxlen=_RECENT)
         self.vectors: list[np.ndarray] = []
 
-    def record(self, noise: np.ndarray, stopwatch: Stopwatch, payer: BonusPayer | None) -> list[Slots]:
+    def record(self, noise: np.ndarray, stopwatch: Stopwatch, intrinsic: IntrinsicRewards | None) -> list[Slots]:
         """Takes a step for each row of `noise`."""
         runner, slots = self._runner, []
         for draws in noise:
@@ -38,9 +38,9 @@ class Recorder:
             executed, carry, columns = self._decide(observations, runner.carry, draws)
             step = runner.step(executed, carry, stopwatch)
             columns |= self._outcome(step)
-            if payer:
+            if intrinsic:
                 stopwatch.switch("reward")
-                columns["reward"] = payer.pay(observations, executed, step, columns["reward"]).astype(np.float32)
+                columns["reward"] = intrinsic.added(observations, executed, step, columns["reward"]).astype(np.float32)
                 stopwatch.switch(None)
             slots.append(Slots(self._envs, begins, columns))
             if step.last_observations:
@@ -69,7 +69,7 @@ class Recorder:
         return {"reward": rewards.astype(np.float32), "terminal": terminal}
 
     def _closing_slots(self, step: Step, columns: Columns, carry: np.ndarray, draws: np.ndarray) -> Slots:
-        """Only their observations, and what those are worth, are ever read."""
+        """Only their observations, and the values of those, are ever read."""
         ended, observations = sorted(step.last_observations), step.observation.copy()
         for env in ended:
             observations[env] = step.last_observations[env]

@@ -13,7 +13,7 @@ from tfrl.core.errors import RunError
 from tfrl.core.randomness import stream
 from tfrl.envs import EnvBatch
 from tfrl.job.progress import Stopwatch
-from tfrl.nets.policy import Policy
+from tfrl.policies.policy import Policy
 from tfrl.world import World
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import tfrl
-from tfrl.config import files
+from tfrl.config.reading import files
 from tfrl.core.data import Episode, Metrics, State
 from tfrl.core.errors import InputError
 from tfrl.core.writing import PARTIAL_SUFFIX, explained, replace_text, sync

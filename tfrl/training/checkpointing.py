@@ -6,8 +6,8 @@ import signal
 import time
 from collections.abc import Iterator
 
-from tfrl.config.off_policy import ReplaySettings
-from tfrl.config.run import RunSettings
+from tfrl.config.settings.off_policy import ReplaySettings
+from tfrl.config.settings.run import RunSettings
 from tfrl.core.data import State
 from tfrl.core.errors import RunError
 from tfrl.job.console import say
@@ -18,7 +18,7 @@ from tfrl.job.resuming import Run, warn_inexact
 from tfrl.job.signals import StopRequest
 from tfrl.model.model import Model
 from tfrl.training.rounds.round import Round
-from tfrl.world import Rallied
+from tfrl.world import PeerFailed
 
 
 class Checkpointer:
@@ -113,14 +113,14 @@ class Checkpointer:
         """
         try:
             yield
-        except Rallied:
+        except PeerFailed:
             self._save_after_failure()
             self._world.gather(None)  # where the failing rank's error reaches this one
             raise RunError("another rank has failed") from None
         except BaseException as error:
             is_whole = self.under_way.last_part == "env" if self.under_way else self._is_outside_training
             must_quit_at_once = isinstance(error, KeyboardInterrupt) and stop.signal_number == signal.SIGINT
-            if self._run and is_whole and not must_quit_at_once and self._world.rally(error):
+            if self._run and is_whole and not must_quit_at_once and self._world.announce_failure(error):
                 self._save_after_failure()
             raise
 

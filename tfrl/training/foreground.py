@@ -7,8 +7,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from tfrl.config.foreground import ForegroundSettings
-from tfrl.config.run import RunSettings
+from tfrl.config.settings.foreground import ForegroundSettings
+from tfrl.config.settings.run import RunSettings
 from tfrl.core.data import Metrics
 from tfrl.core.endings import heartbeat
 from tfrl.envs.frames import to_color

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tfrl.config.environment import EnvSettings
-from tfrl.config.run import RunSettings
+from tfrl.config.settings.environment import EnvSettings
+from tfrl.config.settings.run import RunSettings
 from tfrl.core.data import Metrics, average
 from tfrl.core.errors import InputError
 from tfrl.inference.evaluation import Evaluator

@@ -4,21 +4,21 @@ import contextlib
 from collections.abc import Iterator
 from typing import cast
 
-from tfrl.config.auxiliary import TeacherSettings
 from tfrl.config.catalog import SettingsSource
-from tfrl.config.environment import EnvSettings
-from tfrl.config.files import read_layers
+from tfrl.config.reading.files import read_layers
 from tfrl.config.released import OPERATIONAL
 from tfrl.config.resolve import merge
-from tfrl.config.run import RunSettings
+from tfrl.config.settings.auxiliary import TeacherSettings
+from tfrl.config.settings.environment import EnvSettings
+from tfrl.config.settings.run import RunSettings
 from tfrl.core.errors import InputError
 from tfrl.job.job import Job, prepare
 from tfrl.job.resuming import Run, open_run
 from tfrl.learners.auxiliary_losses import Teacher
 from tfrl.learners.sac import SAC
 from tfrl.model.model import Model
-from tfrl.nets.control import SquashedGaussianPolicy
-from tfrl.nets.teacher import ACTIVATION, HIDDEN_SIZES, TeacherNetwork
+from tfrl.policies.control import SquashedGaussianPolicy
+from tfrl.policies.teacher import ACTIVATION, HIDDEN_SIZES, TeacherNetwork
 from tfrl.rundir.naming import TEACHER_FOLDER
 
 _SHARED = {"env", "frame_skip", "max_episode_steps", "seed", "gamma", *OPERATIONAL} - {"track", "precision"}

@@ -8,8 +8,8 @@ import logging
 
 import numpy as np
 
-from tfrl.config.environment import EnvSettings
-from tfrl.config.run import RunSettings
+from tfrl.config.settings.environment import EnvSettings
+from tfrl.config.settings.run import RunSettings
 from tfrl.envs import encode_gif
 from tfrl.envs.frames import to_color
 from tfrl.inference.drawing import draw_picture

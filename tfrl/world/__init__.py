@@ -5,10 +5,10 @@ import logging
 import os
 import sys
 
-from tfrl.world.interface import Rallied, Roles, SoloWorld, World, share
+from tfrl.world.interface import PeerFailed, Roles, SoloWorld, World, share
 from tfrl.world.launchers import detect_launcher
 
-__all__ = ["Rallied", "Roles", "SoloWorld", "World", "connect", "launched_rank", "share"]
+__all__ = ["PeerFailed", "Roles", "SoloWorld", "World", "connect", "launched_rank", "share"]
 
 
 @functools.cache

@@ -17,8 +17,8 @@ from tfrl.world.watchdog import Watchdog
 Value = TypeVar("Value")
 
 
-class Rallied(Exception):
-    """Raised from a collective in which another rank has called `rally` instead."""
+class PeerFailed(Exception):
+    """Raised from a collective in which another rank has called `announce_failure` instead."""
 
 
 @dataclass(frozen=True)
@@ -67,8 +67,8 @@ class World(Protocol):
         not depend on any rank's speed. Rank 0 does not answer its own.
         """
 
-    def rally(self, error: BaseException) -> bool:
-        """After an error on this rank, raises `Rallied` on the others, so that all can make the same calls again.
+    def announce_failure(self, error: BaseException) -> bool:
+        """After an error on this rank, raises `PeerFailed` on the others, so that all can make the same calls again.
 
         Returns False, and does nothing, if the error is one that every rank has already got.
         """
@@ -127,7 +127,7 @@ class SoloWorld:
         for number in range(counts[0]):
             roles.consume(roles.produce(number))
 
-    def rally(self, error: BaseException) -> bool:
+    def announce_failure(self, error: BaseException) -> bool:
         return True
 
     def abort(self, status: int) -> NoReturn:

@@ -1,6 +1,6 @@
 """The world of an MPI job.
 
-Every collective starts with a *roll call*, in which each rank says whether it is working, rallying, failing or leaving.
+Every collective starts with a *roll call*, in which each rank says if it is working, recovering, failing or leaving.
 That one byte is why a rank that raises or exits cannot leave the others waiting, and polling for it lets a waiting rank
 sleep instead of spinning on a core that another rank needs.
 """
@@ -21,13 +21,13 @@ from numpy.typing import ArrayLike
 from tfrl.core.errors import InputError, RunError
 from tfrl.runtime.buffers import aligned_empty
 from tfrl.world.exchange import Alarm, Post, serve, work
-from tfrl.world.interface import Rallied, Roles, SoloWorld, Value, World, share
+from tfrl.world.interface import PeerFailed, Roles, SoloWorld, Value, World, share
 from tfrl.world.launchers import Launcher
 from tfrl.world.library import load_mpi, remove_shared_memory_names
 from tfrl.world.machine import Place
 from tfrl.world.watchdog import Watchdog, poll
 
-WORKING, RALLYING, FAILING, LEAVING = range(4)
+WORKING, RECOVERING, FAILING, LEAVING = range(4)
 _PATIENCE_SECONDS = 15.0  # how long a failing rank waits to tell the others, before it aborts them
 
 
@@ -102,10 +102,10 @@ class MpiWorld:
         post.close(self.gather(post.sent))
         self.gather(None)  # whose roll call raises the error of a rank that failed
 
-    def rally(self, error: BaseException) -> bool:
+    def announce_failure(self, error: BaseException) -> bool:
         if error is self._shared_error:
             return False
-        with self._together(RALLYING):
+        with self._together(RECOVERING):
             return True
 
     def abort(self, status: int) -> NoReturn:
@@ -145,8 +145,8 @@ class MpiWorld:
             if LEAVING in answers:
                 self._shared_error = RunError(f"rank {answers.index(LEAVING)} exited while the others still needed it")
                 raise self._shared_error
-            if RALLYING in answers and answer != RALLYING:
-                raise Rallied
+            if RECOVERING in answers and answer != RECOVERING:
+                raise PeerFailed
             yield
 
     def _roll_call(self, answer: int, patience: float | None = None) -> bytearray | None:

@@ -20,7 +20,7 @@ class Sentinel:
     """If no report comes for `grace` seconds past the limit, it sends `ask_where`, and then SIGKILL."""
 
     def __init__(self, ask_where: int, grace: float) -> None:
-        import subprocess  # which the script need not pay for
+        import subprocess  # which the script itself does not need
 
         words = [sys.executable, "-I", "-S", __file__, str(os.getpid()), str(int(ask_where)), str(grace)]
         # In a session of its own, it does not get the signals that a terminal means for the job.

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Set
 from typing import Any
 
-from tfrl.config.environment import EnvSettings
 from tfrl.config.plugins import short_form
+from tfrl.config.settings.environment import EnvSettings
 from tfrl.core.errors import InputError
 from tfrl.envs.backgrounds.files import find_files, fingerprint, list_briefly
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tfrl.config.environment import LARGEST_DEFAULT_POOL, EnvSettings
+from tfrl.config.settings.environment import LARGEST_DEFAULT_POOL, EnvSettings
 from tfrl.core.endings import heartbeat
 from tfrl.core.errors import InputError
 from tfrl.envs.backgrounds.cache import cached_pool

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from tfrl.config.environment import EnvSettings
 from tfrl.config.plugins import load_reference
+from tfrl.config.settings.environment import EnvSettings
 from tfrl.core.errors import InputError
 
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from tfrl.config.environment import EnvSettings
 from tfrl.config.plugins import is_reference
+from tfrl.config.settings.environment import EnvSettings
 from tfrl.envs.backgrounds.library import load_pool
 from tfrl.envs.backgrounds.own import own_frames
 from tfrl.envs.backgrounds.pool import Pool

@@ -8,7 +8,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from tfrl.config.environment import EnvSettings
+from tfrl.config.settings.environment import EnvSettings
 from tfrl.core.data import PhysicsState, State, Step
 from tfrl.core.errors import InputError, RunError
 from tfrl.core.randomness import stream

@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 
-from tfrl.config.environment import EnvSettings
+from tfrl.config.settings.environment import EnvSettings
 from tfrl.envs.dmc.batch import DmcBatch
 from tfrl.envs.gym.pipeline import FRAMES
 from tfrl.envs.gym.vector import RESETS_BY_MASK

@@ -54,7 +54,7 @@ def _is_task(thing: Any) -> bool:
 
 def task_ids() -> dict[str, tuple[str, str]]:
     """The domain and task of every `dmc/<domain>-<task>`."""
-    from tfrl.render import load_suite  # a second's work, which other environments need not pay
+    from tfrl.render import load_suite  # a second's work, which other environments do not need
 
     return {f"dmc/{domain}-{task}": (domain, task) for domain, task in load_suite().ALL_TASKS}
 

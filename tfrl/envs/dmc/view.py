@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tfrl.config.environment import EnvSettings
+from tfrl.config.settings.environment import EnvSettings
 from tfrl.core.errors import InputError
 from tfrl.core.randomness import stream
 from tfrl.envs.backgrounds import Background

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tfrl.config.environment import EnvSettings
+from tfrl.config.settings.environment import EnvSettings
 from tfrl.core.data import State, Step
 from tfrl.envs.batch import EpisodeSeeds
 from tfrl.envs.frames import describe_observation, fit, to_color

@@ -8,7 +8,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from tfrl.config.environment import EnvSettings
+from tfrl.config.settings.environment import EnvSettings
 from tfrl.envs.backgrounds import Background, make_background
 from tfrl.envs.batch import EpisodeSeeds
 from tfrl.envs.dmc.simulation import mujoco

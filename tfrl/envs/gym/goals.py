@@ -7,7 +7,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from tfrl.config.environment import EnvSettings
+from tfrl.config.settings.environment import EnvSettings
 from tfrl.core.errors import InputError
 from tfrl.envs.gym.making import from_id, from_source
 

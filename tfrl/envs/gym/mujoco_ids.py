@@ -5,7 +5,7 @@ import sys
 
 from gymnasium.envs.registration import load_env_creator
 
-from tfrl.config.environment import CUSTOM, EnvSettings
+from tfrl.config.settings.environment import CUSTOM, EnvSettings
 from tfrl.envs.gym.ids import find_spec, make_registered
 from tfrl.envs.layouts import is_screen
 

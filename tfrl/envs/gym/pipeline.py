@@ -7,7 +7,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from tfrl.config.environment import EnvSettings
+from tfrl.config.settings.environment import EnvSettings
 from tfrl.core.data import State
 from tfrl.core.errors import InputError
 from tfrl.core.images import ArrangedBox, are_fractions_of_bytes, as_picture

@@ -6,7 +6,7 @@ from typing import Any
 from gymnasium import spaces
 from gymnasium.vector import VectorEnv
 
-from tfrl.config.environment import CUSTOM, EnvSettings
+from tfrl.config.settings.environment import CUSTOM, EnvSettings
 from tfrl.core.spaces import outline
 from tfrl.envs.layouts import arranged_space
 from tfrl.envs.tags import inspect_source, natural_observation

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
 
-from tfrl.config.environment import CUSTOM, EnvSettings
+from tfrl.config.settings.environment import CUSTOM, EnvSettings
 from tfrl.core.data import State, Step
 from tfrl.core.errors import InputError
 from tfrl.envs.batch import EpisodeSeeds

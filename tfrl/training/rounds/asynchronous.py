@@ -4,7 +4,7 @@ from typing import cast
 
 import numpy as np
 
-from tfrl.config.run import RolloutSettings
+from tfrl.config.settings.run import RolloutSettings
 from tfrl.core.data import Metrics, average
 from tfrl.learners import AsynchronousLearner
 from tfrl.training.rounds.on_policy import Iteration, OnPolicyRound

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from tfrl.config.algorithms import A2CSettings
+from tfrl.config.settings.algorithms import A2CSettings
 from tfrl.core.data import Batch, Metrics, Segment, flat
 from tfrl.core.errors import RunError
 from tfrl.inference.evaluation import MAX_EPISODE_STEPS

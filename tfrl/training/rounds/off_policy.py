@@ -7,8 +7,8 @@ from typing import cast
 
 import numpy as np
 
-from tfrl.config.off_policy import ExplorationSettings, ReplaySettings
-from tfrl.config.run import RolloutSettings, RunSettings
+from tfrl.config.settings.off_policy import ExplorationSettings, ReplaySettings
+from tfrl.config.settings.run import RolloutSettings, RunSettings
 from tfrl.core.data import Metrics, State, average
 from tfrl.core.randomness import stream
 from tfrl.job.job import Job
@@ -16,11 +16,11 @@ from tfrl.job.progress import Stopwatch
 from tfrl.job.validation import target_settings
 from tfrl.learners import AsynchronousLearner, ReplayLearner
 from tfrl.model.model import Model
-from tfrl.nets.off_policy import BehaviourPolicy
 from tfrl.ops.holds import run_starts
+from tfrl.policies.behaviour import BehaviourPolicy
 from tfrl.replay.store import Slots
-from tfrl.rollouts.bonus_payer import BonusPayer
 from tfrl.rollouts.exploration import draw_perturbations, scheduled_randomness
+from tfrl.rollouts.intrinsic_rewards import IntrinsicRewards
 from tfrl.rollouts.replay_writer import Recorder
 from tfrl.training.rounds.replays import make_replay
 from tfrl.training.rounds.round import Outcome, Round, prefixed
@@ -36,7 +36,7 @@ class Iteration:
     random: np.random.Generator  # for this rank's samples
     noise: np.ndarray  # [T, N, ...], for this rank's actions
     stored: int  # the steps that all ranks' replays have been given
-    payer: BonusPayer | None
+    intrinsic: IntrinsicRewards | None
     updates: list[Metrics] = field(default_factory=list)
 
 
@@ -56,14 +56,16 @@ class OffPolicyRound(Round):
         randomness = self._randomness(fraction_done, stored)
         noise = self._draw_noise(iteration, randomness) if self._job.env_indices else None
         random = stream(self._seed, "replay", iteration, world.rank)
-        payer = None
+        intrinsic = None
         if model.reward_models:
-            payer = BonusPayer(self._runner, model.mixer, self._key(iteration), len(randomness), model.frame_stack)
-        metrics = self._learn(Iteration(fraction_done, stopwatch, random, cast(np.ndarray, noise), stored, payer))
+            intrinsic = IntrinsicRewards(
+                self._runner, model.mixer, self._key(iteration), len(randomness), model.frame_stack
+            )
+        metrics = self._learn(Iteration(fraction_done, stopwatch, random, cast(np.ndarray, noise), stored, intrinsic))
         metrics |= {"gradient_steps": self._learner.steps, "random_actions": float(randomness.mean())}
         metrics = prefixed(model.learner_name, metrics)
-        if payer:
-            metrics |= self._train_reward_models(payer.segment(), stopwatch)
+        if intrinsic:
+            metrics |= self._train_reward_models(intrinsic.segment(), stopwatch)
 
         vectors, recorder.vectors = recorder.vectors, []
         model.reader.measure(map(np.concatenate, [vectors] if vectors else []), world, images=False)
@@ -102,7 +104,7 @@ class OffPolicyRound(Round):
 
     def _act(self, now: Iteration, part: int) -> list[Slots]:
         steps = self._job.layout.steps
-        return self._recorder.record(now.noise[part * steps : (part + 1) * steps], now.stopwatch, now.payer)
+        return self._recorder.record(now.noise[part * steps : (part + 1) * steps], now.stopwatch, now.intrinsic)
 
     def _store(self, now: Iteration, segment: list[Slots]) -> None:
         now.stopwatch.switch("replay")

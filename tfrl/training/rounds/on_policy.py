@@ -6,15 +6,15 @@ from typing import cast
 
 import numpy as np
 
-from tfrl.config.run import RewardSettings
+from tfrl.config.settings.run import RewardSettings
 from tfrl.core.data import Batch, Metrics, PhysicsState, RewardStream, Segment, average, flat
 from tfrl.job.job import Job
 from tfrl.job.progress import Stopwatch
 from tfrl.learners import Learner
 from tfrl.model.model import Model
-from tfrl.nets.actors import ScoringPolicy
 from tfrl.ops.moments import explained_variance, standardize
 from tfrl.ops.returns import generalized_advantages
+from tfrl.policies.actors import ScoringPolicy
 from tfrl.rewards import in_chunks
 from tfrl.rollouts.collector import Collector
 from tfrl.rollouts.exploration import draw_noise

@@ -1,9 +1,9 @@
 """The replay that a job's settings ask for."""
 
-from tfrl.config.environment import EnvSettings
-from tfrl.config.off_policy import QSettings, ReplaySettings
-from tfrl.config.policy import PolicySettings
-from tfrl.config.run import RewardSettings, RunSettings
+from tfrl.config.settings.environment import EnvSettings
+from tfrl.config.settings.off_policy import QSettings, ReplaySettings
+from tfrl.config.settings.policy import PolicySettings
+from tfrl.config.settings.run import RewardSettings, RunSettings
 from tfrl.job.job import Job
 from tfrl.job.validation import target_settings
 from tfrl.replay.sampling import Priorities, Replay

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tfrl.config.policy import PolicySettings
-from tfrl.config.run import RunSettings
+from tfrl.config.settings.policy import PolicySettings
+from tfrl.config.settings.run import RunSettings
 from tfrl.core.data import Metrics, Segment, State
 from tfrl.core.randomness import Key
 from tfrl.job.console import say
@@ -47,8 +47,8 @@ class Round:
         if steps and not self._model.reader.is_measured:
             say(self._job, f"measuring observations over {steps * self._job.layout.total_envs:,} random steps")
             self._model.reader.measure(self._runner.random_rollout(steps, self._seed), self._world, images=True)
-            if (auxiliary := self._model.policy.auxiliary) and auxiliary.maker.disguiser:
-                auxiliary.maker.disguiser.prepare_whitening()
+            if (auxiliary := self._model.policy.auxiliary) and auxiliary.maker.augmenter:
+                auxiliary.maker.augmenter.prepare_whitening()
         self._start_episodes()
 
     def iterate(self, iteration: int, fraction_done: float, stopwatch: Stopwatch) -> Outcome:
@@ -98,7 +98,7 @@ class Round:
         self._model.mixer.start_episodes(self._job.envs.num_envs)
 
     def _train_reward_models(self, segment: Segment, stopwatch: Stopwatch) -> Metrics:
-        """Returns their metrics, and what they have paid."""
+        """Returns their metrics, and the rewards that they gave."""
         metrics = self._model.mixer.report()
         with stopwatch.part("reward"):
             for name, reward_model in self._model.reward_models.items():

@@ -1,0 +1,1 @@
+"""Every setting, with its meaning, its limits and its plain default."""

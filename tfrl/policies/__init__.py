@@ -1,0 +1,1 @@
+"""Policies, and the heads that turn features into actions and values."""

@@ -1,0 +1,1 @@
+"""The controllable Dynamic Bottleneck. Only the table of bonuses imports it."""
