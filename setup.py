@@ -10,11 +10,12 @@ BUNDLED_MPI = [] if os.environ.get("TFRL_MPI") == "system" else ["mpich>=4.3"]
 setup(
     packages=[*find_packages(include=["tfrl*", "mpi_launch*"]), "tfrl.presets"],
     package_dir={"tfrl.presets": "configs"},
-    package_data={"tfrl": ["py.typed"], "tfrl.presets": ["*.yaml"]},
+    package_data={"tfrl": ["py.typed"], "tfrl.presets": ["*.yaml", "*/*.yaml"]},
     # tfrl uses private names of the libraries that have an upper bound. Raise one once the tests pass above it.
     install_requires=[
         "cloudpickle>=3",
         "dm-control>=1.0.54,<1.1",
+        "google-crc32c>=1.6",
         "gymnasium[classic-control,mujoco]>=1.4",
         "keras>=3.12,<3.17",
         "matplotlib>=3.9",

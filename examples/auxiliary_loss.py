@@ -23,7 +23,7 @@ class Forward(tfrl.AuxiliaryLoss):
         self.change = keras.Sequential([hidden, keras.layers.Dense(feature_size)])
 
     def loss(self, steps, encode):
-        features = encode(steps.observations)
-        target = tf.stop_gradient(encode(steps.next_observations))
+        features = encode(steps.inputs)
+        target = tf.stop_gradient(encode(steps.next_inputs))
         guess = features + self.change(tf.concat([features, steps.action_vectors], axis=-1))
         return {"loss": cosine_distance(guess, target), "standing_still": cosine_distance(features, target)}

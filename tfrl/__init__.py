@@ -8,7 +8,7 @@ from typing import Any
 
 from tfrl.config.registry import ALGORITHMS
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     **dict.fromkeys([*(algorithm.class_name for algorithm in ALGORITHMS.values()), "load"], "tfrl.api.agents"),
@@ -17,6 +17,7 @@ _HOMES = {
     "Algorithm": "tfrl.config.registry",
     "Objective": "tfrl.optim.objective",
     "PolicyLearner": "tfrl.learners.policy_learner",
+    "ReplayLearner": "tfrl.learners.replay_learner",
     "Settings": "tfrl.config.fields",
     "setting": "tfrl.config.fields",
     "AuxiliaryLoss": "tfrl.policies.auxiliary",
@@ -36,7 +37,7 @@ __all__ = list(_HOMES)
 _INSTEAD = {
     "PPO2": "PPO",
     "RecurrentPPO": "PPO with MlpLstmPolicy",
-    "TD3": "SAC or DDPG",
+    "TD3": "SAC, DDPG or examples/td3.py",
     "HerReplayBuffer": "the setting her, which is on for goal environments",
     "EvalCallback": "the settings eval_freq and logdir",
     "CheckpointCallback": "the settings save_freq and logdir",

@@ -13,7 +13,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from tfrl.api.answering import Answering
-from tfrl.api.baselines import Instead, PlayingEnv, as_given, call_with, without_new_meanings
+from tfrl.api.baselines import Instead, PlayingEnv, as_given, call_with
 from tfrl.api.callbacks import Callbacks
 from tfrl.config.catalog import SETTINGS, SettingsSource
 from tfrl.config.consent import Consent, runs_holding
@@ -120,8 +120,8 @@ class Agent(Answering):
             keywords["seed"] = self._world.broadcast(secrets.randbits(31))
         self._consent = Consent.take_from(keywords)
         given = read_layers(keywords | {"policy_kwargs": policy_kwargs}, self._consent, call_with(base, as_given(env)))
-        whole_images = [SettingsSource({"encoder": "nature"}, "preset")] if is_custom else []
-        self._layers = without_new_meanings([*base, *whole_images, *given], self._world)
+        whole_images = [SettingsSource({"encoder": "nature"}, "torso")] if is_custom else []
+        self._layers = [*base, *whole_images, *given]
         chosen = merge(self._layers)
         if self.algo and is_reference(chosen["algo"]):
             raise InputError(f"{type(self).__name__} has its own algorithm; use tfrl.Agent for {chosen['algo']}")

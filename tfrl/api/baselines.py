@@ -1,7 +1,6 @@
 """What scripts written for stable-baselines expect of a model, beyond training, playing and saving."""
 
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any, NoReturn
 
 import gymnasium
@@ -9,13 +8,10 @@ import numpy as np
 
 from tfrl.config.catalog import SettingsSource
 from tfrl.config.reading.files import Call
-from tfrl.config.resolve import merge
 from tfrl.config.settings.environment import CUSTOM
 from tfrl.core.errors import InputError
 from tfrl.envs import EnvBatch
 from tfrl.envs.dmc.ids import named_if_task
-from tfrl.rundir.checkpoints import Checkpoints
-from tfrl.world import World
 
 
 class MissingAttributeError(InputError, AttributeError):
@@ -83,18 +79,6 @@ def call_with(base: Sequence[SettingsSource], env: Any) -> Call:
         return Call(base, env)
     count = [SettingsSource({"envs_per_process": _env_count(env)}, "preset")] if _env_count(env) > 1 else []
     return Call([*count, *base], getattr(getattr(env, "spec", None), "id", CUSTOM))
-
-
-def without_new_meanings(layers: list[SettingsSource], world: World) -> list[SettingsSource]:
-    """In release 0.1 `train_freq` left `replay_ratio` alone, and the script of such a run must still resume it."""
-    logdir = merge(layers).get("logdir")
-    if not logdir or all(layer.kind != "recounted" for layer in layers):
-        return layers
-    checkpoints = Checkpoints(Path(logdir).expanduser())
-    started = world.broadcast(checkpoints.latest_entries(["settings", "chosen"]) if world.rank == 0 else None)
-    if not started:
-        return layers
-    return [each for each in layers if each.kind != "recounted" or each.values.keys() <= {*started.get("chosen", ())}]
 
 
 def _env_count(env: Any) -> int:

@@ -12,6 +12,7 @@ from tfrl.core.printing import tolerate_any_locale
 
 COMMANDS = {
     "run": "train an agent",
+    "presets": "list the presets, or print the settings of one",
     "evaluate": "play episodes with a trained agent, and film one",
     "preview": "draw what the agent would see",
     "probe": "measure a trained bonus",

@@ -15,8 +15,8 @@ from tfrl.job.signals import STOPPED_BY_SIGNAL, StopRequest
 from tfrl.world import World, connect
 
 DESCRIPTION = """Train an agent. With no flags: PPO with the learned foreground and the robust Dynamic Bottleneck (rdb),
-on cartpole swing-up from pixels with video backgrounds. Defaults are in brackets: the usual one, and then others, of
-which the first that fits counts."""
+on cartpole swing-up from pixels with video backgrounds. Defaults are in brackets. The common settings show that
+job's. The others show the plain one, and then those of some kinds of run, of which the last that fits counts."""
 _LEAST_SECONDS_TO_START = 300.0  # a short stall_timeout suits iterations, but not loading TensorFlow on a busy disk
 
 

@@ -92,7 +92,7 @@ class SettingsSource:
     """The settings that one source gives. Later layers override earlier ones."""
 
     values: Mapping[str, Any]
-    kind: str = "explicit"  # "preset", "saved", "file", "recounted", or "explicit" for flags and keyword arguments
+    kind: str = "explicit"  # for flags and keywords; or "preset", "saved", "file", or "torso" for a Keras one
     runs: tuple[Path, ...] = ()  # the run directories that it came with
     preset: str = ""  # its name, if it is one of the files that tfrl ships
 

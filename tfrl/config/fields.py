@@ -1,8 +1,8 @@
 """How a setting is declared, and how a dataclass of settings is filled in.
 
 A run has *tags*: words such as "dmc", "atari", "gym", "pixels", "state", "ppo" or "db". A *condition* names tags,
-with a space for "and" and a bar for "or": "dmc pixels|atari". Conditions say where a setting applies and which
-default it has there.
+with a space for "and" and a bar for "or": "dmc pixels|atari". Conditions say where a setting applies. Those of
+the files in configs/defaults name only algorithms, environments and kinds of observation.
 """
 
 import dataclasses
@@ -14,6 +14,7 @@ from collections.abc import Collection, Iterable, Mapping, Set
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
+from tfrl.config.defaults import defaults_by_kind
 from tfrl.config.plugins import KINDS, is_loaded, is_reference, loaded
 from tfrl.config.values import convert
 from tfrl.config.wording import contrast, in_words
@@ -44,16 +45,21 @@ class Setting:
     default: Any
     help: str
     only: str = ""  # the condition under which it applies
-    when: Mapping[str, Any] = field(default_factory=dict)  # defaults by condition; the first that holds wins
     choices: tuple[str, ...] = ()
     minimum: float | None = None
     above: float | None = None
     maximum: float | None = None
     follows: tuple[str, Any] | None = None  # when none: (the setting to copy, the value where that does not apply)
+    is_listed: bool = True  # in --help and the manual, which leave out what only stored runs need
     holds_paths: bool = False  # then an empty word is no empty list, since it is more likely an unset shell variable
 
+    @functools.cached_property
+    def other_defaults(self) -> list[tuple[str, Any]]:
+        """By the kind of run. The last one that fits counts."""
+        return [(kind, self.parse(raw)) for kind, raw in defaults_by_kind().get(self.name, ())]
+
     def default_for(self, tags: Set[str]) -> Any:
-        return next((value for condition, value in self.when.items() if holds(condition, tags)), self.default)
+        return next((value for kind, value in reversed(self.other_defaults) if holds(kind, tags)), self.default)
 
     def parse(self, raw: Any) -> Any:
         """Turns text from a flag or a file, or a Python value, into a checked value of this setting's type."""

@@ -10,14 +10,14 @@ _INTRODUCTION = """# Every setting
 `python -m tfrl.config.reference` writes this page from the code. [Settings](settings.md) says how to give them.
 
 *Applies to runs with* says which runs read a setting. Where several defaults are listed, the first is the usual one,
-and of the others the first that fits counts. A [plug-in](plugins.md) adds its own settings.
+and of the others the last that fits counts. A [plug-in](plugins.md) adds its own settings.
 """
 
 
 def reference_page() -> str:
     parts = [_INTRODUCTION]
     for title, settings in titled_settings(SECTIONS).items():
-        rows = "".join(f"| {' | '.join(_cells(declared))} |\n" for declared in settings)
+        rows = "".join(f"| {' | '.join(_cells(declared))} |\n" for declared in settings if declared.is_listed)
         parts.append(f"## {title}\n\n| Setting | Meaning | Default | Applies to runs with |\n|---|---|---|---|\n{rows}")
     return "\n".join(parts)
 

@@ -12,7 +12,7 @@ actors           of several ranks, rank 0 only learns and the others only act
 """
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tfrl.config.fields import Section
@@ -24,6 +24,7 @@ from tfrl.core.errors import InputError
 Code = str | Callable[..., Any]
 """A class or function, or a reference to one, so that reading settings need not load TensorFlow."""
 
+_EXTENDED = ("ddpg", "sac", "dqn")
 _ON_POLICY = ("rollout", "policy_gradient")
 
 
@@ -37,6 +38,7 @@ class Algorithm:
     policy: Code = "tfrl.model.algorithms:actor_critic"  # (config, reader, actions, value count, torso)
     learner: Code | None = None  # (policy, settings, world)
     round: Code = "tfrl.training.rounds.on_policy:OnPolicyRound"  # (job, model)
+    replay: Code = "tfrl.training.rounds.replays:transitions"  # (job, horizon): what a sample of its replay holds
     num_envs: int = 8
     aliases: Mapping[str, str] = field(default_factory=dict)  # other libraries' keywords for its settings
     check: Code | None = None  # (config, action space): raises InputError for a run that it cannot train
@@ -44,7 +46,7 @@ class Algorithm:
     summary: str = ""
 
     def call(self, part: str, *arguments: Any) -> Any:
-        """Calls its policy, learner, round or check."""
+        """Calls its policy, learner, round, replay or check."""
         code = getattr(self, part)
         return (load_reference(code) if isinstance(code, str) else code)(*arguments)
 
@@ -153,6 +155,7 @@ _RECORDS = (
         *("replay", "q", "asynchronous", "actors"),
         **_Q,
         learner="tfrl.learners.r2d2:R2D2",
+        replay="tfrl.training.rounds.replays:sequences",
         round="ActorLearnerRound",
         class_name="R2D2",
         summary="Ape-X with an LSTM.",
@@ -180,18 +183,26 @@ _RECORDS = (
         summary="Soft actor-critic.",
     ),
 )
-ALGORITHMS = {algorithm.name: algorithm for algorithm in _RECORDS}
+ALGORITHMS = {each.name: replace(each, tags=(each.name, *each.tags)) for each in _RECORDS}
 
 
 def find_algorithm(name: str) -> Algorithm:
     """A built-in algorithm, or a loaded reference's. A learner's class stands for a record with the defaults."""
     found: Any = ALGORITHMS.get(name) or loaded(name)
     if isinstance(found, type) and hasattr(found, "update"):
-        return Algorithm(
-            vars(found).get("name", found.__name__.lower()), getattr(found, "Settings", None), learner=found
-        )
+        own = {"name": vars(found).get("name", found.__name__.lower()), "settings": getattr(found, "Settings", None)}
+        if not hasattr(found, "extends"):
+            return Algorithm(**own, learner=found)
+        if found.extends not in _EXTENDED:
+            raise InputError(f"algo {name} may extend {', '.join(_EXTENDED)}, not {found.extends!r}")
+        base = ALGORITHMS[found.extends]
+        if not issubclass(own["settings"], base.settings or Section):
+            raise InputError(f"algo {name} extends {base.name}, so its Settings must inherit those of that learner")
+        return replace(base, **own, learner=found, class_name="")
     if not isinstance(found, Algorithm):
-        raise InputError(f"algo {name} is neither a tfrl.Algorithm nor a subclass of tfrl.PolicyLearner")
+        raise InputError(
+            f"algo {name} is no tfrl.Algorithm, and no subclass of tfrl.PolicyLearner or tfrl.ReplayLearner"
+        )
     if name not in ALGORITHMS and (found.learner is None or {"rollout", "off_policy"}.isdisjoint(found.tags)):
         raise InputError(f"algo {name} needs a learner, and rollout or off_policy among its tags")
     return found
@@ -200,6 +211,4 @@ def find_algorithm(name: str) -> Algorithm:
 def tags_of(name: str) -> set[str]:
     """A plug-in's name is no tag, since it could be mistaken for one that has a meaning."""
     tags = set(find_algorithm(name).tags)
-    if name in ALGORITHMS:
-        return tags | {name}
     return tags | {"own_learner"} if "rollout" in tags and tags.isdisjoint(ALGORITHMS) else tags

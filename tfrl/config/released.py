@@ -11,6 +11,8 @@ from tfrl.config.plugins import references_in
 from tfrl.config.resolve import merge
 
 BEFORE_THEY_EXISTED: dict[str, Any] = {
+    "aux_losses": [],
+    "center_bonus": False,
     "center_values": False,
     "distractor_version": 1,
     "encoder": "nature",
@@ -21,6 +23,7 @@ BEFORE_THEY_EXISTED: dict[str, Any] = {
     "scale_actions": False,
     "shared_torso": False,
     "stagger": False,
+    "weight_decay": 0.0,
 }
 """For each setting that a released run may lack, the value that describes that run, where the default does not."""
 

@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 from typing import Any, Self, TypeVar, cast
 
 from tfrl.config.catalog import ALTERNATIVES, SECTIONS, SETTINGS, SettingsSource, plugins_in
+from tfrl.config.defaults import MAIN_JOB
 from tfrl.config.fields import Section, holds, refuse_ignored
 from tfrl.config.plugins import is_loaded, is_reference, loaded, references_in
 from tfrl.config.registry import Algorithm, find_algorithm, tags_of
 from tfrl.config.settings import atari
 from tfrl.config.settings.algorithms import GAILSettings
-from tfrl.config.settings.curiosity import ControllableSettings, CuriositySettings
+from tfrl.config.settings.curiosity import CuriositySettings
 from tfrl.config.settings.environment import EnvSettings
 from tfrl.config.settings.run import RunSettings
 from tfrl.config.wording import in_words
@@ -25,6 +26,7 @@ _SWITCHES = {"lstm_size": "recurrent", "prioritized": "priorities", "her": "her"
 _LOSS_TAGS = {"consistency": "consistency", "teacher": "teacher"}
 _LOSS_TAGS |= dict.fromkeys(("inverse", "foresight", "sparsity"), "auxiliary")
 _FOR_LOSSES = {"privileged"}  # an environment's settings that only training reads
+_FRAMES_OF_A_DISCOUNT = 8
 _ABOUT_FILES = {"resource_files", "eval_resource_files", "color_video"}
 
 
@@ -111,8 +113,7 @@ def resolve(layers: Sequence[SettingsSource], env_tags: Set[str], undecided: Set
             if encoder != "nature":
                 raise InputError(f"encoder {encoder} would be ignored, since your own torso reads whole images")
         values["encoder"] = "nature"  # for the images that a bonus reads
-    if "curiosity" not in values and {"dmc", "pixels"} <= env_tags and values.get("algo", "ppo") == "ppo":
-        values |= _implied_bonus(layers)
+    values |= _fitted_defaults(layers, values, env_tags)
     tags = _add_method_tags(values, env_tags)
     possible = _add_method_tags(values, env_tags | undecided)
     sections = _sections(values, possible)
@@ -152,12 +153,23 @@ def _sections(values: Mapping[str, Any], tags: Set[str]) -> list[type[Section]]:
     return sections
 
 
-def _implied_bonus(layers: Sequence[SettingsSource]) -> dict[str, str]:
-    """A setting that only `db` or `cdb` reads selects it, since commands were written when those were the defaults."""
-    given = merge([layer for layer in layers if layer.kind in ("explicit", "file")])
-    if given.keys() & ControllableSettings.declared():
-        return {"curiosity": "cdb"}
-    return {"curiosity": "db"} if "aug" in given else {}
+def _fitted_defaults(layers: Sequence[SettingsSource], values: Mapping[str, Any], env_tags: Set[str]) -> dict[str, Any]:
+    """Two defaults that would be wrong beside other settings. The main job's file states both rules."""
+    given, tags = merge([layer for layer in layers if layer.preset != MAIN_JOB]), _add_method_tags(values, env_tags)
+    fitted: dict[str, Any] = {}
+
+    def chosen(name: str) -> Any:
+        return values.get(name, SETTINGS[name].default_for(tags))
+
+    is_for_frames = {"dmc", "pixels"} <= tags or "gamma" in values
+    if is_for_frames and "frame_skip" in given and "gamma" not in given:
+        fitted["gamma"] = round(chosen("gamma") ** (given["frame_skip"] / _FRAMES_OF_A_DISCOUNT), 4)
+    if "aux_losses" not in given and chosen("aux_losses"):
+        has_maps = "images" in tags and "cdb_share" not in tags and not is_reference(chosen("torso"))
+        has_maps &= not any(layer.kind == "torso" for layer in layers)
+        losses = () if "recurrent" in tags else chosen("aux_losses")
+        fitted["aux_losses"] = tuple(name for name in losses if has_maps or name != "sparsity")
+    return fitted
 
 
 def _bonus_tags(name: str) -> set[str]:
@@ -187,8 +199,6 @@ def _add_method_tags(values: Mapping[str, Any], env_tags: Set[str]) -> set[str]:
         tags.add("cdb_share")
     if "images" in tags and chosen("encoder") != "nature":
         tags.add("patches")
-        if chosen("encoder") == "keypoints" and "cdb_share" not in tags and not chosen("lstm_size"):
-            tags.add("robust")
     if "images" in tags and chosen("foreground") != "none":
         tags.add("foreground")
     for switch, tag in _SWITCHES.items():

@@ -40,7 +40,6 @@ PHRASES = {
     "curious": "a curiosity bonus",
     "cdb_share": "cdb_share",
     "patches": "a patch encoder",
-    "robust": "encoder keypoints for a policy that reads images and has no LSTM",
     "foreground": "foreground auto or learned",
     "auxiliary": "aux_losses",
     "teacher": "a teacher among aux_losses",

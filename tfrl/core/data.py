@@ -7,7 +7,7 @@ which only stores and indexes observations never needs to know.
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -148,6 +148,16 @@ class Batch:
     weights: np.ndarray | None = None  # [T·N] with a mean of 1 over all ranks, if some steps do not count
 
 
+class Window(NamedTuple):
+    """H steps of one episode, from each of B samples on."""
+
+    inputs: Any  # [B, H + 1, ...]: their observations, and then the reader's arrays; the last one repeats past the end
+    actions: Any  # [B, H, ...]
+    rewards: Any  # [B, H]
+    terminal: Any  # [B, H], 1 where the step ended the episode for good
+    valid: Any  # [B, H], 1 where the episode has the step, and 0 past its end
+
+
 @dataclass(frozen=True)
 class Transitions:
     """What an off-policy learner trains on. A target is `returns` + `discounts` · the next observation's value."""
@@ -157,6 +167,7 @@ class Transitions:
     returns: np.ndarray  # [B], the discounted sum of up to n rewards
     discounts: np.ndarray  # [B], γ to the power of those steps, or 0 after a termination
     next_observations: np.ndarray  # [B, ...]
+    window: Window | None = None
 
 
 @dataclass(frozen=True)

@@ -27,12 +27,18 @@ from tfrl.envs.dmc.ids import named_if_task
 from tfrl.envs.gym.atari import require_saveable_emulator
 from tfrl.envs.gym.goals import GoalReward, goal_reward
 from tfrl.envs.gym.making import copies_of, is_factory
-from tfrl.envs.gym.prepared import settings_if_prepared
+from tfrl.envs.gym.prepared import settings_if_prepared, without_second_preprocessing
 from tfrl.envs.scenes import try_scenes
 from tfrl.job.layout import Layout, default_batch, make_layout
 from tfrl.job.memory_estimate import guess_observation_bytes, memory_per_rank, observation_bytes, require_memory
 from tfrl.job.provenance import Sources, read_code, read_data
-from tfrl.job.validation import validate_batches, validate_spaces, warn_of_flattened_images, warn_of_idle_convolutions
+from tfrl.job.validation import (
+    refuse_idle_settings,
+    validate_batches,
+    validate_spaces,
+    warn_of_flattened_images,
+    warn_of_idle_convolutions,
+)
 from tfrl.rewards.demonstrations import ExpertDataset, read_demonstrations
 from tfrl.rundir.checkpoints import Checkpoints
 from tfrl.world import World, share
@@ -73,6 +79,7 @@ def make_plan(layers: Sequence[SettingsSource], world: World, source: Any = None
     tags = set(env_tags(merge(layers), source))
     if source is not None and not is_factory(source):
         tags.add("instance")
+    layers = without_second_preprocessing(layers, source)
     default_count = _default_batch(merge(layers), tags, source, world)
     plan = _plan([default_count, *layers], tags, world)
     is_vector = isinstance(source, gymnasium.vector.VectorEnv)
@@ -102,6 +109,7 @@ def prepare(
     presets = started.get("presets") if started else presets_of(layers)
     plan = make_plan(_resumed(started, layers, world) if started else layers, world, source)
     draft, layout = plan.config, plan.layout
+    refuse_idle_settings(draft, plan.layers)
     draft[TrackingSettings].require_client()
     if "atari" in draft.tags:
         require_saveable_emulator()
@@ -114,6 +122,7 @@ def prepare(
         tags = space_tags(envs.observation_space, envs.action_space, draft[PolicySettings].torso)
         config = resolve(plan.layers, draft.env_tags | tags)
         validate_spaces(config, envs.action_space)
+        refuse_idle_settings(config, plan.layers)
         warn_of_idle_convolutions(config, layers)
         warn_of_flattened_images(config, envs.observation_space)
         require_memory(memory_per_rank(config, layout, observation_bytes(envs.observation_space), envs), world)

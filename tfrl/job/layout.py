@@ -4,6 +4,8 @@ from collections.abc import Mapping, Set
 from dataclasses import dataclass
 from typing import Any
 
+from tfrl.config.catalog import SETTINGS
+from tfrl.config.defaults import MAIN_JOB_KIND
 from tfrl.config.registry import find_algorithm
 from tfrl.config.resolve import Config
 from tfrl.config.settings.algorithms import ACKTRSettings, PPOSettings, TRPOSettings
@@ -42,14 +44,16 @@ def default_num_envs(algo: str, ranks: int) -> int:
 
 
 def default_batch(given: Mapping[str, Any], env_tags: Set[str], ranks: int) -> dict[str, int]:
-    """The defaults that depend on the ranks. The main job has 2,048 steps in many short segments, to share out well."""
+    """The defaults that depend on the ranks. The main job has many short segments, to share out well."""
     algo = given.get("algo", "ppo")
     if algo not in ("ppo", "trpo") or not {"dmc", "pixels"} <= env_tags:
         return {"num_envs": default_num_envs(algo, ranks)}
-    envs = (given.get("envs_per_process") or 0) * ranks or given.get("num_envs") or max(64, ranks)
+    usual, steps = (SETTINGS[name].default_for(set(MAIN_JOB_KIND.split())) for name in ("num_envs", "nsteps_per_seg"))
+    envs = (given.get("envs_per_process") or 0) * ranks or given.get("num_envs") or max(usual, ranks)
     if algo == "trpo":
-        return {"num_envs": envs, "timesteps_per_batch": max(2048 // ranks, 32), "vf_batch_size": max(256 // ranks, 1)}
-    return {"num_envs": envs, "nsteps_per_seg": min(max(2048 // envs, 32), 128)}
+        batch = max(usual * steps // ranks, steps)
+        return {"num_envs": envs, "timesteps_per_batch": batch, "vf_batch_size": max(256 // ranks, 1)}
+    return {"num_envs": envs, "nsteps_per_seg": min(max(usual * steps // envs, steps), 128)}
 
 
 def make_layout(config: Config, ranks: int) -> Layout:

@@ -1,28 +1,26 @@
 """How much memory a job will need, worked out before it takes any."""
 
+import itertools
 import logging
 import math
 import os
 import re
 import zipfile
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
 from tfrl.config.resolve import Config
-from tfrl.config.settings.algorithms import GAILSettings, PPOSettings
-from tfrl.config.settings.curiosity import BottleneckSettings, ControllableSettings, CuriositySettings
+from tfrl.config.settings.algorithms import PPOSettings
 from tfrl.config.settings.environment import EnvSettings
-from tfrl.config.settings.off_policy import QSettings, ReplaySettings
 from tfrl.config.settings.policy import PolicySettings
-from tfrl.config.settings.run import RolloutSettings, RunSettings
+from tfrl.config.settings.run import RolloutSettings
 from tfrl.core.errors import InputError
-from tfrl.core.spaces import HasSpaces, leaves
-from tfrl.envs.dmc.ids import FIXED_MODELS, split_id
+from tfrl.core.spaces import HasSpaces, is_image, leaves
 from tfrl.job.layout import Layout
-from tfrl.job.network_sizes import Size, Widths, actor_features, policy_size, reward_sizes, target_size
-from tfrl.job.validation import target_settings
 from tfrl.world import SoloWorld, World
 from tfrl.world.machine import control_group_files, neighbours
 
@@ -30,20 +28,15 @@ GB = 1e9
 LEARNERS_REPLAY = "learner's replay"  # rank 0 holds it all, and the estimate gives each rank an equal share
 _LIBRARIES = 0.75 * GB  # one rank's own part of TensorFlow, MuJoCo, numba and the compiled graphs
 _WORKER = 0.1 * GB  # a process that steps environments
-_SIMULATOR = 0.5e6
-_MODEL = 1e6  # of a control task, without its textures, where each environment needs its own
+_SIMULATOR = 1e6  # with a control task's own model, but not its textures
 _LARGEST_POOL = 2**30  # of background frames
-_LAYER = 0.5e6  # its objects and its part of the graphs
-_LSTM_STEP = 1e6  # of an unrolled graph
-_STEP = 200  # of a rollout, apart from what depends on the spaces and the networks
+_STEP = 200  # of a rollout, apart from its observation and action
 _SLOT = 60  # the same for a replay
-_COPIES_OF_WEIGHTS = 8  # the weights, Adam's two slots, and gradients on their way through the all-reduce
-_COPIES_OF_UNTRAINED = 3  # the weights, and their way into a checkpoint
-_COPIES_OF_INPUTS = 3  # a minibatch, its successors and one being built
-_COPIES_OF_UNITS = 3  # before and after the activation, and the gradient
-_PIECE_BYTES = 6e6  # of observations, that networks take in one pass
+_WEIGHT = 32  # with Adam's two slots, and gradients on their way through the all-reduce
+_LSTM_STEP = 1e6  # of an unrolled graph
+_NETWORKS = 0.15 * GB  # a margin for activations, and for the layers that no setting sizes
 _FOREGROUND_PIXEL = 40_000  # for each pixel of a frame: the first episodes, their labels and their mattes
-_SCORED_AT_ONCE = 128  # transitions, by a bonus
+_WIDTHS = ("feature_size", "lstm_size", "db_hidden_size", "db_latent_size", "hidden_size_adversary")
 
 
 class PlannedWorld(SoloWorld):
@@ -58,27 +51,37 @@ def memory_per_rank(
     config: Config, layout: Layout, observation_bytes: int, envs: HasSpaces | None = None
 ) -> dict[str, float]:
     """Bytes by use. Without `envs`, actions count as one number."""
-    widths = Widths.of(config, envs) if envs is not None else Widths.guessed(config, observation_bytes)
-    policy, (rewards, untrained) = policy_size(config, widths), reward_sizes(config, widths)
-    untrained += target_size(config, widths)
+    values, count = config.values(), layout.most_local_envs
+    frame = observation_bytes / values.get("frame_stack", 1)
+    actions = spaces.flatdim(envs.action_space) if envs else 1
+    samples = count * layout.steps
+    if "replay" in config.tags:
+        samples = (values["batch_size"] or 1) * values.get("sequence_length", 1)
+    elif PPOSettings in config.sections:
+        samples //= config[PPOSettings].minibatch_count(layout.total_envs * layout.steps)
+    step = frame + 16 * actions + _STEP + (2 * observation_bytes if "state" in config.tags else frame)
     uses = {
         "libraries": _LIBRARIES,
         "environments": _environments(config, layout, observation_bytes),
-        "rollout": _rollout(config, layout, observation_bytes, widths),
-        "networks": _networks(config, layout, policy, rewards, untrained) + 48 * widths.observation,  # its statistics
-        "minibatch": _minibatch(config, layout, observation_bytes, widths, policy + rewards + untrained),
+        "rollout": count * (layout.steps + 2) * layout.segments * (step + 16 * values.get("lstm_size", 0)),
+        "networks": _networks(values, _vector_size(config, envs) if envs else 0),
+        "minibatch": samples * (3 * observation_bytes + 40 * values.get("n_step", 1)),
     }
-    if "replay" in config.tags:
-        name = LEARNERS_REPLAY if layout.acting_ranks < layout.ranks else "replay"
-        uses[name] = _replay(config, layout, observation_bytes, widths) / layout.ranks
+    if "replay" in config.tags:  # slots take memory only once they are written
+        run = max(values["num_timesteps"], layout.total_envs * layout.steps * layout.segments)
+        slots = min(max(values["buffer_size"], 2 * layout.steps * layout.total_envs), run)
+        slot = frame + 4 * actions + 8 * values.get("lstm_size", 0) + _SLOT
+        uses[LEARNERS_REPLAY if layout.acting_ranks < layout.ranks else "replay"] = slots * slot / layout.ranks
     if "gsde" in config.tags:  # a matrix for each step, and the draws that they repeat
-        uses["noise"] = layout.most_local_envs * layout.steps * actor_features(config, widths) * widths.actions * 4 * 2
-    if BottleneckSettings in config.sections:
-        uses["bottleneck"] = _bottleneck(config, layout, widths)
+        uses["noise"] = 8 * count * layout.steps * (1, *values["hidden_sizes"])[-1] * actions
+    if "db_latent_size" in values:  # InfoNCE compares this rank's samples with all ranks'
+        steps = layout.steps * (layout.segments if "off_policy" in config.tags else 1) / values["curiosity_minibatches"]
+        remembered = values.get("cdb_memory", 0) * (_vector_size(config, envs) + 1000 if envs else 0)
+        uses["bottleneck"] = 12 * (count * layout.total_envs * steps**2 + remembered)
     if "foreground" in config.tags:
-        uses["foreground"] = _FOREGROUND_PIXEL * observation_bytes / widths.stack / 3
+        uses["foreground"] = _FOREGROUND_PIXEL * frame / 3
     if "gail" in config.tags:  # as they are read, and as they are kept
-        uses["demonstrations"] = 2 * _unpacked_bytes(Path(config[GAILSettings].expert_dataset).expanduser())
+        uses["demonstrations"] = 2 * _unpacked_bytes(Path(values["expert_dataset"]).expanduser())
     return uses
 
 
@@ -88,80 +91,24 @@ def _environments(config: Config, layout: Layout, observation_bytes: int) -> flo
     pool = 0
     if "img_source" in EnvSettings.applicable(config.tags) and env.uses_pool:
         pool = min(_LARGEST_POOL, env.total_frames * (env.image_size or 0) ** 2 * (3 if env.pool_in_color else 1))
-    return count * (_simulator_bytes(config) + 3 * observation_bytes) + workers * _WORKER + pool
+    return count * (_SIMULATOR + 3 * observation_bytes) + workers * _WORKER + pool
 
 
-def _carry_bytes(config: Config, widths: Widths) -> int:
-    sizes = config[PolicySettings]
-    states = 2 if "q" in config.tags or sizes.shares_torso else 4
-    return 4 * (states * sizes.lstm_size + widths.choices) if sizes.lstm_size else 0
+def _networks(values: Mapping[str, Any], inputs: int) -> float:
+    """Roughly, from the widths alone. It is to catch a slip of some zeros, and is no description of any network."""
+    hidden = values["hidden_sizes"]
+    chains = [(inputs, *hidden), (inputs, *(values.get("value_hidden_sizes") or hidden))]
+    chains += [[4 * channels for channels in values.get("conv_channels", ())]]
+    chains += [[2 * values[name]] * 2 for name in _WIDTHS if name in values]
+    chains += [[width] * 2 for width in hidden if values["algo"] == "acktr"]  # its Kronecker factors
+    weights = sum(before * after for chain in chains for before, after in itertools.pairwise(chain))
+    unrolled = values.get("sequence_length", 0) + values.get("burn_in", 0)
+    return _NETWORKS + _WEIGHT * weights * values.get("ensemble_size", 1) + _LSTM_STEP * unrolled
 
 
-def _rollout(config: Config, layout: Layout, observation_bytes: int, widths: Widths) -> float:
-    step = observation_bytes / widths.stack + 16 * (widths.actions + widths.choices) + _STEP
-    if "rollout" in config.tags:  # vectors and shrunk images are copied as they are read, in parts and then whole
-        step += _carry_bytes(config, widths) + 2 * (widths.shrunk if widths.images else observation_bytes)
-    elif "curious" in config.tags:  # the bonus's own copy
-        step += observation_bytes / widths.stack
-    return layout.most_local_envs * (layout.steps + 2) * layout.segments * step
-
-
-def _networks(config: Config, layout: Layout, policy: Size, rewards: Size, untrained: Size) -> float:
-    numbers = _COPIES_OF_WEIGHTS * (policy + rewards).weights + _COPIES_OF_UNTRAINED * untrained.weights
-    if "acktr" in config.tags:  # the Kronecker factors and their eigenvectors
-        numbers += 2 * policy.factors
-    if "asynchronous" in config.tags:  # gradients or weights that wait in a queue
-        numbers += min(config[RolloutSettings].queue_size, layout.segments) * policy.weights
-    unrolled = _sequence_steps(config) if "recurrent" in config.tags else 0
-    return 4 * numbers + _LAYER * (policy + rewards + untrained).layers + _LSTM_STEP * unrolled
-
-
-def _sequence_steps(config: Config) -> int:
-    length = config[PolicySettings].sequence_length
-    return length + config[QSettings].burn_in + config[QSettings].n_step if "r2d2" in config.tags else length
-
-
-def _minibatch(config: Config, layout: Layout, observation_bytes: int, widths: Widths, networks: Size) -> float:
-    """Of the learner or of the bonus, whichever takes more samples at once."""
-    samples, sums = float(layout.most_local_envs * layout.steps), 0.0
-    if "off_policy" in config.tags:
-        targets = target_settings(config)
-        if "replay" in config.tags:
-            sharing = 1 if "actors" in config.tags else layout.ranks
-            samples = (targets.batch_size or 1) / sharing * (_sequence_steps(config) if "r2d2" in config.tags else 1)
-        sums = 40 * samples * targets.n_step
-    elif PPOSettings in config.sections:
-        passes = config[PPOSettings].minibatch_count(layout.total_envs * layout.steps)
-        if "curious" in config.tags:
-            passes = min(passes, config[CuriositySettings].curiosity_minibatches or 1)
-        if "gail" in config.tags:
-            passes = min(passes, config[GAILSettings].d_step)
-        samples /= passes
-    piece = max(layout.most_local_envs, min(samples, 1 + _PIECE_BYTES / max(1, observation_bytes)))
-    units = networks.units + widths.observation
-    return samples * _COPIES_OF_INPUTS * observation_bytes + piece * 4 * _COPIES_OF_UNITS * units + sums
-
-
-def _replay(config: Config, layout: Layout, observation_bytes: int, widths: Widths) -> float:
-    """Over all ranks. Slots take memory only once they are written."""
-    kept = max(config[ReplaySettings].buffer_size, 2 * layout.steps * layout.total_envs)
-    slots = min(kept, max(config[RunSettings].num_timesteps, layout.total_envs * layout.steps * layout.segments))
-    actions = 4 * widths.actions if "control" in config.tags else 0
-    return slots * (observation_bytes / widths.stack + actions + _carry_bytes(config, widths) + _SLOT)
-
-
-def _bottleneck(config: Config, layout: Layout, widths: Widths) -> float:
-    steps = layout.steps * (layout.segments if "off_policy" in config.tags else 1)
-    samples, total = (envs * steps for envs in (layout.most_local_envs, layout.total_envs))
-    features, latent = config[PolicySettings].feature_size, config[BottleneckSettings].db_latent_size
-    pieces = config[CuriositySettings].curiosity_minibatches or 1
-    numbers = 3 * (samples / pieces) * (total / pieces)  # InfoNCE compares this rank's samples with all ranks'
-    numbers += 2 * samples * (latent + features) + total / pieces * latent  # its noise, and the keys
-    if "cdb" in config.tags:
-        kept = min(config[ControllableSettings].cdb_memory, max(total, config[RunSettings].num_timesteps))
-        sketch = widths.sketched().vectors
-        numbers += 3 * samples * sketch + kept * 3 * (sketch + features + _SCORED_AT_ONCE)
-    return 4 * numbers
+def _vector_size(config: Config, envs: HasSpaces) -> int:
+    parts = [part for _, part in leaves(envs.observation_space) if not is_image(part, config[PolicySettings].torso)]
+    return sum(int(spaces.flatdim(part)) for part in parts)
 
 
 def _unpacked_bytes(path: Path) -> int:
@@ -171,12 +118,6 @@ def _unpacked_bytes(path: Path) -> int:
             return sum(member.file_size for member in archive.infolist())
     except (OSError, ValueError, zipfile.BadZipFile):
         return 0
-
-
-def _simulator_bytes(config: Config) -> float:
-    env = config[EnvSettings]
-    has_own_model = "dmc" in config.tags and (env.changes_colors or split_id(env.env)[0] not in FIXED_MODELS)
-    return _MODEL if has_own_model else _SIMULATOR
 
 
 def observation_bytes(space: spaces.Space) -> int:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 from gymnasium import spaces
@@ -9,12 +10,14 @@ from gymnasium import spaces
 from tfrl.config.catalog import SettingsSource
 from tfrl.config.resolve import Config, merge
 from tfrl.config.settings.algorithms import A2CSettings, OptionSettings, PPOSettings
-from tfrl.config.settings.off_policy import ControlSettings, QSettings, ReplaySettings
+from tfrl.config.settings.environment import EnvSettings
+from tfrl.config.settings.off_policy import QSettings, ReplaySettings, TargetSettings
 from tfrl.config.settings.policy import PolicySettings
 from tfrl.core.errors import InputError
 from tfrl.core.images import ImageLayout, has_channels_first, looks_like_image
 from tfrl.core.ranges import require_range
 from tfrl.core.spaces import action_table, leaves, require_bounds
+from tfrl.envs.backgrounds.library import most_frames
 from tfrl.job.layout import Layout
 
 
@@ -56,6 +59,21 @@ def validate_spaces(config: Config, actions: spaces.Space) -> None:
         raise InputError("her needs observations that are a Dict with achieved_goal and desired_goal")
     if "her" in tags and target_settings(config).n_step > 1:
         raise InputError("her needs n_step 1, since the steps that follow were taken for another goal")
+
+
+def refuse_idle_settings(config: Config, layers: Sequence[SettingsSource]) -> None:
+    """What a command asks for by name, and would not get. A stored run may hold such values, and keeps them."""
+    if any(layer.kind == "saved" for layer in layers):
+        return
+    given = merge([layer for layer in layers if layer.kind != "preset" and not layer.runs])
+    env, sizes = config[EnvSettings], config[PolicySettings]
+    most = most_frames(env.image_size or 1, env.pool_in_color)
+    if env.uses_pool and given.get("total_frames", 0) > most:
+        raise InputError(f"total_frames must be at most {most} at this image size (1 GiB), not {env.total_frames}")
+    if given.get("whiten") and not sizes.norm_obs:
+        raise InputError("whiten needs norm_obs")
+    if {"images", "pixels"} <= config.tags and sizes.norm_obs and not sizes.warmup_steps:
+        raise InputError("only the warm-up measures images, so with warmup_steps 0 set norm_obs to 0 too")
 
 
 def check_acktr(config: Config, actions: spaces.Space) -> None:
@@ -101,5 +119,5 @@ def warn_of_flattened_images(config: Config, observations: spaces.Space) -> None
             )
 
 
-def target_settings(config: Config) -> QSettings | ControlSettings:
-    return config[QSettings] if "q" in config.tags else config[ControlSettings]
+def target_settings(config: Config) -> TargetSettings:
+    return config[cast(type[TargetSettings], config.algorithm.settings)]

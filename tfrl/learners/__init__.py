@@ -1,4 +1,4 @@
-"""The algorithms. A learner sees batches, never environments or files, and no learner inherits from another."""
+"""The algorithms. A learner sees batches, never environments or files, and no algorithm inherits from another."""
 
 from typing import Any, Protocol
 
@@ -22,13 +22,6 @@ class Central(Stateful, Protocol):
     def position(self) -> Any: ...
 
     def adopt(self, position: Any) -> None: ...
-
-
-class ReplayLearner(Central, Protocol):
-    def update(
-        self, steps: Any, weights: np.ndarray, random: np.random.Generator, fraction_done: float
-    ) -> tuple[Metrics, np.ndarray]:
-        """One gradient step on all ranks' `Transitions` or `Sequences`. Also returns each of this rank's errors."""
 
 
 class AsynchronousLearner(Central, Protocol):

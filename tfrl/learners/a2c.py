@@ -18,7 +18,7 @@ class A2C:
         terms, xla = policy.per_sample(self.loss.terms), policy.prefers_xla and not varies
         self._rmsprop = RMSprop(
             Objective("A2C", terms, policy.variables, world, xla=xla, any_batch=varies),
-            decay=settings.rms_decay,
+            square_decay=settings.rms_decay,
             epsilon=settings.rms_epsilon,
             max_norm=settings.max_grad_norm,
         )

@@ -75,8 +75,8 @@ class Sparsity(AuxiliaryLoss):
     weight = 0.07  # beside a learner's loss, at an `aux_coeff` of 1
 
     def loss(self, steps: Steps, encode: Encode) -> Terms:
-        if not (maps := self.policy.maps(steps.inputs)):
-            raise InputError("the loss sparsity needs images, read by encoder keypoints or patches")
+        if not (maps := self.policy.encoded(steps.inputs).maps):
+            raise InputError("the loss sparsity needs images, read by one of tfrl's own encoders")
         spread = losses.spread(*maps)
         return {"loss": self.weight * spread, "spread": spread}
 

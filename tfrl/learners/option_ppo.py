@@ -4,8 +4,6 @@ Both levels are judged by the same λ-return G. The choice of an option has the 
 action G − Q(s, option). Each level has its own probability ratio.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from tfrl.config.settings.algorithms import PPOSettings
@@ -16,6 +14,7 @@ from tfrl.ops.moments import standardize
 from tfrl.ops.schedules import scheduled
 from tfrl.optim.adam import Adam
 from tfrl.optim.objective import Objective, Terms
+from tfrl.policies.minibatch import Minibatch
 from tfrl.policies.options import OptionPolicy
 from tfrl.runtime.backend import tf
 from tfrl.runtime.graphs import Compiled
@@ -41,40 +40,32 @@ class OptionPPO:
         for level, rows in enumerate([carries[:, -1] == 0, slice(None)]):
             advantages[rows, level] = standardize(advantages[rows, level], self._world)
 
-        samples = self._policy.samples(segment, carries, actions, log_probs, advantages, batch.returns)
+        columns = {"carries": carries, "actions": actions, "old_log_probs": log_probs, "advantages": advantages}
+        samples = self._policy.samples(segment, **columns, returns=batch.returns)
         count = settings.minibatch_count(segment.steps * segment.key.total_envs)
         passes = epochs(segment.key, samples.per_env, count, "options", settings.nepochs)
-        return self._adam.descend(lambda rows: (*samples.inputs(rows), clip), passes, step_size) | {"lr": step_size}
+        return self._adam.descend(lambda rows: (samples.minibatch(rows), clip), passes, step_size) | {"lr": step_size}
 
     def _log_probs_and_values(self, *inputs: tf.Tensor) -> tf.Tensor:
         """[B, level, 2], with the values summed over the reward streams."""
         levels = self._policy.levels(*inputs)
         return tf.stack([tf.stack([each.log_prob, tf.reduce_sum(each.values, -1)], -1) for each in levels], axis=1)
 
-    def terms(
-        self,
-        observations: Sequence[tf.Tensor],
-        carry: tf.Tensor,
-        actions: tf.Tensor,
-        old_log_probs: tf.Tensor,
-        advantages: tf.Tensor,
-        returns: tf.Tensor,
-        clip: tf.Tensor,
-    ) -> Terms:
+    def terms(self, batch: Minibatch, clip: tf.Tensor) -> Terms:
         """`old_log_probs` and `advantages` have a column for each level. The high one counts only where it chose."""
         settings, terms = self._settings, {"loss": 0.0, "approximate_kl": 0.0}
-        levels = zip(("choice", "action"), self._policy.levels(observations, carry, actions), strict=True)
+        levels = zip(("choice", "action"), self._policy.levels(batch.inputs, batch.carries, batch.actions), strict=True)
         for column, (name, level) in enumerate(levels):
-            counts = self._policy.is_choosing(carry)[:, 0] if name == "choice" else 1.0
-            log_ratio = counts * (level.log_prob - old_log_probs[:, column])
-            policy_loss = losses.clipped_surrogate_loss(log_ratio, advantages[:, column], clip)
-            value_loss = tf.reduce_sum(losses.huber_loss(level.values - returns), axis=-1)
+            counts = self._policy.is_choosing(batch.carries)[:, 0] if name == "choice" else 1.0
+            log_ratio = counts * (level.log_prob - batch.old_log_probs[:, column])
+            policy_loss = losses.clipped_surrogate_loss(log_ratio, batch.advantages[:, column], clip)
+            value_loss = tf.reduce_sum(losses.huber_loss(level.values - batch.returns), axis=-1)
             terms["loss"] += counts * (
                 policy_loss + settings.vf_coeff * value_loss - settings.ent_coeff * level.entropy
             )
             terms["approximate_kl"] += losses.approximate_kl(log_ratio)
             terms |= {f"{name}_value_loss": counts * value_loss, f"{name}_entropy": level.entropy}
-        return terms | {f"option_{option}_share": actions[:, option] for option in range(self._policy.count)}
+        return terms | {f"option_{option}_share": batch.actions[:, option] for option in range(self._policy.count)}
 
     def state(self) -> State:
         return {"adam": self._adam.state()}

@@ -1,7 +1,5 @@
 """Proximal policy optimisation (Schulman et al. 2017)."""
 
-from typing import Any
-
 import numpy as np
 
 from tfrl.config.settings.algorithms import PPOSettings
@@ -12,6 +10,7 @@ from tfrl.ops.schedules import scheduled
 from tfrl.optim.adam import Adam
 from tfrl.optim.objective import Objective, Terms
 from tfrl.policies.actor_critic import ActorCritic
+from tfrl.policies.minibatch import Minibatch
 from tfrl.runtime.backend import tf
 from tfrl.world import World
 
@@ -28,32 +27,30 @@ class PPO:
         settings, segment = self._settings, batch.segment
         step_size = scheduled(settings.lr, settings.lr_schedule, fraction_done)
         clip = np.float32(scheduled(settings.cliprange, settings.cliprange_schedule, fraction_done))
-        columns = (flat(segment.actions), flat(segment.log_probs), segment.values, batch.advantages, batch.returns)
-        samples = self._policy.samples(segment, *columns)
+        samples = self._policy.samples(
+            segment,
+            actions=flat(segment.actions),
+            old_log_probs=flat(segment.log_probs),
+            old_values=segment.values,
+            advantages=batch.advantages,
+            returns=batch.returns,
+        )
         count = settings.minibatch_count(segment.steps * segment.key.total_envs)
         passes = epochs(segment.key, samples.per_env, count, "ppo", settings.nepochs)
-        return self._adam.descend(lambda rows: (*samples.inputs(rows), clip), passes, step_size) | {"lr": step_size}
+        return self._adam.descend(lambda rows: (samples.minibatch(rows), clip), passes, step_size) | {"lr": step_size}
 
-    def terms(
-        self,
-        observations: Any,
-        actions: tf.Tensor,
-        old_log_probs: tf.Tensor,
-        old_values: tf.Tensor,
-        advantages: tf.Tensor,
-        returns: tf.Tensor,
-        clip: tf.Tensor,
-    ) -> Terms:
-        settings, head = self._settings, self._policy.head
-        parameters, values = self._policy.parameters_and_values(observations)
-        log_ratio = head.log_prob(parameters, actions) - old_log_probs
-        policy_loss = losses.clipped_surrogate_loss(log_ratio, advantages, clip)
+    def terms(self, batch: Minibatch, clip: tf.Tensor) -> Terms:
+        policy, settings = self._policy, self._settings
+        seen = policy.encoded(batch.inputs)
+        parameters, values = policy.parameters_and_values(seen)
+        log_ratio = policy.head.log_prob(parameters, batch.actions) - batch.old_log_probs
+        policy_loss = losses.clipped_surrogate_loss(log_ratio, batch.advantages, clip)
         if settings.cliprange_vf is None:
-            value_loss = losses.value_loss(values, returns)
+            value_loss = losses.value_loss(values, batch.returns)
         else:
-            value_loss = losses.clipped_value_loss(values, old_values, returns, settings.cliprange_vf)
-        entropy = head.entropy(parameters)
-        return {
+            value_loss = losses.clipped_value_loss(values, batch.old_values, batch.returns, settings.cliprange_vf)
+        entropy = policy.head.entropy(parameters)
+        terms = {
             "loss": policy_loss + settings.vf_coeff * value_loss - settings.ent_coeff * entropy,
             "policy_loss": policy_loss,
             "value_loss": value_loss,
@@ -61,6 +58,7 @@ class PPO:
             "approximate_kl": losses.approximate_kl(log_ratio),
             "clip_fraction": tf.abs(tf.exp(log_ratio) - 1) > clip,
         }
+        return policy.with_auxiliary(terms, batch.auxiliary, inputs=seen)
 
     def state(self) -> State:
         return {"adam": self._adam.state()}

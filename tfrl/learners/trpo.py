@@ -1,6 +1,5 @@
 """Trust region policy optimisation (Schulman et al. 2015)."""
 
-import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -17,6 +16,7 @@ from tfrl.optim.adam import Adam
 from tfrl.optim.flat import FlatVariables
 from tfrl.optim.objective import Objective, Terms
 from tfrl.policies.actor_critic import ActorCritic, Read
+from tfrl.policies.minibatch import Minibatch
 from tfrl.runtime.backend import keras, tf
 from tfrl.runtime.graphs import Compiled, Unbatched
 from tfrl.world import World
@@ -58,8 +58,8 @@ class TRPO:
         metrics = self._improve_policy(segment, inputs)
         if self._is_shared:
             return metrics | self._within_trust_region(lambda: self._fit_shared(batch, observations), inputs)
-        if self._auxiliary:
-            metrics |= self._within_trust_region(lambda: self._fit_auxiliary(segment, read), inputs)
+        if adam := self._auxiliary:
+            metrics |= self._within_trust_region(lambda: self._descend(adam, segment, "auxiliary", 1), inputs)
         return metrics | self._fit_values(batch, read)
 
     def _improve_policy(self, segment: Segment, inputs: tuple[Any, ...]) -> Metrics:
@@ -103,35 +103,23 @@ class TRPO:
         return own | {"kl": kls[fraction], "auxiliary_fraction": fraction}
 
     def _fit_shared(self, batch: Batch, observations: Arrays) -> Metrics:
-        settings, segment = self._settings, batch.segment
-        samples = self._policy.samples(segment, batch.returns, self._parameters.joined(observations))
-        passes = epochs(segment.key, segment.steps, self._minibatch_count(segment), "values", settings.vf_iters)
-        return self._critic.descend(samples.inputs, passes, settings.vf_stepsize)
+        columns = {"returns": batch.returns, "old_parameters": self._parameters.joined(observations)}
+        return self._descend(self._critic, batch.segment, "values", self._settings.vf_iters, **columns)
 
-    def _shared_terms(self, *inputs: Any) -> Terms:
-        def terms(observations: Sequence[tf.Tensor], returns: tf.Tensor, improved: tf.Tensor) -> Terms:
-            parameters, values = self._policy.parameters_and_values(observations)
-            value_loss, drift = losses.value_loss(values, returns), self._policy.head.kl(improved, parameters)
-            return {"loss": VALUE_WEIGHT * value_loss + CLONING_WEIGHT * drift, "value_loss": value_loss}
+    def _shared_terms(self, batch: Minibatch) -> Terms:
+        policy, seen = self._policy, self._policy.encoded(batch.inputs)
+        parameters, values = policy.parameters_and_values(seen)
+        value_loss, drift = losses.value_loss(values, batch.returns), policy.head.kl(batch.old_parameters, parameters)
+        terms = {"loss": VALUE_WEIGHT * value_loss + CLONING_WEIGHT * drift, "value_loss": value_loss}
+        return policy.with_auxiliary(terms, batch.auxiliary, inputs=seen)
 
-        return self._policy.per_sample(terms)(*inputs)
+    def _auxiliary_terms(self, batch: Minibatch) -> Terms:
+        return self._policy.with_auxiliary({"loss": 0.0}, batch.auxiliary, inputs=self._policy.encoded(batch.inputs))
 
-    def _fit_auxiliary(self, segment: Segment, read: Read) -> Metrics:
-        """One pass of Adam."""
-        auxiliary = self._policy.auxiliary
-        assert auxiliary
-        assert self._auxiliary
-
-        def minibatch(rows: np.ndarray) -> tuple[Any, ...]:
-            return read(rows), auxiliary.arguments(functools.partial(auxiliary.maker.of_segment, segment, rows))
-
-        passes = epochs(segment.key, segment.steps, self._minibatch_count(segment), "auxiliary", 1)
-        return self._auxiliary.descend(minibatch, passes, self._settings.vf_stepsize)
-
-    def _auxiliary_terms(self, observations: Sequence[tf.Tensor], arguments: Sequence[Any]) -> Terms:
-        assert self._policy.auxiliary is not None
-        with self._policy.sharing_passes():
-            return self._policy.auxiliary.terms(arguments, inputs=observations)
+    def _descend(self, adam: Adam, segment: Segment, purpose: str, count: int, **columns: np.ndarray) -> Metrics:
+        samples = self._policy.samples(segment, **columns)
+        passes = epochs(segment.key, segment.steps, self._minibatch_count(segment), purpose, count)
+        return adam.descend(lambda rows: (samples.minibatch(rows),), passes, self._settings.vf_stepsize)
 
     def _minibatch_count(self, segment: Segment) -> int:
         return max(1, segment.steps * segment.key.total_envs // (self._settings.vf_batch_size * self._world.size))

@@ -55,7 +55,7 @@ def make_auxiliary(
     losses = [kind(config, policy, vector_size(actions), *privileged.get("states", [0])) for kind in kinds]
     if len({loss.name for loss in losses}) < len(losses):
         raise InputError(f"aux_losses must have different names, not {', '.join(loss.name for loss in losses)}")
-    return AuxiliaryLosses(losses, sizes.aux_coeff, policy, maker, example)
+    return AuxiliaryLosses(losses, sizes.aux_coeff, maker, example)
 
 
 def _privileged_shapes(settings: EnvSettings) -> dict[str, tuple[int, ...]]:

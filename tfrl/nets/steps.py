@@ -172,25 +172,9 @@ class StepFunction:
             if tuple(term.shape) != (2,):
                 raise InputError(f"{name}: {key} must have one number for each step, but 2 steps gave {term.shape}")
         self._names = [field for field in self._names if field in vars(tried)]
-        self._stand_ins = {
-            name: tf.nest.map_structure(
-                lambda part: tf.TensorSpec((None, *part.shape[1:]), part.dtype), vars(tried)[name]
-            )
-            for name in {"observations", "next_observations"} & set(self._names)
-        }
-        if self._stand_ins:
-            self._names = self._consumed(example)
 
     def reads(self, field: str) -> bool:
         return field in self._names
-
-    def _consumed(self, example: Steps) -> list[str]:
-        """Leaves out raw observations that only stood for their inputs, and would be large to fetch."""
-        fields = [tf.nest.map_structure(tf.TensorSpec.from_tensor, _tensors(example, name)) for name in self._names]
-        graph = tf.function(self, autograph=False).get_concrete_function(fields).graph
-        placeholders = tf.nest.pack_sequence_as(fields, graph.inputs[: len(tf.nest.flatten(fields))])
-        pairs = zip(self._names, placeholders, strict=True)
-        return [name for name, parts in pairs if any(part.consumers() for part in tf.nest.flatten(parts))]
 
     def arguments(self, steps: Steps, without: Sequence[str] = ()) -> tuple[Any, ...]:
         return tuple(_arrays(getattr(steps, name)) for name in self._names if name not in without)
@@ -199,7 +183,7 @@ class StepFunction:
         """`given` are the fields that `arguments` was told to go without."""
         fields = dict(zip([name for name in self._names if name not in given], arguments, strict=True)) | given
         steps = Steps(tf.nest.flatten(fields)[0].shape[0], {})
-        vars(steps).update(self._stand_ins | fields)
+        vars(steps).update(fields)
         return dict(self._function(steps))
 
 

@@ -37,9 +37,13 @@ def encode_image(images: tf.Tensor, source: Source, settings: PolicySettings) ->
     return PatchEncoder(*arguments)(images)[0]
 
 
-def with_maps(network: keras.Model) -> keras.Model:
-    """The same network, which gives its "features" and the first "maps" of each image that it reads as patches."""
+def with_maps(network: keras.Model, with_convolutions: bool = False) -> keras.Model:
+    """The same network, giving its "features" and its first layer's "maps" of each image, [B, places, channels]."""
     maps = [layer.output[1] for layer in network.layers if isinstance(layer, PatchEncoder)]
+    if with_convolutions:
+        for layer in [each for each in network.layers if isinstance(each, keras.layers.Conv2D)]:
+            if any(layer.input is image for image in network.inputs):
+                maps.append(keras.layers.Reshape((-1, layer.filters), dtype="float32")(layer.output))
     return keras.Model(network.inputs, {"features": network.output, "maps": maps})
 
 

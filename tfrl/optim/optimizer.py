@@ -59,6 +59,10 @@ class Optimizer:
         """The step size for the step with this number, from 1."""
         return step_size
 
+    @property
+    def can_fuse(self) -> bool:
+        return self.objective.can_fuse and not self._decay
+
     def step(self, *inputs: Any, step_size: float) -> Metrics:
         """One step on this rank's part of a minibatch. Returns the whole minibatch's metrics."""
         return self.apply(self.objective.sums(*inputs), step_size)
@@ -76,7 +80,7 @@ class Optimizer:
 
     def descend(self, inputs: Inputs, minibatches: Sequence[np.ndarray], step_size: float) -> Metrics:
         """A step for each minibatch of rows, until one after the first is over the limit. Returns mean metrics."""
-        if self.objective.can_fuse and not self._decay:
+        if self.can_fuse:
             return self._descend_fused(inputs, minibatches, step_size)
         steps: list[Metrics] = []
         with self.sharded():

@@ -15,12 +15,12 @@ class RMSprop(Optimizer):
 
     slot_names: tuple[str, ...] = ("square",)
 
-    def __init__(self, objective: Objective, *, decay: float, epsilon: float, **limits: Any) -> None:
+    def __init__(self, objective: Objective, *, square_decay: float, epsilon: float, **limits: Any) -> None:
         super().__init__(objective, **limits)
-        self._decay, self._epsilon = decay, epsilon
+        self._square_decay, self._epsilon = square_decay, epsilon
 
     def rule(self, gradient: tf.Tensor, *slots: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        square = self._decay * slots[0] + (1 - self._decay) * tf.square(gradient)
+        square = self._square_decay * slots[0] + (1 - self._square_decay) * tf.square(gradient)
         return gradient / tf.sqrt(square + self._epsilon), square
 
 
@@ -31,5 +31,5 @@ class CentredRMSprop(RMSprop):
 
     def rule(self, gradient: tf.Tensor, *slots: tf.Tensor) -> tuple[tf.Tensor, ...]:
         square = super().rule(gradient, *slots)[1]
-        mean = self._decay * slots[1] + (1 - self._decay) * gradient
+        mean = self._square_decay * slots[1] + (1 - self._square_decay) * gradient
         return gradient / tf.sqrt(tf.nn.relu(square - tf.square(mean)) + self._epsilon), square, mean

@@ -15,6 +15,7 @@ from tfrl.nets.torsos import Transform, dense
 from tfrl.nets.weights import Networks
 from tfrl.policies.gaussians import GaussianHead, StateDependentHead
 from tfrl.policies.heads import BernoulliHead, CategoricalHead, Head
+from tfrl.policies.minibatch import Minibatch
 from tfrl.policies.policy import Policy, Tensors
 from tfrl.runtime.backend import keras, tf
 
@@ -31,7 +32,7 @@ class Samples:
     """A segment, cut into what a loss averages over: steps, or sequences. Env n's sample k has the number k·N + n."""
 
     per_env: int
-    inputs: Callable[[np.ndarray], tuple[Any, ...]]
+    minibatch: Callable[[np.ndarray], Minibatch]
 
 
 def make_head(space: spaces.Space, settings: PolicySettings) -> Head:
@@ -109,7 +110,7 @@ class ActorCritic(Policy):
         features, values, _ = self.look(observations, carry)
         return self.head.log_prob(self.head(features), actions), values
 
-    # For losses. `observations` are the first of the inputs that `samples` gives.
+    # For losses. `observations` are a minibatch's `inputs`.
 
     def parameters(self, observations: Sequence[tf.Tensor]) -> tf.Tensor:
         """The action distribution's parameters, [B, P]."""
@@ -123,24 +124,19 @@ class ActorCritic(Policy):
         features = self._encode(observations)
         return self.head(features[0]), self._value(features[-1])
 
-    def samples(self, segment: Segment, *columns: np.ndarray) -> Samples:
-        """Samples whose inputs are their observations, and their rows of each column."""
+    def samples(self, segment: Segment, **columns: np.ndarray) -> Samples:
+        """Minibatches of a segment's observations, and of these fields of a `Minibatch`."""
         read, auxiliary = self.read(segment), self.auxiliary
 
-        def inputs(rows: np.ndarray) -> tuple[Any, ...]:
-            seen: Any = read(rows)
-            if auxiliary:
-                seen = seen, auxiliary.arguments(functools.partial(auxiliary.maker.of_segment, segment, rows))
-            return seen, *(column[rows] for column in columns)
+        def minibatch(rows: np.ndarray) -> Minibatch:
+            own = auxiliary.arguments(functools.partial(auxiliary.maker.of_segment, segment, rows)) if auxiliary else ()
+            return Minibatch(read(rows), auxiliary=own, **{name: column[rows] for name, column in columns.items()})
 
-        return Samples(segment.steps, inputs)
+        return Samples(segment.steps, minibatch)
 
     def per_sample(self, loss: Loss) -> Loss:
-        """The whole loss of each sample, from the learner's own for each step."""
-        if self.auxiliary is None:
-            return loss
-        joined = self.auxiliary.added_to(loss, inputs=0)
-        return lambda seen, *columns: joined(seen[0], *columns, seen[1])
+        """The loss of each sample, from that of each step. They differ for a policy that trains on sequences."""
+        return loss
 
     def read(self, segment: Segment) -> Read:
         """Images are fetched for each minibatch. Anything else is small, and is prepared once for all epochs."""

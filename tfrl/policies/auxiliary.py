@@ -1,7 +1,8 @@
 """Losses that train a policy's encoder beside the learner's own."""
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tfrl.config.resolve import Config
 from tfrl.nets.parts import Part
@@ -9,13 +10,10 @@ from tfrl.nets.steps import StepFunction, StepMaker, Steps
 from tfrl.nets.weights import Networks
 from tfrl.runtime.backend import tf
 
-if TYPE_CHECKING:
-    from tfrl.policies.policy import Policy
-
 Encode = Callable[[Any], tf.Tensor]
-Loss = Callable[..., dict[str, tf.Tensor]]
 
-_PREPARED = ("inputs", "next_inputs", "later_inputs", "augmented_inputs")
+_PREPARED = {name: name for name in ("inputs", "next_inputs", "later_inputs", "augmented_inputs")}
+_PREPARED |= {"observations": "inputs", "next_observations": "next_inputs"}
 
 
 class AuxiliaryLoss(Part):
@@ -23,7 +21,7 @@ class AuxiliaryLoss(Part):
 
     horizon = 1  # the steps that the `later_` fields span
 
-    def __init__(self, config: Config, policy: "Policy", action_size: int, state_size: int) -> None:
+    def __init__(self, config: Config, policy: Any, action_size: int, state_size: int) -> None:
         super().__init__(config)
         self.policy = policy
         self.action_size, self.state_size = action_size, state_size  # the widths of `action_vectors` and `states`
@@ -43,18 +41,13 @@ class AuxiliaryLosses:
     """All of a run's, as a learner takes them. The steps' own observations pass through the encoder only once."""
 
     def __init__(
-        self,
-        losses: Sequence[AuxiliaryLoss],
-        weight: float,
-        policy: "Policy",
-        maker: StepMaker,
-        example: Callable[[int], Steps],
+        self, losses: Sequence[AuxiliaryLoss], weight: float, maker: StepMaker, example: Callable[[int], Steps]
     ) -> None:
-        self.maker, self.losses, self._weight, self._policy = maker, losses, weight, policy
+        self.maker, self.losses, self._weight = maker, losses, weight
         self._functions = []
         for loss in losses:
-            loss.build(policy.encoder.output_shape[-1])
-            self._functions.append(StepFunction(loss.name, self._bound(loss), example(loss.horizon)))
+            loss.build(loss.policy.encoder.output_shape[-1])
+            self._functions.append(StepFunction(loss.name, functools.partial(_terms_of, loss), example(loss.horizon)))
         self.networks = Networks(
             **{f"{loss.name} {name}": layer for loss in losses for name, layer in loss.layers().items()}
         )
@@ -74,28 +67,12 @@ class AuxiliaryLosses:
             terms |= {f"{loss.name}/{key}": term for key, term in function(own, **given).items()}
         return {"loss": self._weight * tf.add_n([terms[f"{loss.name}/loss"] for loss in self.losses]), **terms}
 
-    def added_to(self, own_loss: Loss, **places: int) -> Loss:
-        """A learner's loss with a last argument more: what `arguments` gives. `places` are those of its own fields."""
 
-        def joined(*arguments: Any) -> dict[str, tf.Tensor]:
-            with self._policy.sharing_passes():
-                own = own_loss(*arguments[:-1])
-                extra = self.terms(arguments[-1], **{name: arguments[place] for name, place in places.items()})
-            return own | extra | {"loss": own["loss"] + extra["loss"]}
+def _terms_of(loss: AuxiliaryLoss, steps: Steps) -> Mapping[str, tf.Tensor]:
+    def encode(observations: Any) -> tf.Tensor:
+        field = next((name for name, value in vars(steps).items() if value is observations), "")
+        if field in _PREPARED:
+            return loss.policy.encode(getattr(steps, _PREPARED[field]))
+        return loss.policy.encode(loss.policy.reader.arrays_in_graph(tf.nest.flatten(observations)))
 
-        return joined
-
-    def _bound(self, loss: AuxiliaryLoss) -> Callable[[Steps], Mapping[str, tf.Tensor]]:
-        def function(steps: Steps) -> Mapping[str, tf.Tensor]:
-            def encode(observations: Any) -> tf.Tensor:
-                read, policy = vars(steps), self._policy
-                if any(observations is read.get(name) for name in _PREPARED):
-                    return policy.encode(observations)
-                for raw, prepared in (("observations", "inputs"), ("next_observations", "next_inputs")):
-                    if observations is read.get(raw):
-                        return policy.encode(getattr(steps, prepared))
-                return policy.encode(policy.reader.arrays_in_graph(tf.nest.flatten(observations)))
-
-            return loss.loss(steps, encode)
-
-        return function
+    return loss.loss(steps, encode)

@@ -1,8 +1,7 @@
 """What every policy has: a torso, and a way to act."""
 
-import contextlib
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from tfrl.nets.observations import Reader
 from tfrl.nets.torsos import Transform, encode_image, mlp, observation_network, with_maps
 from tfrl.nets.weights import Networks
 from tfrl.policies.auxiliary import AuxiliaryLosses
+from tfrl.policies.minibatch import Encoded
 from tfrl.runtime.backend import keras, tf
 from tfrl.runtime.graphs import Compiled
 
@@ -34,7 +34,6 @@ class Policy:
     noise_period = 1  # steps for which one draw of noise is kept; -1 is a whole rollout
     networks: dict[str, Networks]
     auxiliary: AuxiliaryLosses | None = None
-    _passes: dict[int, tuple[Sequence[tf.Tensor], dict[str, Any]]] | None = None
 
     def __init__(self, reader: Reader, settings: PolicySettings, custom_torso: Transform | None) -> None:
         self.reader, self.settings, self._custom_torso = reader, settings, custom_torso
@@ -60,33 +59,29 @@ class Policy:
         """The torso that actions come from."""
         return next(iter(self.networks.values())).layers["torso"]
 
+    def encoded(self, observations: Sequence[tf.Tensor]) -> Encoded:
+        """The reader's arrays, passed through that torso unless they have been."""
+        if isinstance(observations, Encoded) and observations.features is not None:
+            return observations
+        seen, outputs = Encoded(observations), self._encoder_with_maps(self.reader(observations))
+        seen.features, seen.maps = outputs["features"], outputs["maps"]
+        return seen
+
     def encode(self, observations: Sequence[tf.Tensor]) -> tf.Tensor:
-        """That torso's features of the reader's arrays."""
-        return self._pass(observations)["features"]
-
-    def maps(self, observations: Sequence[tf.Tensor]) -> list[tf.Tensor]:
-        """Its first layer's output for each image that it reads as patches, [B, patches, channels]."""
-        return self._pass(observations)["maps"]
-
-    def _pass(self, observations: Sequence[tf.Tensor]) -> dict[str, Any]:
-        passes = {} if self._passes is None else self._passes
-        if id(observations) not in passes:
-            passes[id(observations)] = observations, self._encoder_with_maps(self.reader(observations))
-        return passes[id(observations)][1]
+        """Their features, [B, F]."""
+        return self.encoded(observations).features
 
     @functools.cached_property
     def _encoder_with_maps(self) -> keras.Model:
         with tf.init_scope():
-            return with_maps(self.encoder)
+            return with_maps(self.encoder, with_convolutions=self._custom_torso is None)
 
-    @contextlib.contextmanager
-    def sharing_passes(self) -> Iterator[None]:
-        """Within the block, `encode` makes one pass for each batch, however often it is asked."""
-        self._passes = {}
-        try:
-            yield
-        finally:
-            self._passes = None
+    def with_auxiliary(self, terms: dict[str, tf.Tensor], fields: Sequence[Any], **shared: Any) -> dict[str, tf.Tensor]:
+        """A learner's terms, joined by those of any auxiliary losses. `shared` are the inputs that it has encoded."""
+        if self.auxiliary is None:
+            return terms
+        extra = self.auxiliary.terms(fields, **shared)
+        return terms | extra | {"loss": terms["loss"] + extra["loss"]}
 
     def add_auxiliary(self, losses: AuxiliaryLosses) -> None:
         """Their layers are then trained and saved with the policy's."""

@@ -1,15 +1,22 @@
 """The actor-critic with an LSTM after each torso."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tfrl.core.data import Segment
 from tfrl.nets.lstm import make_lstm, merge_steps, remember, split_steps, unroll
 from tfrl.policies.actor_critic import ActorCritic, Loss, Samples
+from tfrl.policies.minibatch import Minibatch
 from tfrl.policies.policy import Tensors
 from tfrl.runtime.backend import keras, tf
+
+
+class SequenceInputs(NamedTuple):
+    arrays: Any  # the reader's, [B, L, ...]
+    first_carry: Any
+    starts: Any  # [B, L], where an episode starts
 
 
 class RecurrentActorCritic(ActorCritic):
@@ -34,6 +41,10 @@ class RecurrentActorCritic(ActorCritic):
         outputs, carries = zip(*(remember(*each) for each in self._by_lstm(observations, carry)), strict=True)
         return outputs[0], self._value(outputs[-1]), tf.concat(carries, axis=-1)
 
+    def encoded(self, observations: Any) -> Any:
+        """Sequences are left to `parameters_and_values`, since no auxiliary loss shares their features."""
+        return observations if isinstance(observations, SequenceInputs) else super().encoded(observations)
+
     def parameters_and_values(self, observations: Any) -> Tensors:
         """For [B, L] steps, in B·L rows."""
         arrays, first_carry, starts = observations
@@ -45,7 +56,7 @@ class RecurrentActorCritic(ActorCritic):
         )
         return self.head(outputs[0]), self._value(outputs[-1])
 
-    def samples(self, segment: Segment, *columns: np.ndarray) -> Samples:
+    def samples(self, segment: Segment, **columns: np.ndarray) -> Samples:
         """If `sequence_length` does not divide the segment, the last sequence overlaps the one before."""
         length, envs = min(self.settings.sequence_length, segment.steps), len(segment.key.envs)
         first_steps = np.minimum(np.arange(0, segment.steps, length), segment.steps - length)
@@ -53,16 +64,18 @@ class RecurrentActorCritic(ActorCritic):
         starts = np.concatenate([np.zeros(envs, bool), segment.ended[:-1].ravel()])
         read = self.read(segment)
 
-        def inputs(numbers: np.ndarray) -> tuple[Any, ...]:
+        def minibatch(numbers: np.ndarray) -> Minibatch:
             rows = sequences[numbers]
             arrays = tuple(array.reshape(*rows.shape, *array.shape[1:]) for array in read(rows.ravel()))
-            return (arrays, segment.carries[rows[:, 0]], starts[rows]), *(column[rows] for column in columns)
+            inputs = SequenceInputs(arrays, segment.carries[rows[:, 0]], starts[rows])
+            return Minibatch(inputs, **{name: column[rows] for name, column in columns.items()})
 
-        return Samples(len(first_steps), inputs)
+        return Samples(len(first_steps), minibatch)
 
     def per_sample(self, loss: Loss) -> Loss:
-        def by_sequence(observations: Any, *columns: tf.Tensor) -> dict[str, tf.Tensor]:
-            terms, length = loss(observations, *merge_steps(columns)), observations[-1].shape[1]
+        def by_sequence(batch: Minibatch, *scalars: tf.Tensor) -> dict[str, tf.Tensor]:
+            steps = Minibatch(batch.inputs, *tf.nest.map_structure(lambda column: merge_steps([column])[0], batch[1:]))
+            terms, length = loss(steps, *scalars), batch.inputs.starts.shape[1]
             return {
                 name: tf.reduce_mean(split_steps(tf.cast(each, tf.float32), length), 1) for name, each in terms.items()
             }

@@ -89,11 +89,11 @@ class Replay:
             self._tree.assign(places, priorities)
             self._largest = max(self._largest, float(priorities.max()))
 
-    def state(self) -> list[State]:
+    def state(self, with_columns: bool = True) -> list[State]:
         """An entry for each environment, so that other ranks can take them over."""
         return [
             {
-                "slots": self.store.ring_state(ring),
+                "slots": self.store.ring_state(ring, with_columns),
                 "priorities": self._tree.leaves[self.store.ring_slice(ring)],
                 "largest": self._largest,
                 "steps": steps,
@@ -105,6 +105,10 @@ class Replay:
         """Into an empty replay. A ring without an entry stays empty."""
         self._make_room(max((state["slots"]["written"] for state in states if state), default=0))
         self._load(states)
+
+    def forget(self, ring: int) -> None:
+        self._tree.assign(ring * self.store.size + np.arange(self.store.size), 0.0)
+        self.steps[ring] = self.store.written[ring] = 0
 
     def _load(self, states: Sequence[State | None]) -> None:
         for ring, state in enumerate(states):

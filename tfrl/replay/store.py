@@ -5,6 +5,7 @@ observation. So every observation is stored once, and a step's next observation 
 is a slot's index in the rings laid end to end.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -84,11 +85,26 @@ class Store:
         """The places of a ring that have been written."""
         return slice(ring * self.size, ring * self.size + min(self.written[ring], self.size))
 
-    def ring_state(self, ring: int) -> State:
+    def ring_state(self, ring: int, with_columns: bool = True) -> State:
         """Views, not copies."""
         used = self.ring_slice(ring)
-        columns = {name: values[used] for name, values in self.columns.items()}
+        columns = {name: values[used] for name, values in self.columns.items() if with_columns}
         return {"written": int(self.written[ring]), "ages": self.ages[used], "left": self._left[used], **columns}
+
+    def pieces(self, ring: int, start: int, most_bytes: int) -> Iterator[tuple[int, int, Columns]]:
+        """A ring's slots from this count on, as views, each with the counts at which it starts and stops."""
+        most = max(1, most_bytes // max(1, sum(values[:1].nbytes for values in self.columns.values())))
+        while start < self.written[ring]:
+            length = min(most, int(self.written[ring]) - start, self.size - start % self.size)
+            first = ring * self.size + start % self.size
+            yield start, start + length, {name: values[first : first + length] for name, values in self.columns.items()}
+            start += length
+
+    def fill(self, ring: int, start: int, columns: Columns) -> None:
+        """Puts a piece back, after the rest of its ring's state."""
+        counts = start + np.arange(len(columns["observation"]))
+        kept = counts >= self.written[ring] - self.size
+        self._write(ring * self.size + counts[kept] % self.size, {name: each[kept] for name, each in columns.items()})
 
     def load_ring_state(self, ring: int, state: State) -> tuple[np.ndarray, np.ndarray]:
         """Keeps the newest slots that fit. Returns their indices in the saved arrays, and their places now."""

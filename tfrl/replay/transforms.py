@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tfrl.core.data import Sequences, Transitions
+from tfrl.core.data import Sequences, Transitions, Window
 from tfrl.replay.store import Store
 
 MAX_SHARE = 0.9  # of the largest error in a sequence's priority; the rest is the mean (Kapturowski et al. 2019)
@@ -55,6 +55,27 @@ class NStepTransform:
         returns, discounts, reaches = self.sums(store, places)
         later = store["best_value"][store.shifted(places, reaches)]
         return np.abs(returns + discounts * later - store["value"][places])
+
+
+@dataclass(frozen=True)
+class WindowTransform(NStepTransform):
+    """Each transition with the `horizon` steps that start there."""
+
+    horizon: int
+
+    @property
+    def extent(self) -> Extent:
+        return Extent(0, max(self.n, self.horizon))
+
+    def read(self, store: Store, places: np.ndarray, random: np.random.Generator) -> Transitions:
+        offsets, ahead = np.arange(self.horizon + 1), store.ahead(places)[:, None]
+        seen = store.observations(store.shifted(places[:, None], np.minimum(offsets, ahead)))
+        steps = store.shifted(places[:, None], np.minimum(offsets[:-1], ahead - 1))
+        valid = (offsets[:-1] < ahead).astype(np.float32)
+        window = Window(
+            seen, store["action"][steps], valid * store["reward"][steps], valid * store["terminal"][steps], valid
+        )
+        return dataclasses.replace(self.transitions(store, places), window=window)
 
 
 @dataclass(frozen=True)

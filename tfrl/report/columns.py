@@ -89,11 +89,14 @@ def _are_titles(cells: Sequence[str], names: Sequence[str]) -> bool:
 
 def _separator(lines: Sequence[str], names: Sequence[str]) -> str:
     """That of the titles, or else of the first row."""
-    for line, separator in itertools.product(lines, reversed(_SEPARATORS)):
-        if _are_titles([cell.strip().strip('"') for cell in line.split(separator)], names):
-            return separator
-    first = next((line for line in lines if re.search(r"\d", line) and "#" not in line), "")
-    return next((separator for separator in _SEPARATORS if separator in first), ",")
+    titles = (line for line in lines if set(re.split(r"[^\w/]+", line.lower())).issuperset(names) and "#" not in line)
+    rows = (line for line in lines if re.search(r"\d", line) and "#" not in line)
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(_SEPARATORS)
+    try:
+        return sniffer.sniff(next(itertools.chain(titles, rows), "").replace('"', ""), _SEPARATORS).delimiter
+    except csv.Error:  # there is only one column
+        return ","
 
 
 def _blocks(lines: Sequence[str], separator: str, names: Sequence[str], needs_titles: bool) -> list[Block]:

@@ -18,6 +18,7 @@ BEST = "best.npz"
 class Checkpoints:
     def __init__(self, run: Path) -> None:
         self.folder = run / FOLDER
+        self.replay_folder = self.folder / "replay"
 
     def by_step(self) -> dict[int, Path]:
         """Oldest first."""
@@ -62,6 +63,16 @@ class Checkpoints:
         for old in list(paths)[:-keep]:
             if old not in periodic:
                 paths[old].unlink(missing_ok=True)
+        self._drop_unnamed_replay_files()
+
+    def _drop_unnamed_replay_files(self) -> None:
+        if not (unnamed := {path.name for path in self.replay_folder.glob("*")}):
+            return
+        with contextlib.suppress(DamagedArchive):  # then all stay, since its files are not known
+            for path in self.by_step().values():
+                unnamed.difference_update(read_archive(path, only=["replay_files"]).get("replay_files", ()))
+            for name in unnamed:
+                (self.replay_folder / name).unlink(missing_ok=True)
 
     def save_best(self, state: State) -> None:
         write_archive(self.folder / BEST, state)

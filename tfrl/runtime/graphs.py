@@ -49,14 +49,14 @@ class Compiled:
 
     def joined(self, *arguments: Any) -> np.ndarray:
         """For a function that gives a row for each sample: the same rows, from microbatches if it is large."""
-        return np.concatenate([self(*part) for part in _microbatches(arguments)])
+        return np.concatenate([self(*part) for part in microbatches(arguments)])
 
     def summed(self, *arguments: Any) -> np.ndarray:
         """For a function that sums over a batch: the same sum, read-only, taken in microbatches if the batch is large.
 
         This is gradient accumulation. It bounds the memory of a step, whatever the size of the minibatch.
         """
-        sums = (np.asarray(memoryview(self._run(part))) for part in _microbatches(arguments))
+        sums = (np.asarray(memoryview(self._run(part))) for part in microbatches(arguments))
         total = next(sums)
         for each in sums:
             total = np.add(total, each, out=total if total.flags.writeable else None)
@@ -108,7 +108,7 @@ def row_mapper(arguments: Any) -> Callable[[Callable[[Any], Any], Any], Any]:
     )
 
 
-def _microbatches(arguments: tuple[Any, ...]) -> Iterator[tuple[Any, ...]]:
+def microbatches(arguments: tuple[Any, ...]) -> Iterator[tuple[Any, ...]]:
     batched: list[np.ndarray] = []
     map_rows(batched.append, arguments)
     rows, size = len(batched[0]) if batched else 0, sum(leaf.nbytes for leaf in batched)

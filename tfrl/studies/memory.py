@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 
 from tfrl.config.catalog import SettingsSource
-from tfrl.config.settings.off_policy import ReplaySettings
 from tfrl.job.job import Job, prepare
-from tfrl.job.memory_estimate import GB, LEARNERS_REPLAY, PlannedWorld, memory_per_rank, observation_bytes
+from tfrl.job.memory_estimate import GB, PlannedWorld, memory_per_rank, observation_bytes
 
 # Slurm kills a job at its limit, and the estimate leaves out what the ranks of a host share of their libraries.
 _MARGIN, _SPARE = 1.3, 0.5 * GB
@@ -24,8 +23,5 @@ def estimate(job: Job) -> dict[str, float]:
 
 
 def memory_to_request(job: Job) -> float:
-    """Bytes for each rank. A job that resumes holds its replay twice while it loads it."""
-    uses = estimate(job)
-    is_saved = "replay" in job.config.tags and job.config[ReplaySettings].save_replay
-    loaded = uses.get("replay", 0.0) + uses.get(LEARNERS_REPLAY, 0.0) if is_saved else 0.0
-    return _MARGIN * sum(uses.values()) + loaded + _SPARE
+    """Bytes for each rank."""
+    return _MARGIN * sum(estimate(job).values()) + _SPARE

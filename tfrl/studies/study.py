@@ -12,9 +12,10 @@ from typing import Any
 
 from tfrl.config.catalog import ALTERNATIVES, SETTINGS, SettingsSource, canonical
 from tfrl.config.consent import Consent
+from tfrl.config.defaults import presets
 from tfrl.config.fields import Setting, suggest_setting
 from tfrl.config.plugins import references_in
-from tfrl.config.reading.files import presets, read_document, read_layers, read_own_settings, with_plain_references
+from tfrl.config.reading.files import read_document, read_layers, read_own_settings, with_plain_references
 from tfrl.config.reading.own_settings import flattened
 from tfrl.config.resolve import merge
 from tfrl.config.values import convert

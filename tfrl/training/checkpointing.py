@@ -17,6 +17,8 @@ from tfrl.job.provenance import saved_sources, summarized
 from tfrl.job.resuming import Run, warn_inexact
 from tfrl.job.signals import StopRequest
 from tfrl.model.model import Model
+from tfrl.rundir.checkpoints import Checkpoints
+from tfrl.training.replay_files import ReplayFiles
 from tfrl.training.rounds.round import Round
 from tfrl.world import PeerFailed
 
@@ -27,6 +29,7 @@ class Checkpointer:
     def __init__(self, job: Job, model: Model, round: Round, run: Run | None) -> None:
         self._job, self._model, self._world, self._round, self._run = job, model, job.world, round, run
         self._directory = run.directory if run else None
+        self._replay_files = ReplayFiles(Checkpoints(run.path).replay_folder, job.world) if run else None
         self._saved_at, self._saved_iteration = time.monotonic(), model.progress.iteration
         self._is_outside_training = False
         self.under_way: Stopwatch | None = None  # that of an iteration which has not been counted yet
@@ -46,7 +49,11 @@ class Checkpointer:
         model.restore(checkpoint)
         model.load_attributes(checkpoint["attributes"])
         say(self._job, f"resuming at step {model.progress.timesteps:,}")
-        if not all(world.gather(self._round.load_replay_states(replay))) and model.progress.timesteps:
+        self._round.empty_replay()
+        is_whole = True
+        if self._replay_files and self._round.replay:
+            is_whole = self._replay_files.load(self._round.replay, replay)
+        if not all(world.gather(is_whole)) and model.progress.timesteps:
             warn_inexact("the checkpoint lacks the replay of some environments, which fills anew")
         if not all(world.gather(self._round.load_env_states(checkpoint["envs"]))):
             warn_inexact("some environments could not be restored and start new episodes")
@@ -138,8 +145,10 @@ class Checkpointer:
             self.keep_if_best(model.progress.episode_return)
         by_rank = world.collect((self._round.env_states() if has_episodes else [], model.attributes()))
         saves_replay = "replay" not in model.config.tags or model.config[ReplaySettings].save_replay
-        own = self._round.replay_states() if saves_replay else []
-        others = world.collect(own if world.rank else [])  # rank 0's is written without a copy
+        rings: list[State] = []
+        if saves_replay and self._replay_files and self._round.replay:
+            own = self._replay_files.save(self._round.replay, model.progress.timesteps)
+            rings = [ring for its in world.collect(own) for ring in its]
         if self._run and self._directory:
             is_own_length = settings.num_timesteps != job.config[RunSettings].num_timesteps  # as from `learn`
             state = model.snapshot() | {
@@ -151,7 +160,8 @@ class Checkpointer:
                 "chosen": sorted(job.chosen.union(["num_timesteps"] if is_own_length else [])),
                 "envs": [state for states, _ in by_rank for state in states],
                 "rank_attributes": [attributes for _, attributes in by_rank],
-                "replay": [state for states in (own, *others) for state in states],
+                "replay": rings,
+                "replay_files": [name for ring in rings for name, _, _ in ring["files"]],
             }
             period = settings.save_freq if settings.save_period else 0
             self._directory.save(model.progress.timesteps, state, keep=settings.keep_checkpoints, period=period)

@@ -66,4 +66,4 @@ def _with_meaning(
     places = [place for place, (_, counts) in enumerate(layers) if not counts.keys().isdisjoint(keywords)]
     if not places:
         return layers
-    return [*layers[: places[-1]], (SettingsSource.parse(meaning, "recounted"), {}), *layers[places[-1] :]]
+    return [*layers[: places[-1]], (SettingsSource.parse(meaning, "preset"), {}), *layers[places[-1] :]]

@@ -4,7 +4,7 @@ Scalars stay text, for each setting to read by its own type, since YAML takes `0
 """
 
 import json
-import logging
+import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,9 +21,7 @@ MAX_DEPTH = 16
 _TOO_LARGE = f"a settings file may hold at most {MAX_FILE_BYTES // 2**20} MB"
 _TOO_MANY = f"a settings file may hold at most {MAX_VALUES:,} values or lines"
 _TOO_DEEP = f"lists and mappings may be nested at most {MAX_DEPTH} deep"
-_UNDECODED = "\ufffd"
-_SAVE_AGAIN = "its encoding is not UTF-8 or UTF-16, so save the file as UTF-8"
-_LABELS = ("comments", "exp_name")  # only people read them, so a lost letter cannot change the run
+_ODD_SPACE = re.compile(r"""("[^"\n]*"|'[^'\n]*')|[\t\u00a0]""")  # a tab or no-break space, unless it is in quotes
 
 
 @dataclass(frozen=True)
@@ -48,19 +46,11 @@ def load_document(path: Path) -> Document:
         raise InputError(f"cannot be read: {error.strerror}") from None
     if len(content) > MAX_FILE_BYTES:
         raise InputError(_TOO_LARGE)
-    text = content.decode(json.detect_encoding(content), errors="replace")
-    has_lost_bytes = text.count(_UNDECODED) > content.count(_UNDECODED.encode())
     try:
-        document = _parse(text)
-    except InputError as error:
-        raise InputError(f"{error}; {_SAVE_AGAIN}" if has_lost_bytes else str(error)) from None
-    for name, value in document.values.items() if has_lost_bytes else ():
-        if _UNDECODED in f"{name}{value}":
-            problem = f"{name} holds bytes that cannot be read: {_SAVE_AGAIN}"
-            if name not in _LABELS:
-                raise InputError(problem)
-            logging.getLogger("tfrl").warning(f"{path}: {problem}")
-    return document
+        text = yaml.reader.Reader(content).buffer.strip("\0\ufeff")
+    except yaml.YAMLError:
+        raise InputError("it is not a text file in UTF-8 or UTF-16, so save the file as UTF-8") from None
+    return _parse(text)
 
 
 def _parse(text: str) -> Document:
@@ -83,16 +73,9 @@ def _parse(text: str) -> Document:
 
 
 class _Loader(yaml.SafeLoader):
-    """Stops at the limits. Tabs, and the no-break spaces of pasted text, separate like spaces but stay in values."""
+    """Stops at the limits."""
 
-    def __init__(self, text: str) -> None:
-        super().__init__(text)
-        self._spaced = self.buffer.replace("\t", " ").replace("\u00a0", " ")
-        self._depth = self._count = 0
-
-    def peek(self, index: int = 0) -> str:
-        """The scanner decides by what it peeks at, and copies values from the buffer itself."""
-        return self._spaced[self.pointer + index]
+    _depth = _count = 0
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         self._depth, self._count = self._depth + 1, self._count + 1
@@ -105,13 +88,11 @@ class _Loader(yaml.SafeLoader):
 
 def _compose(text: str) -> yaml.Node:
     try:
-        root = yaml.compose(text, Loader=_Loader)
+        root = yaml.compose(_ODD_SPACE.sub(lambda found: found[1] or " ", text), Loader=_Loader)
     except yaml.MarkedYAMLError as error:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
         hint = " (put quotes around a value that starts with *)" if "alias" in str(error) else ""
         raise InputError(f"{line}not valid YAML or JSON: {error.problem}{hint}") from None
-    except yaml.YAMLError:
-        raise InputError("not a text file") from None
     except InputError:
         raise
     except (ValueError, OverflowError):  # from the scanner's chr()

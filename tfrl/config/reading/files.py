@@ -13,6 +13,7 @@ import yaml
 
 from tfrl.config.catalog import SETTINGS, SPELLINGS, SettingsSource, canonical
 from tfrl.config.consent import Consent, runs_holding
+from tfrl.config.defaults import presets
 from tfrl.config.dialects import zoo
 from tfrl.config.dialects.aliases import NESTED, Translation, from_keywords
 from tfrl.config.dialects.recounting import recount
@@ -36,14 +37,6 @@ from tfrl.core.errors import InputError, suggest
 
 MAX_FILES = 100
 MAX_TOTAL_BYTES = 2 * MAX_FILE_BYTES
-
-_PACKAGE = Path(__file__).resolve().parent.parent
-# A wheel carries the checkout's configs/ folder as tfrl/presets/.
-PRESET_FOLDER = _PACKAGE / "presets" if (_PACKAGE / "presets").is_dir() else _PACKAGE.parent / "configs"
-
-
-def presets() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(PRESET_FOLDER.glob("*.yaml"))}
 
 
 @dataclass(frozen=True)
@@ -253,7 +246,7 @@ class _Includes:
             if zoo.is_zoo_file(document.values):
                 kind = "zoo"
             else:
-                kind = "preset" if path.resolve().parent == PRESET_FOLDER else "file"
+                kind = "preset" if path.resolve() == presets().get(path.stem) else "file"
                 document.require_depth(1, exempt=(*NESTED, *zoo.STRUCTURED, by_env.KEY))
         return _Written(document.values, kind, paths, (*parent.runs, *runs_holding(named)))
 
@@ -274,7 +267,7 @@ def _locate(name: str, folder: Path) -> Path:
         path = folder / Path(name).expanduser()
         if (path / "config.yaml" if path.is_dir() else path).exists():
             return path
-    hint = suggest(name, presets()) or f"; the presets are {', '.join(presets())}"
+    hint = suggest(name, presets()) or "; `tfrl presets` lists the presets"
     raise InputError(f"config {name} is neither a preset nor a file{hint}")
 
 

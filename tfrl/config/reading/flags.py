@@ -13,10 +13,11 @@ from typing import Any, NamedTuple, NoReturn
 
 from tfrl.config.catalog import SETTINGS, SPELLINGS, SettingsSource
 from tfrl.config.consent import Consent
+from tfrl.config.defaults import MAIN_JOB_KIND
 from tfrl.config.fields import Section, Setting, suggest_setting
 from tfrl.config.plugins import KINDS, short_form
 from tfrl.config.reading.documents import load_document
-from tfrl.config.reading.files import Documents, presets, read_layers, read_own_settings
+from tfrl.config.reading.files import Documents, read_layers, read_own_settings
 from tfrl.config.settings.run import RunSettings
 from tfrl.config.values import convert
 from tfrl.config.wording import in_words
@@ -27,8 +28,9 @@ COMMON = (
     *("curiosity", "int_coeff", "ext_coeff", "aux_losses", "torso", "hidden_sizes", "num_envs", "lr", "gamma"),
     *("eval_freq", "verbose"),
 )
-"""What most people need. `--help` leads with these."""
+"""What most people need. `--help` shows these, and `--help all` the rest too."""
 
+_COMMON_TITLE = "Common settings"
 _ON_OR_OFF: dict[str, Any] = {"nargs": "?", "const": "1", "metavar": "0|1"}
 
 
@@ -60,6 +62,8 @@ class Parser(argparse.ArgumentParser):
 
     def __init__(self, prog: str, description: str, usage: str | None = None) -> None:
         super().__init__(prog=prog, description=description, usage=usage, allow_abbrev=False)
+        self._rare_groups: list[Any] = []
+        self._shows_all = False
         self.register("action", "store_true", _Switch)
         self.base_layers: Callable[[argparse.Namespace], Sequence[SettingsSource]] = lambda _: ()  # a saved agent's
 
@@ -67,6 +71,9 @@ class Parser(argparse.ArgumentParser):
         raise InputError(message)
 
     def print_help(self, file: Any = None) -> NoReturn:
+        if self._rare_groups and not self._shows_all:
+            self._action_groups = [group for group in self._action_groups if group not in self._rare_groups]
+            self.epilog = "`--help all` lists every setting, and docs/settings-reference.md every default."
         raise HelpRequested(self.format_help())
 
     def add_settings(self, sections: Iterable[type[Section]]) -> None:
@@ -76,14 +83,15 @@ class Parser(argparse.ArgumentParser):
             nargs="+",
             default=argparse.SUPPRESS,
             metavar="NAME",
-            help=f"a YAML or JSON file, or a preset; later ones and flags override it. Presets: {', '.join(presets())}",
+            help="a YAML or JSON file, or one of `tfrl presets`; later ones and flags override it",
         )
         self.add_consent()
         titled = titled_settings(sections)
-        if RunSettings.title in titled:
-            self._add_group("Common settings", [SETTINGS[name] for name in COMMON])
+        if has_common := RunSettings.title in titled:
+            self._add_group(_COMMON_TITLE, [SETTINGS[name] for name in COMMON])
         for title, settings in titled.items():
             self._add_group(title, settings)
+            self._rare_groups += self._action_groups[-1:] if has_common else []
 
     def add_consent(self) -> None:
         if "--allow" not in self._option_string_actions:
@@ -106,7 +114,7 @@ class Parser(argparse.ArgumentParser):
                 *(f"--{spelling}" for spelling in spellings),
                 dest=declared.name,
                 default=argparse.SUPPRESS,
-                help=f"{describe_meaning(declared)} {describe_default(declared)}".replace("%", "%%"),
+                help=_help(declared, is_brief=title == _COMMON_TITLE) if declared.is_listed else argparse.SUPPRESS,
                 **_argument_form(declared),
             )
         return [declared.name for declared in new]
@@ -115,6 +123,7 @@ class Parser(argparse.ArgumentParser):
         """Reads the known flags first, to find the plug-ins whose settings the others may be."""
         rest = [word for word in words if word not in ("-h", "--help")]
         wants_help = rest != words
+        rest = [word for word in rest if word != "all"] if self._shows_all else rest
         try:
             namespace, unknown = self.parse_known_args(self._with_bare_switches(rest))
         except InputError:
@@ -133,6 +142,7 @@ class Parser(argparse.ArgumentParser):
 
     def read(self, arguments: Sequence[str]) -> argparse.Namespace:
         words = _normalise(arguments)
+        self._shows_all = any(pair in (("--help", "all"), ("-h", "all")) for pair in itertools.pairwise(words))
         plugins = self._add_plugins(words) if "--allow" in self._option_string_actions else None
         namespace, unknown = self.parse_known_args(self._with_bare_switches(words))
         if plugins:
@@ -195,6 +205,13 @@ def _given(namespace: argparse.Namespace) -> dict[str, Any]:
     return {name: value for name, value in vars(namespace).items() if name in names}
 
 
+def _help(declared: Setting, is_brief: bool) -> str:
+    """A brief one gives only the main job's default."""
+    value = declared.default_for({*MAIN_JOB_KIND.split(), "images", "rollout"})
+    default = ("" if value in (None, "", ()) else f"[{_show(value)}]") if is_brief else describe_default(declared)
+    return f"{describe_meaning(declared)} {default}".replace("%", "%%")
+
+
 def describe_meaning(declared: Setting, choices: str = "") -> str:
     takes_code = declared.name in KINDS and "file.py" not in declared.help
     return declared.help + choices + "; or your own, as file.py:Object" * takes_code
@@ -204,7 +221,8 @@ def describe_default(declared: Setting) -> str:
     """Such as "[0.99; 0.95 with control-suite pixels]"; empty where the help line has to explain it."""
     if declared.follows and declared.default is None:
         return f"[as {declared.follows[0]}, or else {declared.follows[1]}]"
-    special = [f"{_show(value)} with {in_words(condition)}" for condition, value in declared.when.items()]
+    others = itertools.dropwhile(lambda each: each[1] == declared.default, declared.other_defaults)
+    special = [f"{_show(value)} with {in_words(kind)}" for kind, value in others]
     if not special and declared.default in (None, "", ()):
         return ""
     return f"[{'; '.join([_show(declared.default), *special])}]"

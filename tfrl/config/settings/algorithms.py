@@ -12,34 +12,21 @@ SCHEDULES = ("constant", "linear")
 class GradientSettings(Section):
     title = "Gradient steps"
 
-    lr: float = setting(
-        3e-4,
-        "the optimiser's step size",
-        above=0,
-        when={
-            "a2c|a3c": 7e-4,
-            "actors atari": 6.25e-5,
-            "ppo dmc patches": 2e-3,
-            "dmc pixels": 5e-4,
-            "pixels": 2.5e-4,
-            "off_policy": 1e-3,
-        },
-    )
-    lr_schedule: str = setting(
-        "constant",
-        "linear decays lr to 0 at num_timesteps",
-        choices=SCHEDULES,
-        when={"dmc pixels rollout|dqn state": "linear"},
-    )
-    max_grad_norm: float | None = setting(
-        0.5, "limit on the norm of the all-reduced gradient", above=0, when={"async_q|control": None, "q": 10.0}
-    )
+    lr: float = setting(3e-4, "the optimiser's step size", above=0)
+    lr_schedule: str = setting("constant", "linear decays lr to 0 at num_timesteps", choices=SCHEDULES)
+    max_grad_norm: float | None = setting(0.5, "limit on the norm of the all-reduced gradient", above=0)
     batch_size: int | None = setting(
         None,
         "samples per gradient step on all ranks; for PPO, instead of nminibatches",
         only="ppo|option_ppo|replay",
         minimum=1,
-        when={"r2d2|dqn pixels": 32, "dqn|control pixels": 64, "apex": 128, "control": 256},
+    )
+    weight_decay: float = setting(
+        0.0,
+        "each step shrinks the torsos' kernels, or with a replay all kernels, by this times lr",
+        only="ppo|own_learner|replay",
+        minimum=0,
+        maximum=10,
     )
 
 
@@ -47,26 +34,16 @@ class GradientSettings(Section):
 class ActorCriticSettings(GradientSettings):
     title = "Actor-critic losses"
 
-    ent_coeff: float = setting(0.0, "weight of the entropy bonus", when={"a3c": 0.05, "a2c": 0.01, "pixels": 0.001})
-    vf_coeff: float = setting(0.5, "weight of the value error", minimum=0, when={"dmc pixels": 4.0})
+    ent_coeff: float = setting(0.0, "weight of the entropy bonus")
+    vf_coeff: float = setting(0.5, "weight of the value error", minimum=0)
 
 
 @dataclass(frozen=True)
 class MinibatchSettings(ActorCriticSettings):
     title = "Minibatches"
 
-    nepochs: int = setting(
-        10, "passes over each batch", minimum=1, when={"ppo dmc robust": 2, "ppo dmc patches": 3, "pixels": 4}
-    )
-    nminibatches: int = setting(8, "gradient steps per pass", minimum=1, when={"instance": 32})
-    weight_decay: float = setting(
-        0.0,
-        "each step shrinks the torsos' kernels by this times lr",
-        only="ppo|own_learner",
-        minimum=0,
-        maximum=10,
-        when={"ppo dmc robust": 0.2},
-    )
+    nepochs: int = setting(10, "passes over each batch", minimum=1)
+    nminibatches: int = setting(8, "gradient steps per pass", minimum=1)
 
     def minibatch_count(self, samples: int) -> int:
         """Gradient steps per pass over a batch of this many samples."""
@@ -78,7 +55,7 @@ class PPOSettings(MinibatchSettings):
     title = "PPO"
     only = "ppo|option_ppo"
 
-    cliprange: float = setting(0.2, "how far a probability ratio may leave 1", above=0, when={"atari": 0.1})
+    cliprange: float = setting(0.2, "how far a probability ratio may leave 1", above=0)
     cliprange_schedule: str = setting("constant", "linear decays cliprange to 0 at num_timesteps", choices=SCHEDULES)
     cliprange_vf: float | None = setting(None, "how far a value may leave its old estimate", only="ppo", above=0)
     target_kl: float | None = setting(None, "end an update once the approximate KL passes 1.5 times this", above=0)
@@ -139,21 +116,12 @@ class NaturalGradientSettings(Section):
     title = "Natural gradients"
 
     timesteps_per_batch: int = setting(
-        1024, "steps per rank and iteration (TRPO on DMC pixels: 2,048 ÷ ranks)", minimum=1, when={"acktr": 2500}
+        1024, "steps per rank and iteration (TRPO on DMC pixels: 2,048 ÷ ranks)", minimum=1
     )
-    max_kl: float = setting(
-        0.01, "size of the trust region; ACKTR's target", above=0, when={"acktr": 0.002, "trpo dmc robust": 0.025}
-    )
+    max_kl: float = setting(0.01, "size of the trust region; ACKTR's target", above=0)
     entcoeff: float = setting(0.0, "weight of the entropy bonus")
-    vf_stepsize: float = setting(
-        3e-4, "the value network's step size", above=0, when={"acktr": 0.03, "trpo state|trpo dmc robust": 1e-3}
-    )
-    vf_iters: int = setting(
-        3,
-        "the value network's passes over each batch",
-        minimum=1,
-        when={"acktr pixels": 4, "acktr": 25, "trpo state": 10},
-    )
+    vf_stepsize: float = setting(3e-4, "the value network's step size", above=0)
+    vf_iters: int = setting(3, "the value network's passes over each batch", minimum=1)
 
 
 @dataclass(frozen=True)
@@ -162,9 +130,7 @@ class TRPOSettings(NaturalGradientSettings):
     only = "trpo"
 
     cg_iters: int = setting(10, "conjugate-gradient iterations", minimum=1)
-    cg_damping: float = setting(
-        0.01, "added to the Fisher matrix's diagonal", minimum=0, when={"state": 0.1, "dmc robust": 1.0}
-    )
+    cg_damping: float = setting(0.01, "added to the Fisher matrix's diagonal", minimum=0)
     vf_batch_size: int = setting(
         128, "the value network's samples per rank and step (on DMC pixels: 256 ÷ ranks)", minimum=1
     )
@@ -180,7 +146,7 @@ class ACKTRSettings(NaturalGradientSettings):
     vf_damping: float = setting(0.1, "the same for the value network", above=0)
     kfac_decay: float = setting(0.99, "decay of the Kronecker factors' running means", minimum=0, maximum=1)
     kfac_momentum: float = setting(0.9, "momentum of the natural gradient", minimum=0, maximum=0.999)
-    kfac_period: int = setting(1, "iterations between eigendecompositions", minimum=1, when={"pixels": 10})
+    kfac_period: int = setting(1, "iterations between eigendecompositions", minimum=1)
 
 
 @dataclass(frozen=True)

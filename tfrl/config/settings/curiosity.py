@@ -11,9 +11,7 @@ class CuriositySettings(Section):
     title = "Curiosity"
     only = "curious"
 
-    curiosity_lr: float | None = setting(
-        None, "the bonus's Adam step size", above=0, follows=("lr", 3e-4), when={"trpo dmc patches": 2e-3}
-    )
+    curiosity_lr: float | None = setting(None, "the bonus's Adam step size", above=0, follows=("lr", 3e-4))
     curiosity_epochs: int | None = setting(1, "its passes over each batch", minimum=1, follows=("nepochs", 1))
     curiosity_minibatches: int | None = setting(None, "its steps per pass", minimum=1, follows=("nminibatches", 8))
 
@@ -35,13 +33,10 @@ class BottleneckSettings(Section):
         "what rdb reads: the policy's features, or control features from an encoder of its own",
         only="rdb",
         choices=("policy", "control"),
-        when={"dmc robust": "policy"},
     )
     aug: bool = setting(False, "train on images shifted at random by up to 4 pixels", only="db images")
-    db_hidden_size: int = setting(
-        256, "width of the posterior, predictor and projections", minimum=1, when={"dmc robust": 64, "dmc": 128}
-    )
-    db_latent_size: int = setting(128, "dimensions of the bottleneck and the projections", minimum=2, when={"dmc": 64})
+    db_hidden_size: int = setting(256, "width of the posterior, predictor and projections", minimum=1)
+    db_latent_size: int = setting(128, "dimensions of the bottleneck and the projections", minimum=2)
     dyn_from_pixels: bool = setting(False, "a flag of the reference script; only 0 is accepted")
 
     def __post_init__(self) -> None:

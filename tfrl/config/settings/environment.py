@@ -16,8 +16,6 @@ SCENES = (
 )
 """The published test scenes, which `envs/scenes.py` defines."""
 
-LARGEST_DEFAULT_POOL = 8000  # frames
-
 _LEVELS = ("none", "easy", "medium", "hard")
 _SCENE = "dmc pixels|mujoco"  # the second is a Gymnasium task that tfrl draws
 _SCREEN = "atari pixels|gym pixels"
@@ -28,13 +26,11 @@ class EnvSettings(Section):
     title = "Environment"
 
     env: str = setting(
-        "dmc/cartpole-swingup",
-        "dmc/<domain>-<task>, any Gymnasium id, or your own MjcfTask as file.py:Task",
-        when={CUSTOM: CUSTOM, "atari": "BreakoutNoFrameskip-v4"},
+        "dmc/cartpole-swingup", "dmc/<domain>-<task>, any Gymnasium id, or your own MjcfTask as file.py:Task"
     )
     env_kind: str | None = setting(None, "atari or dmc; the id tells, so this only checks it")
     env_workers: int = setting(0, "processes per rank that step its environments (0: the rank itself)", minimum=0)
-    obs: str = setting("state", "what the agent observes", choices=("pixels", "state"), when={"pixels": "pixels"})
+    obs: str = setting("state", "what the agent observes", choices=("pixels", "state"))
     obs_indices: tuple[int, ...] = setting(
         (), "the entries of a state vector that the agent sees (default: all)", only="gym state", minimum=0
     )
@@ -47,33 +43,21 @@ class EnvSettings(Section):
         only="gym",
         choices=("auto", "channels_first", "channels_last"),
     )
-    frame_skip: int = setting(
-        1, "control steps per agent step", minimum=1, when={CUSTOM: 1, "dmc pixels": 8, "atari|pixels": 4}
-    )
+    frame_skip: int = setting(1, "control steps per agent step", minimum=1)
     max_episode_steps: int | None = setting(
-        None, "agent steps after which an episode is cut (default: the task's limit)", minimum=1, when={"atari": 4500}
+        None, "agent steps after which an episode is cut (default: the task's limit)", minimum=1
     )
 
-    image_size: int | None = setting(
-        84, "height and width of a frame", only="pixels", minimum=8, maximum=1024, when={CUSTOM: None}
-    )
-    frame_stack: int = setting(
-        4, "frames in an observation", only="pixels", minimum=1, maximum=64, when={CUSTOM: 1, "dmc": 3}
-    )
-    grayscale: bool = setting(
-        False, "grey frames instead of colour", only="pixels", when={CUSTOM: False, _SCREEN: True}
-    )
+    image_size: int | None = setting(84, "height and width of a frame", only="pixels", minimum=8, maximum=1024)
+    frame_stack: int = setting(4, "frames in an observation", only="pixels", minimum=1, maximum=64)
+    grayscale: bool = setting(False, "grey frames instead of colour", only="pixels")
     camera_id: int = setting(0, "which of the model's cameras", only=_SCENE, minimum=0)
     renderer: str = setting(
         "auto", "the ray caster (fast), OpenGL (gl), or fast where it can", only=_SCENE, choices=("auto", "fast", "gl")
     )
 
     img_source: str = setting(
-        "video",
-        "what replaces the sky and floor",
-        only=_SCENE,
-        choices=("none", "color", "noise", "images", "video"),
-        when={"mujoco": "none"},
+        "video", "what replaces the sky and floor", only=_SCENE, choices=("none", "color", "noise", "images", "video")
     )
     resource_files: tuple[str, ...] = setting(
         (), "background clips or pictures (default: generated)", only=_SCENE, holds_paths=True
@@ -81,13 +65,7 @@ class EnvSettings(Section):
     eval_resource_files: tuple[str, ...] = setting(
         (), "backgrounds held out for evaluation", only=_SCENE, holds_paths=True
     )
-    total_frames: int = setting(
-        1000,
-        "background frames kept, over all clips",
-        only=_SCENE,
-        minimum=1,
-        when={"ppo dmc|trpo dmc": LARGEST_DEFAULT_POOL},
-    )
+    total_frames: int = setting(1000, "background frames kept, over all clips", only=_SCENE, minimum=1)
     num_clips: int | None = setting(
         None, "the most clips that video uses (default: all, or as distraction says)", only=_SCENE, minimum=1
     )
@@ -118,6 +96,7 @@ class EnvSettings(Section):
         "1 keeps the distractors and pictures of runs that lack this setting",
         only="dmc pixels|gym pixels",
         minimum=1,
+        is_listed=False,
         maximum=2,
     )
     privileged: tuple[str, ...] = setting(

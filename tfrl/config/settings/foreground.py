@@ -16,7 +16,6 @@ class ForegroundSettings(Section):
         "none",
         "learn which pixels belong to the task, and hide the rest; auto steps aside where that cannot help",
         choices=("auto", "learned", "none"),
-        when={"gail": "none", "dmc pixels": "auto"},
     )
     foreground_steps: int = setting(
         2400, "gradient steps that first fit it; each refit takes a quarter as many", only="foreground", minimum=1

@@ -10,22 +10,9 @@ from tfrl.config.settings.algorithms import GradientSettings
 class TargetSettings(GradientSettings):
     title = "Off-policy targets"
 
-    n_step: int = setting(
-        1,
-        "rewards that a target adds up before it bootstraps",
-        minimum=1,
-        maximum=1000,
-        when={"her": 1, "async_q|apex": 3, "r2d2|q state": 5, "q|dmc pixels": 3},
-    )
-    target_period: int = setting(
-        1,
-        "gradient steps between moves of the target network",
-        minimum=1,
-        when={"q pixels": 1000, "async_q": 10, "apex": 25, "q": 250},
-    )
-    tau: float = setting(
-        1.0, "how far such a move goes towards the trained network", above=0, maximum=1, when={"control": 0.01}
-    )
+    n_step: int = setting(1, "rewards that a target adds up before it bootstraps", minimum=1, maximum=1000)
+    target_period: int = setting(1, "gradient steps between moves of the target network", minimum=1)
+    tau: float = setting(1.0, "how far such a move goes towards the trained network", above=0, maximum=1)
 
 
 @dataclass(frozen=True)
@@ -36,15 +23,10 @@ class QSettings(TargetSettings):
     double_q: bool = setting(True, "the trained network picks the next action, and the target network values it")
     dueling: bool = setting(True, "an action's value is the state's plus the action's advantage")
     center_values: bool = setting(
-        False,
-        "start all values at the constant that best fits the first batch, not at 0",
-        only="dqn",
-        when={"her": False, "state": True},
+        False, "start all values at the constant that best fits the first batch, not at 0", only="dqn"
     )
-    huber: bool = setting(False, "Huber's loss instead of the squared error", when={"dqn atari": True})
-    optimizer: str = setting(
-        "adam", "rmsprop is the centred kind", choices=("adam", "rmsprop"), when={"atari": "rmsprop"}
-    )
+    huber: bool = setting(False, "Huber's loss instead of the squared error")
+    optimizer: str = setting("adam", "rmsprop is the centred kind", choices=("adam", "rmsprop"))
     action_bins: int = setting(5, "evenly spaced values for each entry of an action", only="continuous", minimum=2)
     burn_in: int = setting(10, "steps before a sequence that only warm up the LSTM", only="r2d2", minimum=0)
 
@@ -56,9 +38,9 @@ class ControlSettings(TargetSettings):
 
     random_shift: int = setting(4, "most pixels by which sampled images move; 0 for none", only="images", minimum=0)
     action_penalty: float = setting(
-        0.0, "weight of the mean squared action in the actor's loss", only="ddpg", minimum=0, when={"her": 0.1}
+        0.0, "weight of the mean squared action in the actor's loss", only="ddpg", minimum=0
     )
-    initial_temperature: float = setting(1.0, "first weight of the entropy", only="sac", above=0, when={"dmc": 0.1})
+    initial_temperature: float = setting(1.0, "first weight of the entropy", only="sac", above=0)
     tune_temperature: bool = setting(True, "tune that weight; 0 keeps it at initial_temperature", only="sac")
     target_entropy: float | None = setting(
         None, "the entropy to which that weight is tuned (default: −1 for each entry of an action)", only="sac"
@@ -70,20 +52,11 @@ class ReplaySettings(Section):
     title = "Replay"
     only = "replay"
 
-    buffer_size: int = setting(
-        100_000, "steps kept, over all ranks", minimum=1, when={"actors": 500_000, "control state": 1_000_000}
-    )
-    learning_starts: int = setting(
-        1000, "steps, with random actions, before the first gradient step", minimum=0, when={"actors atari": 50_000}
-    )
-    replay_ratio: float = setting(
-        1.0,
-        "gradient steps for each agent step",
-        above=0,
-        when={"actors": 0.0625, "q": 0.25, "pixels": 0.5},
-    )
+    buffer_size: int = setting(100_000, "steps kept, over all ranks", minimum=1)
+    learning_starts: int = setting(1000, "steps, with random actions, before the first gradient step", minimum=0)
+    replay_ratio: float = setting(1.0, "gradient steps for each agent step", above=0)
     save_replay: bool = setting(True, "keep the replay in checkpoints; without it, a resumed run is not exact")
-    prioritized: bool = setting(False, "sample steps by the size of their errors", when={"actors": True})
+    prioritized: bool = setting(False, "sample steps by the size of their errors")
     priority_alpha: float = setting(0.6, "the power of the errors", only="priorities", minimum=0, maximum=1)
     priority_beta: float = setting(
         0.4, "the first power of the importance weights, which rises to 1", only="priorities", minimum=0, maximum=1
@@ -92,7 +65,7 @@ class ReplaySettings(Section):
     sequence_stride: int | None = setting(
         None, "steps between the starts of sequences (default: sequence_length)", only="r2d2", minimum=1
     )
-    her: bool = setting(False, "hindsight experience replay", only="dqn|control", when={"goals": True})
+    her: bool = setting(False, "hindsight experience replay", only="dqn|control")
     her_goals: int = setting(4, "samples with a later state as their goal, for each true one", only="her", minimum=1)
 
 
@@ -108,11 +81,7 @@ class ExplorationSettings(Section):
     epsilon_end: float = setting(0.05, "the last ε", only="epsilon", minimum=0, maximum=1)
     epsilon_fraction: float = setting(0.2, "the part of the run over which ε falls", only="epsilon", above=0, maximum=1)
     epsilon_hold: int = setting(
-        1,
-        "most steps for which a random action is held; runs of n come with odds 1/n²",
-        only="dqn epsilon",
-        minimum=1,
-        when={"her": 1, "state": 8},
+        1, "most steps for which a random action is held; runs of n come with odds 1/n²", only="dqn epsilon", minimum=1
     )
     temperature: float = setting(1.0, "divides the values in the softmax", only="boltzmann", above=0)
     epsilon_base: float = setting(
@@ -123,6 +92,4 @@ class ExplorationSettings(Section):
         "normal", "independent draws, or an Ornstein-Uhlenbeck process", only="ddpg", choices=("normal", "ou")
     )
     noise_std: float = setting(0.2, "sd of each draw, where actions span −1 to 1", only="ddpg", minimum=0)
-    random_actions: float = setting(
-        0.0, "chance of a uniformly random action", only="ddpg", minimum=0, maximum=1, when={"her": 0.3}
-    )
+    random_actions: float = setting(0.0, "chance of a uniformly random action", only="ddpg", minimum=0, maximum=1)

@@ -18,7 +18,6 @@ class PolicySettings(Section):
         "the convolutions of Mnih et al., a much cheaper network on 4×4 patches, or that with a spatial softmax",
         only="images",
         choices=("nature", "patches", "keypoints"),
-        when={"acktr": "nature", "ppo dmc|trpo dmc": "keypoints", "dmc rollout": "patches"},
     )
     encoder_size: int = setting(48, "larger images are shrunk to this side for the encoder", only="patches", minimum=8)
     precision: str = setting(
@@ -28,59 +27,31 @@ class PolicySettings(Section):
         choices=("float32", "bfloat16", "auto"),
     )
     conv_channels: tuple[int, ...] = setting(
-        (32, 64, 64), "channels of the encoder's three layers", only="images", minimum=1, when={"dmc": (16, 32, 32)}
+        (32, 64, 64), "channels of the encoder's three layers", only="images", minimum=1
     )
-    feature_size: int = setting(
-        512, "width of the layer after the convolutions", only="images|curious", minimum=1, when={"dmc|state": 128}
-    )
-    layernorm: bool = setting(False, "normalise the policy's image features", only="images", when={"dmc": True})
-    hidden_sizes: tuple[int, ...] = setting(
-        (64, 64),
-        "widths of the dense layers",
-        minimum=1,
-        when={"cdb_share": (256, 128), "control": (256, 256), "dmc images": (128,), "images": (512,)},
-    )
+    feature_size: int = setting(512, "width of the layer after the convolutions", only="images|curious", minimum=1)
+    layernorm: bool = setting(False, "normalise the policy's image features", only="images")
+    hidden_sizes: tuple[int, ...] = setting((64, 64), "widths of the dense layers", minimum=1)
     value_hidden_sizes: tuple[int, ...] | None = setting(
         None, "the same for a separate critic, if it differs", only="policy_gradient|control", minimum=1
     )
-    activation: str = setting("tanh", "of the dense layers", choices=ACTIVATIONS, when={"images|off_policy": "relu"})
+    activation: str = setting("tanh", "of the dense layers", choices=ACTIVATIONS)
     shared_torso: bool = setting(
         False,
         "actor and critic share all hidden layers, unless value_hidden_sizes is set",
         only="ppo|option_ppo|trpo|a2c|a3c|own_learner",
-        when={"trpo dmc robust": True, "trpo": False, "images": True},
     )
     aux_losses: tuple[str, ...] = setting(
-        (),
-        "further losses that train the policy's torso",
-        only="ppo|trpo|a2c|a3c|dqn|ddpg|sac|own_learner",
-        when={"ppo dmc robust": ("inverse", "sparsity"), "trpo dmc robust": ("inverse",)},
+        (), "further losses that train the policy's torso", only="ppo|trpo|a2c|a3c|dqn|ddpg|sac|own_learner"
     )
     aux_coeff: float = setting(1.0, "their weight", only="auxiliary", minimum=0)
     lstm_size: int = setting(
-        0,
-        "width of an LSTM after the dense layers; 0 for none",
-        only="ppo|a2c|a3c|r2d2",
-        minimum=0,
-        when={"r2d2 images": 256, "r2d2": 64},
+        0, "width of an LSTM after the dense layers; 0 for none", only="ppo|a2c|a3c|r2d2", minimum=0
     )
-    sequence_length: int = setting(
-        16, "steps that the LSTM's gradient runs back through", only="recurrent", minimum=1, when={"r2d2": 10}
-    )
-    norm_obs: bool = setting(
-        True,
-        "standardise observations: vectors by running statistics, images by the warm-up's",
-        when={"dmc": True, "off_policy images": False},
-    )
-    whiten: bool = setting(
-        False, "norm_obs also decorrelates an image's colours and frames", only="images", when={"dmc": True}
-    )
-    warmup_steps: int = setting(
-        0,
-        "random steps, over all ranks, that measure the observations first",
-        minimum=0,
-        when={"off_policy images": 2000, "patches rollout": 2048, "rollout images": 10_000},
-    )
+    sequence_length: int = setting(16, "steps that the LSTM's gradient runs back through", only="recurrent", minimum=1)
+    norm_obs: bool = setting(True, "standardise observations: vectors by running statistics, images by the warm-up's")
+    whiten: bool = setting(False, "norm_obs also decorrelates an image's colours and frames", only="images")
+    warmup_steps: int = setting(0, "random steps, over all ranks, that measure the observations first", minimum=0)
     scale_actions: bool = setting(
         True, "networks meet an unusual range of actions as −1 to 1, and huge bounds as none", only="continuous"
     )
@@ -91,7 +62,7 @@ class PolicySettings(Section):
         choices=("free", "state", "fixed"),
     )
     log_std_init: float = setting(
-        0.0, "initial log sd of actions", only="continuous policy_gradient", when={"gsde": -2.0}, minimum=-20, maximum=5
+        0.0, "initial log sd of actions", only="continuous policy_gradient", minimum=-20, maximum=5
     )
     squash_output: bool = setting(
         False, "bound actions by tanh instead of clipping them", only="continuous policy_gradient"

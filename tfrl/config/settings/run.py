@@ -12,12 +12,7 @@ class RunSettings(Section):
 
     algo: str = setting("ppo", "the learning algorithm", choices=tuple(ALGORITHMS))
     seed: int = setting(0, "every random stream derives from it", minimum=0)
-    num_timesteps: int = setting(
-        1_000_000,
-        "agent steps over all ranks, rounded up to whole iterations",
-        minimum=1,
-        when={"ppo dmc pixels": 512_000, "trpo dmc pixels": 768_000, "dmc pixels": 204_800},
-    )
+    num_timesteps: int = setting(1_000_000, "agent steps over all ranks, rounded up to whole iterations", minimum=1)
     logdir: str = setting("", "the run directory; an existing one is resumed (default: a new folder under runs/)")
     accept_changes: bool = setting(False, "resume although code, models or data have changed; the run records it")
     exp_name: str = setting("", "a name for the run, which starts the default folder's name")
@@ -50,39 +45,18 @@ class RolloutSettings(Section):
         "steps in a segment; all but PPO learn after each one (PPO on DMC pixels: 2,048 ÷ envs, from 32 to 128)",
         only="ppo|option_ppo|a2c|a3c|off_policy|own_learner",
         minimum=1,
-        when={
-            "monte_carlo": 32,
-            "a2c": 5,
-            "async_q": 20,
-            "asynchronous": 16,
-            "dqn": 4,
-            "control": 1,
-            "instance": 2048,
-            "pixels": 128,
-        },
     )
     nsegs_per_env: int = setting(
-        1,
-        "segments from each environment per iteration",
-        only="ppo|option_ppo|a2c bootstrapped|a3c",
-        minimum=1,
-        when={"a2c": 25, "a3c": 32},
+        1, "segments from each environment per iteration", only="ppo|option_ppo|a2c bootstrapped|a3c", minimum=1
     )
     steps_per_iteration: int = setting(
         1000, "steps over all ranks between logs, rounded up to whole segments", only="off_policy", minimum=1
     )
     queue_size: int = setting(
-        1,
-        "segments that a rank may send before it waits for rank 0's answer",
-        only="asynchronous",
-        minimum=1,
-        when={"actors": 2},
+        1, "segments that a rank may send before it waits for rank 0's answer", only="asynchronous", minimum=1
     )
     stagger: bool = setting(
-        False,
-        "cut each environment's first episode short, so that a segment sees every phase",
-        only="dmc bootstrapped",
-        when={"pixels": True},
+        False, "cut each environment's first episode short, so that a segment sees every phase", only="dmc bootstrapped"
     )
     nlumps: int = setting(1, "groups in which a rank's environments are stepped in turn", minimum=1)
 
@@ -91,32 +65,15 @@ class RolloutSettings(Section):
 class RewardSettings(Section):
     title = "Rewards and returns"
 
-    gamma: float = setting(0.99, "discount per agent step", minimum=0, maximum=1, when={"dmc pixels": 0.95})
-    lam: float = setting(
-        0.95,
-        "λ of generalised advantage estimation",
-        only="bootstrapped",
-        minimum=0,
-        maximum=1,
-        when={
-            "trpo state": 0.95,
-            "trpo dmc robust": 0.6,
-            "trpo": 0.98,
-            "acktr": 0.97,
-            "a2c|a3c": 1.0,
-            "dmc pixels": 0.8,
-        },
-    )
+    gamma: float = setting(0.99, "discount per agent step", minimum=0, maximum=1)
+    lam: float = setting(0.95, "λ of generalised advantage estimation", only="bootstrapped", minimum=0, maximum=1)
     norm_adv: bool = setting(
-        True,
-        "standardise advantages over all ranks; A3C's on each",
-        only="ppo|natural|a2c|a3c|own_learner",
-        when={"a2c bootstrapped|a3c": False},
+        True, "standardise advantages over all ranks; A3C's on each", only="ppo|natural|a2c|a3c|own_learner"
     )
     norm_rew: bool = setting(True, "divide each kind of reward by the running sd of its discounted sum", only="rollout")
-    clip_rewards: bool = setting(False, "learn from rewards clipped to ±1", only="off_policy", when={"atari": True})
+    clip_rewards: bool = setting(False, "learn from rewards clipped to ±1", only="off_policy")
     life_loss_ends: bool = setting(
-        False, "a lost life ends the return, though not the episode", only="off_policy atari", when={"atari": True}
+        False, "a lost life ends the return, though not the episode", only="off_policy atari"
     )
     use_news: bool = setting(
         True, "end returns with the episode; 0 lets them run on into the next one", only="bootstrapped"
@@ -125,13 +82,11 @@ class RewardSettings(Section):
         "none",
         "the exploration bonus",
         choices=("none", "rdb", "db", "cdb", "icm", "rnd", "disagreement", "e3b", "re3"),
-        when={"gail": "none", "ppo dmc pixels|trpo dmc pixels": "rdb", "ppo pixels": "db"},
     )
-    ext_coeff: float = setting(1.0, "weight of the task's reward", only="rollout|curious", when={"gail": 0.0})
-    int_coeff: float = setting(0.1, "weight of the bonus", only="curious", when={"trpo dmc robust": 0.03})
+    ext_coeff: float = setting(1.0, "weight of the task's reward", only="rollout|curious")
+    int_coeff: float = setting(0.1, "weight of the bonus", only="curious")
     center_bonus: bool = setting(
         False,
         "subtract the batch's mean from the bonus, which then does not reward staying alive",
         only="curious rollout",
-        when={"dmc robust": True},
     )

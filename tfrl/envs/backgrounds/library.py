@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tfrl.config.settings.environment import LARGEST_DEFAULT_POOL, EnvSettings
+from tfrl.config.settings.environment import EnvSettings
 from tfrl.core.endings import heartbeat
 from tfrl.core.errors import InputError
 from tfrl.envs.backgrounds.cache import cached_pool
@@ -66,14 +66,12 @@ def load_pool(settings: EnvSettings, size: int, evaluation: bool) -> Pool:
 
 
 def _frames_kept(settings: EnvSettings, size: int) -> int:
-    """Neither the default number of frames nor colour, which is a default too, may be the reason for an error."""
-    total, grey = settings.total_frames, POOL_LIMIT // (size * size)
-    most = grey // 3 if settings.pool_in_color else grey
-    if total > max(grey, LARGEST_DEFAULT_POOL):
-        raise InputError(f"total_frames must be at most {most} at this image size (1 GiB), not {total}")
-    if total > most:
-        log.warning("total_frames: only %d of %d frames of this size fit into the pool's 1 GiB", most, total)
-    return min(total, most)
+    """Clamps the pool to 1 GiB. A new run that asks for more by name has been refused by then."""
+    return min(settings.total_frames, most_frames(size, settings.pool_in_color))
+
+
+def most_frames(size: int, in_color: bool) -> int:
+    return POOL_LIMIT // (size * size * (3 if in_color else 1))
 
 
 def _pool(clips: Sequence[Clip], shape: dict[str, Any], origin: list[Any]) -> Pool:

@@ -1,11 +1,13 @@
-"""Evaluation environments that already give what the agent observes, and must not be preprocessed again."""
+"""Environments that already give what the agent observes, and must not be preprocessed again."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any
 
 from gymnasium import spaces
 from gymnasium.vector import VectorEnv
 
+from tfrl.config.catalog import SettingsSource
 from tfrl.config.settings.environment import CUSTOM, EnvSettings
 from tfrl.core.spaces import outline
 from tfrl.envs.layouts import arranged_space
@@ -13,6 +15,20 @@ from tfrl.envs.tags import inspect_source, natural_observation
 
 FRAME_SKIP = "tfrl_frame_skip"
 """The key in the `metadata` of what `make_env` and `make_vec_env` return."""
+
+_PREPROCESSING = ("frame_skip", "frame_stack", "image_size", "grayscale")
+
+
+def without_second_preprocessing(layers: Sequence[SettingsSource], source: Any) -> Sequence[SettingsSource]:
+    """A preset does not skip, stack or resize the frames of an env for which `make_env` has done that."""
+    if source is None or not any(layer.preset for layer in layers) or FRAME_SKIP not in inspect_source(source)[1]:
+        return layers
+
+    def trimmed(layer: SettingsSource) -> SettingsSource:
+        values = {name: value for name, value in layer.values.items() if name not in _PREPROCESSING}
+        return dataclasses.replace(layer, values=values)
+
+    return [trimmed(layer) if layer.preset else layer for layer in layers]
 
 
 def settings_if_prepared(source: Any, trained: EnvSettings, needed: spaces.Space, torso: str) -> EnvSettings | None:

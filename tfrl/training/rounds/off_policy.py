@@ -1,7 +1,7 @@
 """One iteration of off-policy training: act for a few steps, store them, and learn from what is stored."""
 
+import contextlib
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import cast
 
@@ -9,15 +9,17 @@ import numpy as np
 
 from tfrl.config.settings.off_policy import ExplorationSettings, ReplaySettings
 from tfrl.config.settings.run import RolloutSettings, RunSettings
-from tfrl.core.data import Metrics, State, average
+from tfrl.core.data import Metrics, average
 from tfrl.core.randomness import stream
 from tfrl.job.job import Job
 from tfrl.job.progress import Stopwatch
 from tfrl.job.validation import target_settings
-from tfrl.learners import AsynchronousLearner, ReplayLearner
+from tfrl.learners import AsynchronousLearner
+from tfrl.learners.replay_learner import ReplayLearner
 from tfrl.model.model import Model
 from tfrl.ops.holds import run_starts
 from tfrl.policies.behaviour import BehaviourPolicy
+from tfrl.replay.sampling import Replay
 from tfrl.replay.store import Slots
 from tfrl.rollouts.exploration import draw_perturbations, scheduled_randomness
 from tfrl.rollouts.intrinsic_rewards import IntrinsicRewards
@@ -25,6 +27,8 @@ from tfrl.rollouts.replay_writer import Recorder
 from tfrl.training.rounds.replays import make_replay
 from tfrl.training.rounds.round import Outcome, Round, prefixed
 from tfrl.world import Roles, share
+
+_FEWEST_SHARDED_STEPS = 4  # in a row, which make up for gathering the shares of Adam's slots afterwards
 
 
 @dataclass
@@ -43,16 +47,18 @@ class Iteration:
 class OffPolicyRound(Round):
     """Every rank keeps its own environments' past and draws its share of each batch. Gradients are all-reduced."""
 
+    replay: Replay
+
     def __init__(self, job: Job, model: Model) -> None:
         super().__init__(job, model)
         self._policy, self._learner = cast(BehaviourPolicy, model.policy), cast(ReplayLearner, model.learner)
         self._recorder = Recorder(self._runner, self._policy, job.config, model.frame_stack)
-        self._replay = make_replay(job)
+        self.empty_replay()
         self._learning_starts = job.config[ReplaySettings].learning_starts if "replay" in job.config.tags else 0
 
     def run(self, iteration: int, fraction_done: float, stopwatch: Stopwatch) -> Outcome:
         model, world, recorder = self._model, self._world, self._recorder
-        stored = int(world.sum(self._replay.steps.sum()))
+        stored = int(world.sum(self.replay.steps.sum()))
         randomness = self._randomness(fraction_done, stored)
         noise = self._draw_noise(iteration, randomness) if self._job.env_indices else None
         random = stream(self._seed, "replay", iteration, world.rank)
@@ -109,20 +115,21 @@ class OffPolicyRound(Round):
     def _store(self, now: Iteration, segment: list[Slots]) -> None:
         now.stopwatch.switch("replay")
         for slots in segment:
-            self._replay.add(slots)
+            self.replay.add(slots)
 
     def _update(self, now: Iteration, new_steps: int, batch_size: int) -> None:
         """Takes the gradient steps that `replay_ratio` grants for so many more steps in the replay."""
         ratio = self._job.config[ReplaySettings].replay_ratio
         before, after = (math.floor(ratio * max(0, now.stored + n - self._learning_starts)) for n in (0, new_steps))
         now.stored += new_steps
-        for _ in range(before, after):
-            now.stopwatch.switch("replay")
-            sample = self._replay.sample(batch_size, now.random, now.fraction_done)
-            now.stopwatch.switch("update")
-            metrics, errors = self._learner.update(sample.steps, sample.weights, now.random, now.fraction_done)
-            self._replay.update_priorities(sample.places, errors)
-            now.updates.append(metrics)
+        with self._learner.sharded() if after - before >= _FEWEST_SHARDED_STEPS else contextlib.nullcontext():
+            for _ in range(before, after):
+                now.stopwatch.switch("replay")
+                sample = self.replay.sample(batch_size, now.random, now.fraction_done)
+                now.stopwatch.switch("update")
+                metrics, errors = self._learner.update(sample.steps, sample.weights, now.random, now.fraction_done)
+                self.replay.update_priorities(sample.places, errors)
+                now.updates.append(metrics)
         now.stopwatch.switch(None)
 
     def _exchange(self, now: Iteration, roles: Roles) -> Metrics:
@@ -131,13 +138,8 @@ class OffPolicyRound(Round):
         self._world.exchange(roles, counts, self._job.config[RolloutSettings].queue_size)
         return self._follow_rank_zero(average(now.updates))
 
-    def replay_states(self) -> list[State]:
-        return self._replay.state()
-
-    def load_replay_states(self, states: Sequence[State | None]) -> bool:
-        self._replay = make_replay(self._job)
-        self._replay.load_state(states)
-        return all(states)
+    def empty_replay(self) -> None:
+        self.replay = make_replay(self._job, self._learner.horizon)
 
 
 class ActorLearnerRound(OffPolicyRound):
@@ -167,7 +169,7 @@ class AsynchronousQRound(OffPolicyRound):
         def produce(part: int) -> tuple[int, np.ndarray]:
             self._store(now, self._act(now, part))
             with now.stopwatch.part("update"):
-                return learner.steps, learner.gradient(self._replay.drain(now.random).steps)
+                return learner.steps, learner.gradient(self.replay.drain(now.random).steps)
 
         def consume(message: tuple[int, np.ndarray]) -> None:
             made_at, gradient = message

@@ -4,16 +4,17 @@ from tfrl.config.settings.environment import EnvSettings
 from tfrl.config.settings.off_policy import QSettings, ReplaySettings
 from tfrl.config.settings.policy import PolicySettings
 from tfrl.config.settings.run import RewardSettings, RunSettings
+from tfrl.core.errors import InputError
 from tfrl.job.job import Job
 from tfrl.job.validation import target_settings
 from tfrl.replay.sampling import Priorities, Replay
 from tfrl.replay.store import Store
-from tfrl.replay.transforms import HindsightTransform, NStepTransform, SequenceTransform
+from tfrl.replay.transforms import HindsightTransform, NStepTransform, SequenceTransform, WindowTransform
 
 
-def make_replay(job: Job) -> Replay:
+def make_replay(job: Job, horizon: int = 0) -> Replay:
     """This rank's part of it. A learner without a replay gets one that only holds the steps under way."""
-    config, reading = job.config, _make_reading(job)
+    config, reading = job.config, job.config.algorithm.call("replay", job, horizon)
     stack = config[EnvSettings].frame_stack if "pixels" in config.tags else 1
     # With the slots that close episodes, a segment fills at most twice its steps.
     size = least = 2 * job.layout.steps + reading.extent.before + reading.extent.after + stack + 1
@@ -33,14 +34,18 @@ def _steps_of_an_env(job: Job) -> int:
     return job.config[RunSettings].num_timesteps // layout.total_envs + layout.steps * layout.segments
 
 
-def _make_reading(job: Job) -> NStepTransform:
+def transitions(job: Job, horizon: int) -> NStepTransform:
     config = job.config
     n, discount = target_settings(config).n_step, config[RewardSettings].gamma
+    if job.goal_reward and horizon:
+        raise InputError("her cannot relabel a learner's window of steps; set her to 0")
     if job.goal_reward:
         return HindsightTransform(n, discount, config[ReplaySettings].her_goals, job.goal_reward)
-    if "r2d2" in config.tags:
-        length = config[PolicySettings].sequence_length
-        return SequenceTransform(
-            n, discount, config[QSettings].burn_in, length, config[ReplaySettings].sequence_stride or length
-        )
-    return NStepTransform(n, discount)
+    return WindowTransform(n, discount, horizon) if horizon else NStepTransform(n, discount)
+
+
+def sequences(job: Job, _: int) -> NStepTransform:
+    config = job.config
+    method, length = config[QSettings], config[PolicySettings].sequence_length
+    stride = config[ReplaySettings].sequence_stride or length
+    return SequenceTransform(method.n_step, config[RewardSettings].gamma, method.burn_in, length, stride)

@@ -1,6 +1,5 @@
 """What the training loop asks of an iteration, whichever family the algorithm is from."""
 
-import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -14,6 +13,7 @@ from tfrl.job.console import say
 from tfrl.job.job import Job
 from tfrl.job.progress import Stopwatch
 from tfrl.model.model import Model
+from tfrl.replay.sampling import Replay
 from tfrl.rollouts.runner import EnvRunner, EpisodeStats
 from tfrl.training.foreground import ForegroundTrainer
 
@@ -31,6 +31,8 @@ class Outcome:
 class Round:
     """A way to spend an iteration. It starts and ends with the same model on every rank."""
 
+    replay: Replay | None = None  # this rank's part
+
     def __init__(self, job: Job, model: Model) -> None:
         self._job, self._model, self._world = job, model, job.world
         self._seed = job.config[RunSettings].seed
@@ -43,7 +45,6 @@ class Round:
         if self.foreground:
             self.foreground.start()
         steps = -(-self._job.config[PolicySettings].warmup_steps // self._job.layout.total_envs)
-        self._warn_of_idle_standardising()
         if steps and not self._model.reader.is_measured:
             say(self._job, f"measuring observations over {steps * self._job.layout.total_envs:,} random steps")
             self._model.reader.measure(self._runner.random_rollout(steps, self._seed), self._world, images=True)
@@ -76,22 +77,8 @@ class Round:
                 self._model.mixer.load_env_state(env, state["sums"])
         return is_exact
 
-    def replay_states(self) -> list[State]:
-        """An entry for each environment whose past this rank keeps."""
-        return []
-
-    def load_replay_states(self, states: Sequence[State | None]) -> bool:
-        """Returns whether none was missing."""
-        return True
-
-    def _warn_of_idle_standardising(self) -> None:
-        settings, warn = self._job.config[PolicySettings], logging.getLogger("tfrl").warning
-        if self._world.rank != 0:
-            return
-        if not settings.warmup_steps and self._model.reader.has_unmeasured_images:
-            warn("norm_obs has no effect on images with warmup_steps 0, since only the warm-up measures them")
-        if settings.whiten and not settings.norm_obs and "whiten" in self._job.chosen:
-            warn("whiten has no effect without norm_obs")
+    def empty_replay(self) -> None:
+        """Before one is loaded."""
 
     def _start_episodes(self) -> None:
         self._runner.reset()

@@ -12,3 +12,5 @@ num_envs: 64
 nsteps_per_seg: 32
 batch_size: 256
 nepochs: 3
+aux_losses: []
+weight_decay: 0

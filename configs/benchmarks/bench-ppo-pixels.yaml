@@ -18,3 +18,7 @@ layernorm: false
 norm_obs: false
 whiten: false
 warmup_steps: 0
+aux_losses: []
+weight_decay: 0
+lr: 5e-4
+gamma: 0.95

@@ -28,6 +28,9 @@ layernorm: false
 whiten: false
 warmup_steps: 10000
 
+aux_losses: []
+weight_decay: 0
+center_bonus: false
 gamma: 0.99
 lambda: 0.95
 norm_adv: true

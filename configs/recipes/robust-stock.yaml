@@ -1,14 +1,13 @@
 # Trains in the stock scene alone. Augmentations prepare it for other colours and for video.
-algo: ppo
+config: default
 curiosity: none
-env: dmc/cartpole-swingup
 img_source: none
 total_frames: 12_000
 image_size: 48
 frame_stack: 3
 frame_skip: 4
+gamma: 0.95  # whatever the frame skip
 foreground: none  # it would keep a floor that moves, which the policy then misses under video
-encoder: keypoints
 conv_channels: [32, 64, 64]
 aux_losses: [consistency, sparsity]
 augmentations: [color, backdrop]
@@ -21,7 +20,6 @@ lr: 0.002
 weight_decay: 0.1
 vf_coeff: 1
 ent_coeff: 0
-lambda: 0.8
 by_env:
   dmc/cartpole-*: {frame_skip: 8, gamma: 0.93, vf_coeff: 4, aux_coeff: 1.5, ent_coeff: 0.001}
   dmc/reacher-*: {frame_skip: 8, vf_coeff: 0.5}

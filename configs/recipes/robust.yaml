@@ -1,19 +1,14 @@
 # Learns any task of the suite under colour video, from pixels, actions and rewards alone.
-algo: ppo
+config: default
 curiosity: none
-env: dmc/cartpole-swingup
 color_video: true
 keep_floor: false
 total_frames: 12_000
 image_size: 64
 frame_stack: 2
 frame_skip: 4
+gamma: 0.95  # whatever the frame skip
 foreground_steps: 1600
-encoder: keypoints
-aux_losses: [inverse, sparsity]
-weight_decay: 0.2
-num_envs: 64
-nsteps_per_seg: 32
 batch_size: 256
 nepochs: 3
 lr: 0.0015

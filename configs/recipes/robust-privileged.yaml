@@ -1,15 +1,15 @@
-# A teacher that sees the simulator's state shows the policy what to do under colour video. The policy sees only pixels.
-algo: ppo
+# A teacher that sees the simulator's state shows the policy what to do under colour video.
+# The policy sees only pixels.
+config: default
 curiosity: none
-env: dmc/cartpole-swingup
 color_video: true
 keep_floor: false
 total_frames: 12_000
 image_size: 48
 frame_stack: 3
 frame_skip: 4
+gamma: 0.95  # whatever the frame skip
 foreground: none
-encoder: keypoints
 conv_channels: [32, 64, 64]  # a teacher's signal can train a larger encoder
 aux_losses: [teacher, sparsity]
 aux_coeff: 4
@@ -24,7 +24,6 @@ lr: 0.002
 weight_decay: 0.1
 vf_coeff: 1
 ent_coeff: 0
-lambda: 0.8
 by_env:
   dmc/cartpole-*: {frame_skip: 8, gamma: 0.93, vf_coeff: 4, ent_coeff: 0.001}
   dmc/cartpole-swingup: {teacher_steps: 70_000, num_timesteps: 500_000}

@@ -1,4 +1,4 @@
-# As explore, but with the task's reward, for tasks that seldom give it.
+# Explores under colour video, and follows the task's reward, for tasks that seldom give it.
 config: explore
 env: dmc/cartpole-swingup_sparse
 frame_skip: 4
