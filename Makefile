@@ -4,7 +4,6 @@
 VENV ?= .venv
 BIN := $(VENV)/bin
 PEERS ?= .venv-peers
-RELEASE := ee4a0a7
 SUPPORTED := import sys; sys.exit(sys.version_info[:2] not in [(3, 11), (3, 12)])
 PYTHON ?= $(shell for name in python3 python3.12 python3.11; do \
 	$$name -c '$(SUPPORTED)' 2>/dev/null && echo $$name && break; done)
@@ -42,13 +41,12 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/lint-imports
 
 bench: install $(PEERS)/.installed
-	$(BIN)/python benchmarks/speed.py --peer_python $(PEERS)/bin/python --release $(PEERS)/release $(ARGS)
+	$(BIN)/python benchmarks/speed.py --peer_python $(PEERS)/bin/python $(ARGS)
 
 $(PEERS)/.installed: benchmarks/contestants/requirements.txt constraints.txt | $(BIN)/pip
 	$(BIN)/python -m venv $(PEERS)
 	$(PEERS)/bin/python -m pip install --quiet --constraint constraints.txt --requirement $<
 	$(PEERS)/bin/python -m pip install --quiet --no-deps sample-factory==2.1.1
-	git archive --prefix=release/ $(RELEASE) tfrl configs | tar --extract --directory $(PEERS)
 	@touch $@
 
 $(BIN)/pip:

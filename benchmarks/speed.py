@@ -22,7 +22,6 @@ TASKS = ("cartpole-swingup", "cheetah-run", "walker-walk", "finger-spin", "reach
 
 EGL = {"MUJOCO_GL": "egl", "EGL_PLATFORM": "surfaceless"}
 ONE_GL_THREAD = {"LP_NUM_THREADS": "0"}  # Mesa then draws on the calling thread
-ONE_BLAS_THREAD = {"OPENBLAS_NUM_THREADS": "1"}  # as that release's own command sets it
 PRELOADED_GL = {"EGL_PLATFORM": "surfaceless", "LD_PRELOAD": "libEGL.so.1:libOpenGL.so.0"}  # which EnvPool needs
 
 
@@ -36,7 +35,7 @@ class Race:
     rate: str = "per_second"
 
 
-def races(cores: int, release: Path) -> list[Race]:
+def races(cores: int) -> list[Race]:
     def tfrl(flags: str, ranks: int = 1) -> list[Contestant]:
         return [Contestant(f"tfrl_train.py {flags}", ranks)]
 
@@ -63,13 +62,10 @@ def races(cores: int, release: Path) -> list[Race]:
     small = tfrl("--config bench-ppo-small --laps 12", min(cores, 8))
     sb3_small = [Contestant(f"sb3_small.py --laps 3 {layout}") for layout in ("--channels_last", "")]
     factory = [Contestant(f"sample_factory_small.py --laps 4 {mode}") for mode in ("", "--asynchronous")]
-    state, job = tfrl("--config bench-ppo-state --laps 30"), "--laps 7"
-    released = [Contestant("tfrl_released.py --laps 5", 2, {"PYTHONPATH": str(release), **ONE_BLAS_THREAD})]
+    state = tfrl("--config bench-ppo-state --laps 30")
     return [
         *map(step_race, TASKS),
         Race("envpool", [bare_steps], envpool, cores, 75),
-        Race("release-default", tfrl(job, 2), released, 2, 3),
-        Race("release-small", tfrl("--config bench-ppo-small --laps 12", 2), released, 2, 6),
         Race("ppo-small-sb3", small, sb3_small, cores, 3),
         Race("ppo-small-sample-factory", small, factory, cores, 3),
         Race("ppo-pixels", pixels, on_gl, cores, 12),
@@ -123,9 +119,8 @@ def main() -> int:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--cores", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--peer_python", type=Path, default=Path(".venv-peers/bin/python"))
-    parser.add_argument("--release", type=Path, default=Path(".venv-peers/release"), help="a copy of commit ee4a0a7")
     options = parser.parse_args()
-    every = races(options.cores, options.release.resolve())
+    every = races(options.cores)
     if unknown := [name for name in options.names if not any(race.name.startswith(name) for race in every)]:
         parser.error(f"no race is called {unknown[0]}; choose from {', '.join(race.name for race in every)}")
     if not options.peer_python.exists():

@@ -26,6 +26,10 @@ def next_segment(agent, part=0):
     return agent._trainer._round._collect(Iteration(0, 0.0, Stopwatch()), part)
 
 
+def replay_of(agent):
+    return agent._trainer._round.replay
+
+
 def transitions(segment):
     return segment.observations[: segment.size], flat(segment.executed), segment.observations[flat(segment.next_rows)]
 

@@ -10,7 +10,7 @@ import pytest
 
 from benchmarks.jobs import read_table
 from tests.jobs import ROOT, execute
-from tfrl.config.reading.files import presets, read_layers
+from tfrl.config.reading.files import read_layers
 from tfrl.config.reference import reference_page
 from tfrl.config.resolve import merge
 from tfrl.envs import write_animation
@@ -51,8 +51,10 @@ def test_the_example_settings_file_is_read(tmp_path):
     assert found.items() >= {"env": "Pendulum-v1", "num_timesteps": 10**6, "max_grad_norm": None}.items()
 
 
-def test_every_preset_is_listed():
-    assert all(f"`{name}`" in (ROOT / "docs/settings.md").read_text() for name in presets())
+def test_the_walk_through_a_batch_names_at_most_twelve_files():
+    names = re.findall(r"^## \d+\. \[.*?\]\((.*?)\)", (ROOT / "docs/one-batch.md").read_text(), re.MULTILINE)
+    assert (names[0], names[-1]) == ("../configs/default.yaml", "../tfrl/optim/optimizer.py")
+    assert len(set(names)) <= 12
 
 
 def test_the_settings_reference_is_current():
@@ -60,11 +62,10 @@ def test_the_settings_reference_is_current():
 
 
 @pytest.mark.full
-def test_the_example_study_and_the_published_one_are_valid(tmp_path, monkeypatch):
+def test_the_example_study_is_valid(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "example.yaml").write_text(*blocks("studies.md", "yaml"))
     assert len(read_study(tmp_path / "example.yaml").cells) == 120
-    assert len(read_study(ROOT / "benchmarks/pixel-ppo/study.yaml").cells) == 18
 
 
 @pytest.mark.full

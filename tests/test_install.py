@@ -10,6 +10,7 @@ import pytest
 
 from benchmarks.jobs import read_results, read_table
 from tests import jobs
+from tfrl.config.defaults import presets
 from tfrl.rundir.checkpoints import Checkpoints
 from tfrl.rundir.summary import read_summary
 
@@ -57,11 +58,11 @@ def test_the_job_runs_from_an_installed_copy(tmp_path, repository, source, reque
     outside = {"cwd": tmp_path, "env": {"PYTHONPATH": str(site)}}
     where = jobs.python(
         "-c",
-        "import mpi_launch, tfrl.config.reading.files as f; print(mpi_launch.__file__, *f.presets().values())",
+        "import mpi_launch, tfrl.config.defaults as f; print(mpi_launch.__file__, *f.presets().values())",
         **outside,
     )
     paths = where.stdout.split()
-    assert len(paths) == 1 + len(list((jobs.ROOT / "configs").glob("*.yaml")))
+    assert len(paths) == 1 + len(presets())
     assert all(path.startswith(str(site)) for path in paths)
     jobs.train("--config", "db-reference", "debug", "--logdir", "run", ranks=2, **outside)
     assert read_summary(tmp_path / "run")["stopped"] == "finished"

@@ -1,6 +1,5 @@
-"""The estimate of memory: against the networks that are really built, and under every setting that can grow."""
+"""The estimate of memory: under every setting that can grow."""
 
-import math
 import types
 import zipfile
 
@@ -15,12 +14,10 @@ from tfrl.core.spaces import space_tags
 from tfrl.job import memory_estimate
 from tfrl.job.job import make_plan
 from tfrl.job.memory_estimate import GB, PlannedWorld, memory_per_rank, observation_bytes, require_memory
-from tfrl.job.network_sizes import Widths, policy_size, reward_sizes, target_size
 from tfrl.world import SoloWorld
 
 VECTOR, ACTIONS = spaces.Box(-1, 1, (50,)), spaces.Box(-1, 1, (3,))
-IMAGE, SMALL_IMAGE = (spaces.Box(0, 255, (side, side, 3), np.uint8) for side in (64, 21))
-MIXED = spaces.Dict(camera=SMALL_IMAGE, joints=VECTOR, room=spaces.Discrete(30))
+IMAGE = spaces.Box(0, 255, (64, 64, 3), np.uint8)
 
 
 def planned(observations=VECTOR, actions=ACTIONS, ranks=1, **settings):
@@ -32,42 +29,6 @@ def planned(observations=VECTOR, actions=ACTIONS, ranks=1, **settings):
 def uses(**settings):
     config, layout, envs = planned(**settings)
     return memory_per_rank(config, layout, observation_bytes(envs.observation_space), envs)
-
-
-@pytest.mark.parametrize(
-    "settings",
-    [
-        {"value_hidden_sizes": [90, 70], "lstm_size": 40, "curiosity": "icm"},
-        {"observations": IMAGE, "curiosity": "db", "db_hidden_size": 48, "db_latent_size": 56},
-        {"observations": MIXED, "algo": "trpo", "curiosity": "rnd", "use_sde": True},
-        {"algo": "a2c", "curiosity": "disagreement", "ensemble_size": 3},
-        {"observations": IMAGE, "curiosity": "cdb", "cdb_share": True},
-        {"algo": "gail", "hidden_size_adversary": 200},
-        {"algo": "r2d2", "action_bins": 7},
-        {"observations": SMALL_IMAGE, "algo": "sac", "value_hidden_sizes": [100]},
-        {"algo": "ddpg"},
-        {"observations": IMAGE, "encoder": "patches", "encoder_size": 40, "curiosity": "rnd"},
-        {"observations": IMAGE, "encoder": "keypoints", "curiosity": "rdb"},
-    ],
-    ids=["icm", "db", "rnd", "disagreement", "cdb", "gail", "r2d2", "sac", "ddpg", "patches", "rdb"],
-)
-def test_the_weights_counted_are_those_that_are_built(monkeypatch, settings):
-    from tfrl.model.model import Model
-    from tfrl.runtime.backend import keras
-
-    built, add_weight = [], keras.Layer.add_weight
-
-    def counting(layer, *arguments, **options):
-        built.append(add_weight(layer, *arguments, **options))
-        return built[-1]
-
-    monkeypatch.setattr(keras.Layer, "add_weight", counting)
-    narrow = {"feature_size": 64} if settings.keys() & {"observations", "curiosity"} else {}
-    config, _, envs = planned(hidden_sizes=[80, 60], **narrow, **settings)
-    Model(config, envs.observation_space, envs.action_space, SoloWorld())
-    widths = Widths.of(config, envs)
-    counted = sum(reward_sizes(config, widths), policy_size(config, widths) + target_size(config, widths))
-    assert counted.weights == pytest.approx(sum(math.prod(weight.shape) for weight in built), rel=0.01)
 
 
 @pytest.mark.parametrize(

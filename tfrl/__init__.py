@@ -17,6 +17,7 @@ _HOMES = {
     "Algorithm": "tfrl.config.registry",
     "Objective": "tfrl.optim.objective",
     "PolicyLearner": "tfrl.learners.policy_learner",
+    "QSettings": "tfrl.config.settings.off_policy",
     "ReplayLearner": "tfrl.learners.replay_learner",
     "Settings": "tfrl.config.fields",
     "setting": "tfrl.config.fields",

@@ -8,10 +8,10 @@ from scipy import special, stats
 
 import tfrl
 from tests import jobs
-from tests.parts import small
+from tests.parts import replay_of, small
 from tests.toys import Counting, Flipping, Matching, Reaching, Recalling
-from tfrl.learners.bootstrapping import transition_inputs
 from tfrl.optim.flat import FlatVariables
+from tfrl.policies.minibatch import Replayed
 from tfrl.rollouts.exploration import scheduled_randomness
 from tfrl.rundir.checkpoints import Checkpoints
 from tfrl.rundir.summary import read_summary
@@ -20,10 +20,15 @@ from tfrl.runtime.backend import eagerly, tf
 BOX = functools.partial(Matching, actions="box")
 
 
+def transition_inputs(reader, steps):
+    now, later = reader.arrays(steps.observations), reader.arrays(steps.next_observations)
+    return now, steps.actions, steps.returns, steps.discounts, later
+
+
 def trained(kind, env, **settings):
     """The learner, whose target networks lag by now, its policy, and a sample with uneven weights."""
     agent = small(kind, env, batch_size=8, lr=0.02, **settings).learn(128)
-    sample = agent._trainer._round._replay.sample(8, np.random.default_rng(0))
+    sample = replay_of(agent).sample(8, np.random.default_rng(0))
     return agent._model.learner, agent._model.policy, sample.steps, np.linspace(0.2, 1, 8, dtype=np.float32)
 
 
@@ -96,7 +101,7 @@ def test_sacs_gradient_equals_those_of_its_three_separate_losses():
             (weights * (2 - log_probs) * log_temperature.value, [log_temperature]),
         ]
     expected = np.concatenate([FlatVariables(variables).gradient(tape, loss) for loss, variables in parts]) / 8
-    found = learner.bootstrapper.objective.gradient(*inputs, normal, weights)[0]
+    found = learner.optimizer.objective.gradient(Replayed(*inputs, weights, normal))[0]
     np.testing.assert_allclose(found, expected, atol=1e-5, rtol=1e-3)
 
     outputs = np.float32([[0.3, -1, -0.5, 0.2]])
@@ -120,7 +125,7 @@ def test_ddpgs_gradient_equals_those_of_its_two_separate_losses():
         losses = {"encoder": weights * errors**2, "actor": weights * actor_loss, "critic": weights * errors**2}
     expected = [FlatVariables(policy.networks[role].variables).gradient(tape, loss) for role, loss in losses.items()]
     assert all(np.abs(part).max() > 1e-3 for part in expected)
-    found = learner.bootstrapper.objective.gradient(*inputs, weights)[0]
+    found = learner.optimizer.objective.gradient(Replayed(*inputs, weights))[0]
     np.testing.assert_allclose(found, np.concatenate(expected) / 8, atol=1e-5, rtol=1e-3)
     np.testing.assert_allclose(learner.update(steps, weights, None, 0.0)[1], np.abs(errors), atol=1e-5)
 
@@ -140,7 +145,7 @@ def test_the_target_moves_by_tau_once_in_each_period(eager):
 @pytest.mark.parametrize(("terminates", "discounts"), [(False, [0.25, 0.25, 0.5]), (True, [0.25, 0, 0])])
 def test_a_time_limit_bootstraps_from_the_true_last_observation(terminates, discounts):
     agent = small("DDPG", lambda: Counting(3, terminates), gamma=0.5, n_step=2, learning_starts=1000).learn(128)
-    steps = agent._trainer._round._replay.drain(None).steps
+    steps = replay_of(agent).drain(None).steps
     columns = steps.observations[:, 0], steps.next_observations[:, 0], steps.returns, steps.discounts
     assert sorted(set(zip(*columns, strict=True))) == list(
         zip([0, 1, 2], [2, 3, 3], [1.5, 1.5, 1], discounts, strict=True)
@@ -173,7 +178,7 @@ def test_actions_are_random_at_the_stated_rates():
 def test_atari_rewards_are_clipped_lives_end_returns_and_frames_are_stored_once():
     pytest.importorskip("ale_py")
     agent = small("DQN", "SpaceInvadersNoFrameskip-v4", num_envs=1, learning_starts=1000, steps_per_iteration=320)
-    store = agent.learn(320)._trainer._round._replay.store
+    store = replay_of(agent.learn(320)).store
     assert (store["reward"].max(), agent._model.progress.episodes) == (1, 0)
     assert store["terminal"].any()
     assert sum(column.nbytes for column in store.columns.values()) * 100_000 / store.size < 0.75e9

@@ -6,6 +6,7 @@ from tests.parts import first_batch, small
 from tests.toys import Counting
 from tfrl.core.data import RewardStream, flat
 from tfrl.ops import losses
+from tfrl.policies.minibatch import Minibatch
 from tfrl.training.rounds.on_policy import estimate_advantages
 
 
@@ -16,7 +17,8 @@ def test_the_loss_equals_a_naive_one(value_clip):
     observations, actions = model.reader.arrays(segment.observations[: segment.size]), flat(segment.actions)
     old_log_probs = flat(segment.log_probs) + random.normal(0, 0.3, segment.size).astype(np.float32)
     old_values = segment.values[: segment.size] + random.normal(0, 0.3, (segment.size, 1)).astype(np.float32)
-    terms = model.learner.terms(observations, actions, old_log_probs, old_values, batch.advantages, batch.returns, 0.2)
+    seen = Minibatch(observations, actions, old_log_probs, old_values, (), batch.advantages, batch.returns)
+    terms = model.learner.terms(seen, 0.2)
 
     parameters, values = (each.numpy() for each in model.policy.parameters_and_values(observations))
     policy = stats.norm(*parameters.T)

@@ -20,8 +20,8 @@ def test_training_on_sequences_sees_what_acting_saw(env):
     np.testing.assert_array_equal(carries[1:].any(axis=-1), ~segment.ended[:-1])
     assert carries[0].any(axis=-1).all()
 
-    samples = policy.samples(segment, np.arange(segment.size))
-    observations, rows = samples.inputs(np.arange(samples.per_env * 8))
+    samples = policy.samples(segment, actions=np.arange(segment.size))
+    observations, rows = samples.minibatch(np.arange(samples.per_env * 8))[:2]
     assert set(rows.ravel()) == set(range(segment.size))
     parameters, values = policy.parameters_and_values(observations)
     log_probs = policy.head.log_prob(parameters, flat(segment.actions)[rows.ravel()])

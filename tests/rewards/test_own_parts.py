@@ -93,9 +93,10 @@ def test_ppos_gradient_gains_the_weighted_gradient_of_the_loss():
     def gradient(**settings):
         model, batch = first_batch(small("PPO", Matching, **settings))
         segment, policy = batch.segment, model.policy
-        columns = flat(segment.actions), flat(segment.log_probs), segment.values, batch.advantages, batch.returns
-        inputs = policy.samples(segment, *columns).inputs(np.arange(segment.size))
-        return policy, segment, model.learner._adam.objective.gradient(*inputs, np.float32(0.2))[0]
+        columns = {"actions": flat(segment.actions), "old_log_probs": flat(segment.log_probs)}
+        samples = policy.samples(segment, **columns, advantages=batch.advantages, returns=batch.returns)
+        minibatch = samples.minibatch(np.arange(segment.size))
+        return policy, segment, model.learner._adam.objective.gradient(minibatch, np.float32(0.2))[0]
 
     plain, (policy, segment, joined) = gradient()[2], gradient(aux_losses=["paid"], aux_coeff=0.3)
     weights, (head,) = FlatVariables(policy.variables), policy.auxiliary.networks.layers.values()

@@ -153,7 +153,7 @@ def test_a_poor_trial_is_stopped_and_a_good_one_is_not(search, monkeypatch):
 
 
 def test_workers_share_the_budget_and_run_nothing_twice(search):
-    Path("study.yaml").write_text(f"trials: 6\nprune: false\n{SCRIPTED}")
+    Path("study.yaml").write_text(f"trials: 9\nprune: false\n{SCRIPTED}")
     Path("hold").touch()
     statuses = []
     workers = [threading.Thread(target=lambda: statuses.append(search("")), daemon=True) for _ in range(3)]
@@ -164,8 +164,8 @@ def test_workers_share_the_budget_and_run_nothing_twice(search):
     Path("hold").unlink()
     for each in workers:
         each.join(120)
-    assert (statuses, list(starts().values())) == ([0] * 3, [1] * 9)
-    assert len({row["lr"] for row in read_table(RUNS / "trials.csv")}) == 6
+    assert (statuses, list(starts().values())) == ([0] * 3, [1] * 12)
+    assert len({row["lr"] for row in read_table(RUNS / "trials.csv")}) == 9
 
 
 def test_a_dead_workers_trial_keeps_its_values_even_after_half_an_entry(search, capsys):
