@@ -18,7 +18,15 @@ from jobs import kill, read_results, tfrl_command
 
 from tfrl.rundir.tables import count_rows
 
-JOB = ["--config", "debug", "--curiosity=db", "--aug", "--max_episode_steps=21", "--num_timesteps=25600", "--save_freq=256"]
+JOB = [
+    "--config",
+    "debug",
+    "--curiosity=db",
+    "--aug",
+    "--max_episode_steps=21",
+    "--num_timesteps=25600",
+    "--save_freq=256",
+]
 
 
 def wait_until(condition: Callable[[], object], job: subprocess.Popen[bytes], pause: float = 0.02) -> None:

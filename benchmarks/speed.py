@@ -62,7 +62,7 @@ def races(cores: int) -> list[Race]:
     small = tfrl("--config bench-ppo-small --laps 12", min(cores, 8))
     sb3_small = [Contestant(f"sb3_small.py --laps 3 {layout}") for layout in ("--channels_last", "")]
     factory = [Contestant(f"sample_factory_small.py --laps 4 {mode}") for mode in ("", "--asynchronous")]
-    state = tfrl("--config bench-ppo-state --laps 30")
+    state, job = tfrl("--config bench-ppo-state --laps 30"), "--laps 7"
     return [
         *map(step_race, TASKS),
         Race("envpool", [bare_steps], envpool, cores, 75),

@@ -151,7 +151,7 @@ def test_periodic_evaluation_keeps_the_best_agent(tmp_path):
     assert tfrl.evaluate_policy(best, n_eval_episodes=4)[0] == max(scores.values())
 
 
-def test_a_run_records_its_background_files_and_warns_when_they_change(tmp_path, caplog):
+def test_a_run_records_its_background_files_and_refuses_others(tmp_path):
     def add(name):
         Image.new("RGB", (20, 20), name).save(tmp_path / f"{name}.png")
         return str(tmp_path / f"{name}.png")
@@ -166,8 +166,8 @@ def test_a_run_records_its_background_files_and_warns_when_they_change(tmp_path,
     small("PPO", "dmc/cartpole-swingup", **settings).learn(1)
     assert json.loads((tmp_path / "run/backgrounds.json").read_text()) == files
     add("green")
-    small("PPO", "dmc/cartpole-swingup", **settings).learn(1)
-    assert "other background files, so the resumed run is not bit-exact" in caplog.text
+    with pytest.raises(tfrl.InputError, match=r"other content in resource_files \(new: .*green.png"):
+        small("PPO", "dmc/cartpole-swingup", **settings).learn(1)
 
 
 def test_a_torso_of_keras_layers_is_seeded_trained_and_saved(tmp_path):

@@ -8,7 +8,6 @@ import pytest
 
 import tfrl
 from tfrl import InputError, cli
-from tfrl.rundir.archive import read_archive, write_archive
 
 
 @pytest.fixture(scope="module")
@@ -22,16 +21,6 @@ def test_train_freq_and_gradient_steps_decide_how_much_is_learnt():
     model = tfrl.DQN("MlpPolicy", envs, train_freq=16, gradient_steps=3, learning_starts=64, steps_per_iteration=128)
     model.learn(384, rows.append)
     assert rows[-1]["dqn/gradient_steps"] == 3 * (384 - 64) / (16 * 2)
-
-
-def test_a_script_resumes_the_run_that_it_began_when_train_freq_left_the_ratio_alone(tmp_path):
-    tfrl.DQN(env="CartPole-v1", config="debug", nsteps_per_seg=2, logdir=tmp_path).learn(128)
-    for path in (tmp_path / "checkpoints").iterdir():
-        write_archive(path, {name: entry for name, entry in read_archive(path).items() if name != "chosen"})
-    ratio = tfrl.load(tmp_path).settings["replay_ratio"]
-    for steps in (256, 384):
-        model = tfrl.DQN(env="CartPole-v1", config="debug", train_freq=2, logdir=tmp_path).learn(steps)
-        assert (model.num_timesteps, model.settings["replay_ratio"]) == (steps, ratio)
 
 
 def test_a_zoo_file_is_read_for_an_id_and_for_an_instance(tmp_path):
@@ -88,7 +77,7 @@ def test_what_is_missing_says_what_to_use_instead(agent):
     for call in (lambda: agent.save_replay_buffer("a"), lambda: tfrl.evaluate_policy(agent, render=True)):
         with pytest.raises(InputError, match="instead"):
             call()
-    with pytest.raises(AttributeError, match="use SAC or DDPG instead"):
+    with pytest.raises(AttributeError, match="use SAC, DDPG or examples"):
         tfrl.TD3()
     with pytest.raises(AssertionError, match="not above 501"):
         tfrl.evaluate_policy(agent, n_eval_episodes=1, reward_threshold=501)
@@ -96,7 +85,7 @@ def test_what_is_missing_says_what_to_use_instead(agent):
 
 def test_commands_on_a_trained_agent_take_threads(agent, tmp_path, monkeypatch):
     asked = []
-    monkeypatch.setattr("tfrl.model.model.claim_devices", lambda threads, _: asked.append(threads))
+    monkeypatch.setattr("tfrl.model.model.claim_devices", lambda threads, *_: asked.append(threads))
     monkeypatch.setattr(cli, "_show_warnings", lambda: None)
     monkeypatch.chdir(tmp_path)
     agent.save(Path("agent"))

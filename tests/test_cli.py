@@ -78,7 +78,7 @@ def test_the_run_directory(run):
     assert sum(float(cell) for name, cell in rows[-1].items() if name.startswith("time/")) == pytest.approx(1)
     assert [row["l"] for row in episodes] == ["20"] * 18  # staggering abandons 7 of the 8 first episodes
     assert summary["episode_return"] == pytest.approx(np.mean([float(row["r"]) for row in episodes]))
-    assert summary.items() >= {"format_version": 1, "timesteps": 512, "ranks": 2, "stopped": "finished"}.items()
+    assert summary.items() >= {"format_version": 2, "timesteps": 512, "ranks": 2, "stopped": "finished"}.items()
     assert summary["weights_sha256"] == [tfrl.load(logdir)._model.digest()] * 2
     assert json.loads((logdir / "monitor.csv").read_text().splitlines()[0][1:]).keys() == {"t_start", "env_id"}
     assert "logdir" not in yaml.safe_load((logdir / "config.yaml").read_text())
@@ -145,7 +145,7 @@ def test_doctor_predicts_without_writing(command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     status, output, _ = command("doctor", "--config", "debug", "--num_envs", 100, "--nsteps_per_seg", 128)
     assert status == 0
-    for fact in ("1 on ", "fast renderer", "thread", "frames/s", "rollout 0.28", "hours"):
+    for fact in ("1 on ", "fast renderer", "thread", "frames/s", "rollout 0.55", "hours"):
         assert fact in output
     assert not list(tmp_path.iterdir())
 

@@ -78,6 +78,7 @@ def test_the_studies_of_the_recipes_are_valid(tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
+@pytest.mark.xla
 def test_the_tutorial_runs_as_typed(tmp_path):
     install, *steps = blocks("tutorial.md", "sh")
     assert install.startswith("make install")

@@ -94,17 +94,12 @@ def test_a_loss_on_a_torsos_output_is_not_dropped_in_silence(caplog):
 
 
 @pytest.mark.parametrize(
-    ("settings", "warning"),
-    [
-        ({"norm_obs": True, "warmup_steps": 0}, "norm_obs has no effect on images with warmup_steps 0"),
-        ({"whiten": True}, "whiten has no effect without norm_obs"),
-        ({"norm_obs": True, "whiten": True}, None),
-        ({"warmup_steps": 0}, None),
-    ],
+    ("settings", "complaint"),
+    [({"norm_obs": True, "warmup_steps": 0}, "with warmup_steps 0 set norm_obs"), ({"whiten": True}, "needs norm_obs")],
 )
-def test_standardising_that_would_do_nothing_gets_a_warning(settings, warning, caplog):
-    small("DQN", IMAGES, **settings)._trainer._round.start()
-    assert warning in caplog.text if warning else not caplog.text
+def test_standardising_that_would_do_nothing_is_refused(settings, complaint):
+    with pytest.raises(tfrl.InputError, match=complaint):
+        small("DQN", IMAGES, **settings)
 
 
 @pytest.mark.parametrize("norm_obs", [True, False])
@@ -113,4 +108,4 @@ def test_by_default_images_are_measured_if_they_are_to_be_standardised(norm_obs,
     monkeypatch.setattr(Matching, "step", lambda *arguments: steps.append(1) or step(*arguments))
     agent._trainer._round.start()
     assert len(steps) == 2000 * norm_obs
-    assert not agent._model.reader.has_unmeasured_images
+    assert agent._model.reader.is_measured

@@ -123,7 +123,7 @@ def test_allow_pickle_counts_only_from_the_user(command, caplog):
 def test_commands_refuse_a_module_that_came_with_the_run(run, command, words):
     status, error = command(*words.split())
     assert status == 2
-    assert f"{Path('run/their_envs.py').absolute()}, which came with the run" in error
+    assert f"would import {Path('run/their_envs.py').absolute()};" in error
     assert "--allow their_envs " in error
     assert not Path("imported").exists()
 
@@ -134,7 +134,7 @@ def test_python_and_studies_refuse_it_too(run):
     assert len(agent.evaluate(1, "CartPole-v1")) == 1
     Path("study.yaml").write_text("config: run")
     for call in (agent.evaluate, agent.learn, lambda: tfrl.PPO(config="run"), lambda: read_study(Path("study.yaml"))):
-        with pytest.raises(InputError, match="came with the run"):
+        with pytest.raises(InputError, match="would import"):
             call()
     assert not Path("imported").exists()
     assert tfrl.load("run", allow=["their_envs.py"]).evaluate(1)[0].length == 5
@@ -146,12 +146,13 @@ def test_the_user_may_allow_it_or_name_it_again(run, command, consent):
     assert Path("imported").exists()
 
 
-def test_a_module_of_the_users_own_is_imported_and_named(trained, command, monkeypatch, caplog):
+def test_a_module_of_the_users_own_needs_consent_too(trained, command, monkeypatch):
     shutil.copy(trained / "agent.npz", ".")
     Path("their_envs.py").write_text(MODULE)
     monkeypatch.syspath_prepend(Path.cwd())
-    assert command("evaluate", "agent.npz", "--episodes", 1)[0] == 0
-    assert f"imports {Path('their_envs.py').absolute()}" in caplog.text
+    assert command("evaluate", "agent.npz", "--episodes", 1)[0] == 2
+    assert not Path("imported").exists()
+    assert command("evaluate", "agent.npz", "--episodes", 1, "--allow", "their_envs")[0] == 0
 
 
 @pytest.mark.parametrize("module", ["shared.run.code.envs", "shared.run.linked"])
@@ -163,7 +164,7 @@ def test_packages_and_links_inside_a_run_are_found_without_importing(command, mo
     Path("shared/run/config.yaml").write_text("config: code/more.yaml")
     Path("shared/run/code/more.yaml").write_text(f"env: {module}:Theirs-v0")
     monkeypatch.syspath_prepend(Path.cwd())
-    with pytest.raises(InputError, match="came with the run"):
+    with pytest.raises(InputError, match="would import"):
         read_layers({"config": "shared/run"})
     assert read_layers({"config": "shared/run"}, Consent((module,)))[0].values == {"env": f"{module}:Theirs-v0"}
     assert not Path("imported").exists()

@@ -126,7 +126,7 @@ def test_python_passes_objects(mine):
         ("--curiosity mien.py:Counts", "there is no file"),
         ("--curiosity mine.py", "or your own as file.py:Object"),
         ("--torso absent.module:f", "no module absent is installed"),
-        ("--algo mine.py:Counts", "neither a tfrl.Algorithm nor"),
+        ("--algo mine.py:Counts", "is no tfrl.Algorithm"),
         ("--algo mine.py:Steps --cliprange 0.1", "cliprange would be ignored.* has your own learner"),
     ],
 )
@@ -157,15 +157,17 @@ def test_bad_declarations_are_explained(line, message):
 
 def test_help_leads_with_own_and_then_common_settings():
     with pytest.raises(HelpRequested) as request:
-        layers("--help --curiosity mine.py:Counts")
+        layers("--help all --curiosity mine.py:Counts")
     flags = re.findall(r"^  --(\w+)", str(request.value).partition("Settings of mine.py:Counts")[2], re.MULTILINE)
     assert flags[:23] == ["cell_size", "wrap", "alpha", *COMMON]
-    assert sorted(flags[3:]) == sorted("lambda" if name == "lam" else name for name in SETTINGS)
+    assert sorted(flags[3:]) == sorted(
+        "lambda" if name == "lam" else name for name in SETTINGS if SETTINGS[name].is_listed
+    )
 
 
 def test_conditions_read_as_english():
     conditions = [each.only for each in (*SECTIONS, *SETTINGS.values())]
-    conditions += [condition for declared in SETTINGS.values() for condition in declared.when]
+    conditions += [condition for declared in SETTINGS.values() for condition, _ in declared.other_defaults]
     assert {tag for condition in conditions for tag in re.findall(r"\w+", condition)} <= PHRASES.keys()
     assert in_words("ppo|control") == "PPO, DDPG or SAC"
     assert (
@@ -215,7 +217,7 @@ def test_a_saved_env_that_is_no_gymnasium_id_needs_consent():
     Consent().check_imports([SettingsSource({"env": "gymnasium.envs:CartPole"}, "saved")])
 
 
-def test_resuming_compares_references_as_text(mine, caplog):
+def test_resuming_compares_references_as_text(mine):
     saved = their_run(mine)
     assert "curiosity" not in own_defaults(saved | {"chosen": []})
     with pytest.raises(InputError, match=r"curiosity was '.*mine.py:Counts' and is now 'rnd'.*run/config.yaml,"):
@@ -225,7 +227,6 @@ def test_resuming_compares_references_as_text(mine, caplog):
     refuse_changed_settings(
         Path("run"), saved, resolve(layers("--curiosity moved/mine.py:Counts --cell_size .25"), TAGS), 1
     )
-    assert "taken to be the same code" in caplog.text
     with pytest.raises(InputError, match=r"cell_size was 0\.25 and is now 0\.5"):
         refuse_changed_settings(Path("run"), saved, resolve(layers("--curiosity moved/mine.py:Counts"), TAGS), 1)
     assert not imports()

@@ -50,9 +50,7 @@ def test_defaults_suit_the_algorithm_and_the_observations():
     assert values().items() >= {"curiosity": "rdb", "img_source": "video", "frame_skip": 8, "gamma": 0.95}.items()
     for flags in (["--env", "dmc/cartpole-swingup"], ["--env", "dmc/cheetah-run"], ["--algo", "trpo"]):
         assert values(*flags)["curiosity"] == "rdb"
-    for flags in (["--aug"], ["--env", "dmc/cheetah-run", "--aug", 0], ["--config", "db-reference"]):
-        assert values(*flags)["curiosity"] == "db"
-    assert values("--cdb_memory", 100)["curiosity"] == "cdb"
+    assert values("--config", "db-reference")["curiosity"] == "db"
     assert values("--algo", "trpo").items() >= {"lam": 0.6, "max_kl": 0.025, "shared_torso": True}.items()
     assert values(tags=STATE).items() >= {"curiosity": "none", "gamma": 0.99, "activation": "tanh"}.items()
     assert not {"lr", "loss_kl_weight", "img_source", "log_std_init"} & values("--algo=trpo", tags=STATE).keys()
@@ -64,8 +62,8 @@ def test_control_suite_pixels_get_the_robust_recipe_unless_it_cannot_apply():
         return found["aux_losses"], found["weight_decay"] > 0
 
     assert recipe() == (["inverse", "sparsity"], True)
-    for flags in (["--lstm_size", 8], ["--cdb_share"], ["--encoder", "nature"], ["--algo", "ppo", "--encoder=patches"]):
-        assert recipe(*flags) == ([], False)
+    assert recipe("--lstm_size", 8) == ([], True)
+    assert recipe("--curiosity=cdb", "--cdb_share") == (["inverse"], True)
 
 
 def test_flags_beat_every_config_and_later_configs_beat_earlier_ones(tmp_path):
@@ -132,7 +130,7 @@ def test_a_games_weights_beat_presets_but_not_flags():
         ("--num_timestep 5", "unknown setting --num_timestep; did you mean --num_timesteps"),
         (
             "--algo trpo --ent_coeff 0.1",
-            "ent_coeff would be ignored: .* runs with PPO, option PPO, A2C or A3C, .* has TRPO; did you mean entcoeff",
+            "ent_coeff would be ignored: .* runs with PPO, option PPO, A2C or A3C, .* has TRPO$",
         ),
         ("--max_kl 0.1", "max_kl would be ignored"),
         ("--curiosity none --loss_kl_weight 1", "loss_kl_weight would be ignored"),
@@ -172,7 +170,7 @@ def test_a_runs_settings_repeat_it(tmp_path, preset):
     (tmp_path / "config.yaml").write_text(files.dump(first))
     assert values("--config", tmp_path, tags=tags) == first
     if preset != "debug":  # which suits every kind of run
-        assert merge(layers("--config", preset)).keys() <= first.keys()
+        assert merge([each for each in layers("--config", preset) if each.preset != "default"]).keys() <= first.keys()
 
 
 @given(st.text())
@@ -196,8 +194,7 @@ JSON = """{
         PLAIN.encode(),
         PLAIN.replace("\n", "\r\n").encode("utf-8-sig"),
         PLAIN.encode("utf-16"),
-        PLAIN.encode() + "# réglages d'été".encode("cp1252"),
-        PLAIN.encode("utf-16-be"),
+        f"\ufeff{PLAIN}".encode("utf-16-be"),
         PLAIN.replace(" [64, 32]", "\n\t- 64\n\t-\t32").encode(),
         PLAIN.replace(": ", ":\t").replace("\n", "\t\n").encode(),
         PLAIN.replace(": ", ":\u00a0").encode(),

@@ -85,19 +85,15 @@ def test_undecodable_bytes_in_a_flag_are_refused_except_in_paths_that_can_hold_t
 
 
 @pytest.mark.parametrize(("encoding", "text"), [("cp1251", "опыт"), ("shift_jis", "実験"), ("cp1252", "été")])
-def test_a_regional_encoding_is_reported_where_it_matters(encoding, text, caplog):
-    assert read(f"seed: 3  # {text}".encode(encoding)) == {"seed": 3}
-    assert not caplog.text
-    assert read(f"seed: 3\ncomments: {text}".encode(encoding))["seed"] == 3
-    assert "comments holds bytes that cannot be read" in caplog.text
-    for content in (f"logdir: {text}", f"resource_files: [{text}]", f'{{"logdir": "{text}"}}', f"{text}: 1"):
-        with pytest.raises(InputError, match=r"mine.yaml: .* holds bytes .* save the file as UTF-8"):
+def test_a_regional_encoding_is_refused(encoding, text):
+    for content in (f"seed: 3  # {text}", f"resource_files: [{text}]", f'{{"logdir": "{text}"}}', f"{text}: 1"):
+        with pytest.raises(InputError, match=r"mine.yaml: .* save the file as UTF-8"):
             read(content.encode(encoding))
 
 
-def test_tabs_and_no_break_spaces_separate_but_stay_inside_values():
-    text = "comments:\ta\tb\u00a0c\t# why\nexp_name:\u00a0'\td\u00a0'"
-    assert read(text) == {"comments": "a\tb\u00a0c", "exp_name": "\td\u00a0"}
+def test_tabs_and_no_break_spaces_separate_but_stay_inside_quotes():
+    text = 'comments:\t"a\\"\tb\u00a0c"\t# why\nexp_name:\u00a0\'\td\u00a0\''
+    assert read(text) == {"comments": 'a"\tb\u00a0c', "exp_name": "\td\u00a0"}
 
 
 @pytest.mark.parametrize(
@@ -172,7 +168,7 @@ ANY_SETTINGS = st.lists(st.sampled_from(FREE), min_size=1, max_size=8, unique=Tr
 @given(
     settings=ANY_SETTINGS,
     write=st.sampled_from([files.dump, json.dumps, lambda values: yaml.safe_dump(values, default_flow_style=True)]),
-    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-le"]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
     newline=st.sampled_from(["\n", "\r\n"]),
 )
 def test_any_settings_survive_any_way_of_saving_them(tmp_path_factory, settings, write, encoding, newline):

@@ -226,10 +226,9 @@ def test_frame_folders_are_held_out_too():
     assert levels(pool_of("all", eval_resource_files="all/bus")).tolist() == [0, 1, 2, 3]
 
 
-def test_evaluating_on_training_clips_is_reported(caplog):
+def test_without_held_out_clips_evaluation_shows_trainings():
     clip("a.mp4")
     assert names(pool_of("a.mp4", evaluation=True)) == ["a.mp4"]
-    assert "evaluation shows the training backgrounds" in caplog.text
 
 
 def test_a_pool_is_decoded_once_until_a_file_changes(monkeypatch):

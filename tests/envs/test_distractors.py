@@ -3,6 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
+import tfrl
 from tests.envs.support import SMALL, batch_of, needs_gl, settings_of
 from tfrl.config.settings.environment import EnvSettings
 from tfrl.core.errors import InputError
@@ -141,7 +142,6 @@ def test_both_renderers_show_the_same_distraction():
         ({"img_source": "none", "color_video": True}, "color_video needs"),
         ({"img_source": "none", "keep_floor": False}, "keep_floor cannot be off"),
         ({"distraction_dynamic": True}, "distraction_dynamic needs"),
-        ({"total_frames": 1e7}, "total_frames must be at most 50724"),
     ],
 )
 def test_contradictory_settings_are_refused(values, message):
@@ -150,10 +150,15 @@ def test_contradictory_settings_are_refused(values, message):
 
 
 @pytest.mark.parametrize("asked", [100, 8000])
-def test_a_pool_that_only_a_default_makes_too_large_is_cut_with_a_warning(monkeypatch, caplog, asked):
+def test_a_pool_that_only_a_default_makes_too_large_is_cut_to_fit(monkeypatch, asked):
     monkeypatch.setattr(library, "POOL_LIMIT", 120 * 8 * 8)
     assert len(library.load_pool(EnvSettings(total_frames=asked), 8, evaluation=False).frames) == 40
-    assert f"only 40 of {asked} frames" in caplog.text
+
+
+def test_a_pool_that_is_asked_to_be_too_large_is_refused():
+    for make in (tfrl.make_env, lambda env, **given: tfrl.PPO(env=env, **given)):
+        with pytest.raises(InputError, match="total_frames must be at most 50724"):
+            make("dmc/cartpole-swingup", total_frames=50_725)
 
 
 @pytest.mark.parametrize("values", [{}, {"env": "InvertedPendulum-v5", "obs": "pixels", "img_source": "color"}])

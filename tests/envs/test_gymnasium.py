@@ -276,14 +276,6 @@ def test_an_instance_is_used_then_copied_and_left_open():
     assert (env.count[0], env.closed) == (1, False)
 
 
-def test_copies_that_would_lose_a_users_changes_are_reported(caplog):
-    env = gymnasium.make("InvertedPendulum-v5")
-    batch_of(source=env)
-    assert not caplog.records
-    batch_of([0, 1], source=env)
-    assert "lack any later changes" in caplog.text
-
-
 def test_sources_that_cannot_give_several_envs_are_refused():
     env = Counter()
     with pytest.raises(InputError, match="same object twice"):

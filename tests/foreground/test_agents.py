@@ -163,6 +163,7 @@ def test_a_refit_learns_a_colour_that_came_later(trained, monkeypatch):
 @pytest.mark.parametrize(
     "algo", ["PPO", pytest.param("SAC", marks=pytest.mark.slow), pytest.param("TRPO", marks=pytest.mark.full)]
 )
+@pytest.mark.slow
 def test_a_run_resumes_exactly_across_a_refit(algo, tmp_path, monkeypatch):
     monkeypatch.setattr(training, "FIRST_REFIT", 300)
     settings = QUICK | {"max_episode_steps": 6} | ({"replay_ratio": 0.02} if algo == "SAC" else {})

@@ -10,6 +10,8 @@ from tfrl.optim.rmsprop import RMSprop
 from tfrl.runtime.backend import keras, tf
 from tfrl.world import SoloWorld
 
+pytestmark = pytest.mark.xla
+
 INPUTS = np.random.default_rng(0).normal(size=(6, 3)).astype(np.float32)
 
 
@@ -39,7 +41,7 @@ def test_adam_equals_the_papers_algorithm(max_norm):
 
 
 def test_rmsprop_equals_its_formula():
-    rmsprop, design = least_squares(kind=RMSprop, decay=0.9, epsilon=1e-2), np.hstack([INPUTS, np.ones((6, 1))])
+    rmsprop, design = least_squares(kind=RMSprop, square_decay=0.9, epsilon=1e-2), np.hstack([INPUTS, np.ones((6, 1))])
     weights, square = np.array([1, -2, 0.5, 0.3]), 0
     for _ in range(10):
         rmsprop.step(INPUTS, step_size=0.05)

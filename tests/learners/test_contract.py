@@ -18,8 +18,9 @@ def test_every_algorithm_has_a_recipe():
     assert {getattr(tfrl, recipe.kind).algo for recipe in RECIPES.values()} == ALGORITHMS.keys() - {"gail"}
 
 
+@pytest.mark.parametrize("graphs", ["plain", pytest.param("xla", marks=[pytest.mark.xla, pytest.mark.slow])])
 @pytest.mark.parametrize("name", RECIPES)
-def test_it_learns_saves_loads_and_resumes(name, tmp_path):
+def test_it_learns_saves_loads_and_resumes(name, graphs, tmp_path):
     recipe, straight = RECIPES[name], tmp_path / "straight"
     settings = {"save_freq": recipe.steps * 3 // 4, "full_tensorboard_log": True}
     agent = recipe.agent(logdir=straight, **settings)
@@ -46,6 +47,7 @@ OTHERS = [name for name in RECIPES if name not in QUICK]
 
 
 @pytest.mark.parametrize("names", [QUICK, pytest.param(OTHERS, marks=pytest.mark.full)], ids=["some", "others"])
+@pytest.mark.slow
 def test_it_learns_and_resumes_on_two_ranks(names, tmp_path):
     result = jobs.python("-m", "tests.learners.recipes", tmp_path, *names, ranks=2)
     assert (result.returncode, result.stderr) == (0, "")

@@ -190,7 +190,7 @@ def test_other_learners_get_the_same_augmentations_and_resume_exactly(kind, tmp_
 
 
 def test_off_policy_consistency_is_zero_for_an_augmentation_that_changes_nothing(monkeypatch):
-    monkeypatch.setattr(augmentations, "augmentation", lambda images, *_: images)
+    monkeypatch.setattr(augmentations, "augment", lambda images, *_: images)
     rows = []
     small("SAC", lambda: Matching("image", "box"), aux_losses=["consistency"]).learn(128, callback=rows.append)
     assert rows[-1]["consistency/loss"] == pytest.approx(0, abs=1e-9)

@@ -136,3 +136,11 @@ def test_huge_bounds_give_actions_of_a_usual_size(dtype):
     space = spaces.Box(-largest, largest, (3,), dtype)
     assert np.abs(sampler_of(space).sample()).max() < 10
     assert make_head(space, PolicySettings()).to_env(np.float32([[-2, 0, 3]])).numpy().tolist() == [[-2, 0, 3]]
+
+
+def test_the_warm_up_takes_actions_of_a_usual_size_within_huge_bounds():
+    envs = []
+    small("PPO", lambda: envs.append(Dials(spaces.Box(-LARGEST, LARGEST, (1,)))) or envs[-1]).learn(128)
+    taken = np.concatenate([env.taken for env in envs if env.taken])
+    assert len(taken) == 64 + 128
+    assert np.abs(taken).max() < 10

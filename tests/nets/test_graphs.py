@@ -10,6 +10,8 @@ from tfrl.runtime.buffers import aligned_copy
 from tfrl.runtime.graphs import Compiled, Unbatched
 from tfrl.runtime.numpy_executor import NumpyFunction
 
+pytestmark = pytest.mark.xla
+
 RANDOM = np.random.default_rng(0)
 
 

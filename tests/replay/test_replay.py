@@ -94,7 +94,7 @@ def test_n_step_transitions_equal_naive_ones(seed, n, size, steps):
     for row, (episode, t) in enumerate(sources):
         total, discount, end = naive_target(episode, t, n)
         numbers = episode.column("number")
-        found = [getattr(batch, name)[row] for name in vars(batch)]
+        found = [getattr(batch, name)[row] for name in vars(batch) if name != "window"]
         assert found == pytest.approx([numbers[t], numbers[t], total, discount, numbers[end]], abs=1e-5)
 
 

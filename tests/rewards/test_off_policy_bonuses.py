@@ -36,7 +36,7 @@ class Age(tfrl.Bonus):
 def test_the_replay_keeps_the_task_reward_plus_the_bonus_over_its_root_mean_square():
     settings = {"num_envs": 1, "steps_per_iteration": 16, "ext_coeff": 2, "int_coeff": 0.5}
     agent = small("DQN", Counting, curiosity=Age, **settings).learn(16)
-    segment, store = agent._model.bonus.segment, agent._trainer._round._replay.store
+    segment, store = agent._model.bonus.segment, agent._trainer._round.replay.store
     ages = np.arange(16) % 3 + 1
     expected = 2 * segment.rewards[:, 0] + 0.5 * ages / np.sqrt(np.cumsum(ages**2) / np.arange(1, 17))
     steps = np.flatnonzero(store.ages[: store.written[0]] < 3)

@@ -14,7 +14,7 @@ from tfrl.model import model as assembly
 from tfrl.optim.adam import Adam
 from tfrl.optim.flat import FlatVariables
 from tfrl.optim.objective import Objective
-from tfrl.runtime.graphs import Compiled, Unbatched, _microbatches
+from tfrl.runtime.graphs import Compiled, Unbatched, microbatches
 from tfrl.world import SoloWorld
 
 
@@ -173,13 +173,14 @@ def test_what_cannot_work_is_refused(kind, settings, complaint):
         small(kind, Matching, **settings)
 
 
-def test_microbatches_count_every_array_and_check_their_rows():
+def testmicrobatches_count_every_array_and_check_their_rows():
     small_first = np.zeros((64, 2), np.float32), np.zeros((64, 200_000), np.uint8)
-    assert len(list(_microbatches((small_first,)))) == 3
+    assert len(list(microbatches((small_first,)))) == 3
     with pytest.raises(ValueError, match="4 and 3 rows; mark"):
         Compiled(lambda rows, table: tf.reduce_sum(rows)).summed(np.zeros(4), np.zeros(3))
 
 
+@pytest.mark.xla
 def test_the_fused_loop_leaves_an_unbatched_argument_whole():
     def weight_after(xla):
         weight = keras.Variable([0.0])

@@ -25,7 +25,7 @@ def log(directory, steps):
 def killed_run(path):
     """Its checkpoint counts steps 101 to 106, and its logs go on to 109."""
     directory = RunDir(path)
-    directory.begin(SETTINGS, {}, None)
+    directory.begin(SETTINGS, {}, {}, None)
     log(directory, range(101, 107))
     directory.save(106, {"progress": {"timesteps": 106}}, keep=2, period=0)
     log(directory, range(107, 110))
@@ -40,7 +40,7 @@ def resume(path):
     logging.getLogger("tfrl").addHandler(handler)
     directory = RunDir(path)
     try:
-        directory.begin(SETTINGS, {}, directory.checkpoints.latest())
+        directory.begin(SETTINGS, {}, {}, directory.checkpoints.latest())
         log(directory, [200])
         directory.save(200, {"progress": {"timesteps": 200}}, keep=2, period=0)
     finally:

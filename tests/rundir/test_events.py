@@ -7,7 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tensorboard.backend.event_processing.data_provider import MultiplexerDataProvider
 from tensorboard.backend.event_processing.plugin_event_multiplexer import EventMultiplexer
-from tensorboard.compat.tensorflow_stub import pywrap_tensorflow
 from tensorboard.plugins.base_plugin import TBContext
 from tensorboard.plugins.hparams.hparams_plugin import HParamsPlugin
 from tensorboard.summary.writer.record_writer import RecordWriter
@@ -17,7 +16,7 @@ from tests import jobs
 from tfrl.core.writing import append
 from tfrl.rundir.directory import RunDir
 from tfrl.rundir.events import AnimationTail, EventLog
-from tfrl.rundir.records import crc32c, record, whole_records
+from tfrl.rundir.records import record, whole_records
 from tfrl.rundir.tables import Table
 from tfrl.rundir.tags import plain_tag
 from tfrl.rundir.tail import RowTail
@@ -30,7 +29,6 @@ def test_a_record_is_what_tensorboard_writes(size):
     content, expected = np.random.default_rng(size).bytes(size), io.BytesIO()
     RecordWriter(expected).write(content)
     assert record(content) == expected.getvalue()
-    assert crc32c(content) == pywrap_tensorflow.crc32c(content)
 
 
 @given(st.lists(st.binary(max_size=40), max_size=5), st.integers(0, 300))

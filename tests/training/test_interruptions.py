@@ -133,7 +133,7 @@ def test_an_environment_that_raises_loses_only_the_iteration_under_way(tmp_path,
     with pytest.raises(ZeroDivisionError):
         small(kind, failing_after(48, lambda: 1 / 0), logdir=tmp_path).learn(512)
     assert saved_and_logged(tmp_path) == (256, 256)
-    small(kind, Matching, logdir=tmp_path).learn(512)
+    small(kind, Matching, logdir=tmp_path, accept_changes=True).learn(512)
     assert "start new episodes" in caplog.text
     assert [int(row["timesteps"]) for row in read_table(tmp_path / "progress.csv")] == [128, 256, 384, 512]
 

@@ -61,6 +61,7 @@ def test_a_constant_bonus(walk):
     assert abs(found.state_r2) < 0.05
 
 
+@pytest.mark.slow
 def test_a_bonus_of_the_background_alone(walk):
     found = measured(walk[0], lambda each: sky(each).mean(1), sky, samples=8192)
     assert abs(found.background_correlation) < 0.12
@@ -68,6 +69,7 @@ def test_a_bonus_of_the_background_alone(walk):
     assert abs(found.state_r2) < 0.05
 
 
+@pytest.mark.slow
 def test_the_actions_share_is_taken_out(walk):
     def effort(each):
         return np.square(each.actions[:, 0])

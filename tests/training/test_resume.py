@@ -118,7 +118,9 @@ def test_changed_settings_are_listed_and_nothing_is_touched(tmp_path, reference)
     before = {path: path.read_bytes() for path in logdir.rglob("*.*") if path.name != ".lock"}
     with pytest.raises(InputError, match=r"lambda was 0.95 and is now 0.5; lr was 0.0003 and is now 0.01"):
         toy(logdir, lr=0.01, lam=0.5).learn(2048)
-    shorter = jobs.python("-m", "tfrl.run", "--config", logdir, "--logdir", logdir, "--num_timesteps", 10)
+    shorter = jobs.python(
+        "-m", "tfrl.run", "--config", logdir, "--logdir", logdir, "--num_timesteps=10", "--allow=tests.toys"
+    )
     assert shorter.returncode == 2
     assert "num_timesteps was 1024 and is now 10" in shorter.stderr
     assert {path: path.read_bytes() for path in before} == before
@@ -186,6 +188,7 @@ def test_non_finite_weights_are_never_saved(tmp_path):
         pytest.param("Stalls", "rank 1 stalled", marks=pytest.mark.full),
     ],
 )
+@pytest.mark.slow
 def test_a_fault_on_one_rank_ends_a_real_job(tmp_path, fault, message):
     flags = [
         "--config=debug",
@@ -234,7 +237,7 @@ def test_results_whose_checkpoints_were_deleted_are_not_overwritten(tmp_path, re
 
 
 def test_a_run_keeps_its_preset_as_it_was(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "PRESET_FOLDER", tmp_path)
+    monkeypatch.setattr(files, "presets", lambda: {path.stem: path for path in tmp_path.glob("*.yaml")})
     for name, text in {"mine": "lr: 0.01\nnepochs: 2\nnum_envs: 1\nnsteps_per_seg: 32", "other": "lr: 0.5"}.items():
         (tmp_path / f"{name}.yaml").write_text(text)
     settings = {"env": "tests.toys:Matching-v0", "logdir": tmp_path / "run"}

@@ -77,6 +77,7 @@ def test_an_explained_error_on_one_rank_is_raised_on_all_and_the_world_still_wor
         ("os.kill(os.getpid(), signal.SIGSTOP)", "got no answer from a stalled rank for 1 s"),
     ],
 )
+@pytest.mark.slow
 def test_a_stalled_rank_ends_the_job_after_the_time_out(fault, message):
     result = run(f"with world.guard(), world.watch(1): work({fault!r})")
     assert result.returncode != 0

@@ -128,6 +128,7 @@ def test_the_slurm_script_requeues_at_the_time_limit_but_not_when_cancelled(tmp_
 @pytest.mark.parametrize(
     "launcher", [pytest.param("mpich", marks=pytest.mark.slow), pytest.param("openmpi", marks=needs_open_mpi)]
 )
+@pytest.mark.slow
 def test_sigterm_stops_a_real_job_with_a_checkpoint(tmp_path, launcher):
     flags = [*TOY, "--num_timesteps", "1e9", "--logdir", tmp_path, "--comments", AWKWARD, "--exp_name", ":"]
     with jobs.started(jobs.command("-m", "mpi_launch", "-n", 2, "--launcher", launcher, "--", *flags)) as process:

@@ -85,7 +85,7 @@ def test_the_memory_asked_for_follows_the_run(requested):
     assert requested("-n1", env="CartPole-v1") == (2048, "")
     large, _ = requested("-n1", buffer_size="1e8", **LONG_DQN)
     replay = 1e8 * (4 * 4 + 60) / 2**20
-    assert 2 * replay < large < 3 * replay  # a resumed job holds it twice
+    assert 1.3 * replay < large < 2 * replay
     assert requested("-n1", "--cpus_per_rank=4", buffer_size="1e8", **LONG_DQN)[0] == -(-large // 4)
     assert requested("-n2", buffer_size="2e8", **LONG_DQN)[0] == pytest.approx(large, rel=0.01)
 

@@ -24,10 +24,13 @@ def main(arguments: Sequence[str]) -> int:
     if connect().rank != 0:
         return 0
     from tfrl.envs import env_tags
+    from tfrl.envs.backgrounds.library import require_pool_fits
     from tfrl.envs.preview import write_preview
 
     values = merge(layers)
     settings = resolve_env(layers, env_tags(values))
+    if any("total_frames" in layer.values for layer in layers if layer.kind == "explicit"):
+        require_pool_fits(settings)
     rows = write_preview(
         settings, flags.output, seed=values.get("seed", 0), steps=flags.steps, beside_gl=flags.beside_gl
     )

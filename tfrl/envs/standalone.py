@@ -13,6 +13,7 @@ from tfrl.config.reading.files import read_own_settings, with_plain_references
 from tfrl.config.reading.own_settings import flattened
 from tfrl.config.settings.environment import EnvSettings
 from tfrl.core.errors import InputError
+from tfrl.envs.backgrounds.library import require_pool_fits
 from tfrl.envs.dmc.ids import is_simulated, named_if_task
 from tfrl.envs.gym.making import from_id
 from tfrl.envs.gym.mujoco_ids import is_filmed
@@ -95,7 +96,10 @@ def _build(env_id: str | type, given: dict[str, Any]) -> EnvSettings:
     tags = env_tags(values)
     refuse_ignored([name for name in given if name not in own], [EnvSettings], tags)
     has_files = given.get("resource_files") or given.get("eval_resource_files")
-    return EnvSettings.build({"img_source": "video" if has_files else "none"} | values, tags)
+    settings = EnvSettings.build({"img_source": "video" if has_files else "none"} | values, tags)
+    if "total_frames" in values:
+        require_pool_fits(settings)
+    return settings
 
 
 def _or_random(seed: int | None) -> int:

@@ -17,7 +17,7 @@ from tfrl.core.errors import InputError
 from tfrl.core.images import ImageLayout, has_channels_first, looks_like_image
 from tfrl.core.ranges import require_range
 from tfrl.core.spaces import action_table, leaves, require_bounds
-from tfrl.envs.backgrounds.library import most_frames
+from tfrl.envs.backgrounds.library import require_pool_fits
 from tfrl.job.layout import Layout
 
 
@@ -66,10 +66,9 @@ def refuse_idle_settings(config: Config, layers: Sequence[SettingsSource]) -> No
     if any(layer.kind == "saved" for layer in layers):
         return
     given = merge([layer for layer in layers if layer.kind != "preset" and not layer.runs])
-    env, sizes = config[EnvSettings], config[PolicySettings]
-    most = most_frames(env.image_size or 1, env.pool_in_color)
-    if env.uses_pool and given.get("total_frames", 0) > most:
-        raise InputError(f"total_frames must be at most {most} at this image size (1 GiB), not {env.total_frames}")
+    sizes = config[PolicySettings]
+    if "total_frames" in given:
+        require_pool_fits(config[EnvSettings])
     if given.get("whiten") and not sizes.norm_obs:
         raise InputError("whiten needs norm_obs")
     if {"images", "pixels"} <= config.tags and sizes.norm_obs and not sizes.warmup_steps:

@@ -89,10 +89,6 @@ class ObservationReader:
     def is_measured(self) -> bool:
         return all(each.moments["values"].count > 0 for each in self.inputs if each.standardized)
 
-    @property
-    def has_unmeasured_images(self) -> bool:
-        return any(each.is_image and each.standardized and not each.moments["values"].count for each in self.inputs)
-
     def parts(self, observations: np.ndarray) -> Arrays:
         """The observations as they are, with an array for each input."""
         parts = [select(observations, path) for path, _ in self._parts]

@@ -1,6 +1,5 @@
 """This rank's environments, and the episodes under way in them."""
 
-import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -11,6 +10,7 @@ from tfrl.core.data import Episode, State, Step
 from tfrl.core.endings import heartbeat
 from tfrl.core.errors import RunError
 from tfrl.core.randomness import stream
+from tfrl.core.ranges import sampler_of
 from tfrl.envs import EnvBatch
 from tfrl.job.progress import Stopwatch
 from tfrl.policies.policy import Policy
@@ -106,7 +106,7 @@ class EnvRunner:
 
 def action_samplers(envs: EnvBatch, indices: range, seed: int, purpose: str) -> list[spaces.Space]:
     """A copy of the action space for each environment, seeded by its global index."""
-    samplers = [copy.deepcopy(envs.action_space) for _ in indices]
+    samplers = [sampler_of(envs.action_space) for _ in indices]
     for sampler, index in zip(samplers, indices, strict=True):
         sampler.seed(int(stream(seed, purpose, index).integers(2**63)))
     return samplers

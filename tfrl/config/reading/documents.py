@@ -21,7 +21,8 @@ MAX_DEPTH = 16
 _TOO_LARGE = f"a settings file may hold at most {MAX_FILE_BYTES // 2**20} MB"
 _TOO_MANY = f"a settings file may hold at most {MAX_VALUES:,} values or lines"
 _TOO_DEEP = f"lists and mappings may be nested at most {MAX_DEPTH} deep"
-_ODD_SPACE = re.compile(r"""("[^"\n]*"|'[^'\n]*')|[\t\u00a0]""")  # a tab or no-break space, unless it is in quotes
+# A tab or a no-break space, unless it is in quotes.
+_ODD_SPACE = re.compile(r"""("(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')|[\t\u00a0]""")
 
 
 @dataclass(frozen=True)

@@ -66,12 +66,13 @@ def load_pool(settings: EnvSettings, size: int, evaluation: bool) -> Pool:
 
 
 def _frames_kept(settings: EnvSettings, size: int) -> int:
-    """Clamps the pool to 1 GiB. A new run that asks for more by name has been refused by then."""
-    return min(settings.total_frames, most_frames(size, settings.pool_in_color))
+    """Clamps the pool to 1 GiB. Where more was asked for by name, `require_pool_fits` has refused it."""
+    return min(settings.total_frames, POOL_LIMIT // (size * size * (3 if settings.pool_in_color else 1)))
 
 
-def most_frames(size: int, in_color: bool) -> int:
-    return POOL_LIMIT // (size * size * (3 if in_color else 1))
+def require_pool_fits(settings: EnvSettings) -> None:
+    if settings.uses_pool and settings.total_frames > (most := _frames_kept(settings, settings.image_size or 1)):
+        raise InputError(f"total_frames must be at most {most} at this image size (1 GiB), not {settings.total_frames}")
 
 
 def _pool(clips: Sequence[Clip], shape: dict[str, Any], origin: list[Any]) -> Pool:
