@@ -56,11 +56,11 @@ class GymnasiumTask:
 
     def reset(self) -> None:
         self._env.reset()
-        self._apply_gradient()
+        self._follow()
 
     def step(self, action: np.ndarray) -> None:
         self._env.step(action * self._env.action_space.high)
-        self._apply_gradient()
+        self._follow()
 
     def _follow(self) -> None:
         self.physics.data.qpos[:] = self._env.data.qpos

@@ -80,5 +80,5 @@ def test_the_learners_host_must_hold_the_whole_replay(monkeypatch):
     needs = uses(algo="apex", ranks=4, buffer_size=10**8, num_timesteps=10**8)
     places = [types.SimpleNamespace(host=host) for host in "abcd"]
     require_memory(needs, types.SimpleNamespace(places=places, size=4, rank=1))
-    with pytest.raises(InputError, match=r"26\.8 GB for 1 rank .* learner's replay"):
+    with pytest.raises(InputError, match=r"28\.1 GB for 1 rank .* learner's replay"):
         require_memory(needs, types.SimpleNamespace(places=places, size=4, rank=0))

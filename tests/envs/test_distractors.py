@@ -158,7 +158,7 @@ def test_a_pool_that_only_a_default_makes_too_large_is_cut_to_fit(monkeypatch, a
 def test_a_pool_that_is_asked_to_be_too_large_is_refused():
     for make in (tfrl.make_env, lambda env, **given: tfrl.PPO(env=env, **given)):
         with pytest.raises(InputError, match="total_frames must be at most 50724"):
-            make("dmc/cartpole-swingup", total_frames=50_725)
+            make("dmc/cartpole-swingup", img_source="video", total_frames=50_725)
 
 
 @pytest.mark.parametrize("values", [{}, {"env": "InvertedPendulum-v5", "obs": "pixels", "img_source": "color"}])

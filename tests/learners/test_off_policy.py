@@ -112,7 +112,9 @@ def test_sacs_gradient_equals_those_of_its_three_separate_losses():
 
 def test_ddpgs_gradient_equals_those_of_its_two_separate_losses():
     """On images, so that there is an encoder, which only the critic may train."""
-    learner, policy, steps, weights = trained("DDPG", lambda: Matching("image", "box"), action_penalty=0.3)
+    learner, policy, steps, weights = trained(
+        "DDPG", lambda: Matching("image", "box"), action_penalty=0.3, random_shift=0
+    )
     inputs = transition_inputs(policy.reader, steps)
     later = policy.encode(inputs[4])
     lagging = learner._target_critic([later, tf.tanh(learner._target_actor(later))]).numpy()[:, 0]
@@ -186,7 +188,7 @@ def test_atari_rewards_are_clipped_lives_end_returns_and_frames_are_stored_once(
 
 def test_without_its_replay_a_checkpoint_resumes_with_a_warning(tmp_path, caplog):
     small("DQN", Matching, logdir=tmp_path, save_replay=False).learn(128)
-    assert "replay" not in Checkpoints(tmp_path).latest()
+    assert not Checkpoints(tmp_path).latest()["replay"]
     small("DQN", Matching, logdir=tmp_path).learn(256)
     assert "lacks the replay" in caplog.text
     assert (len(Checkpoints(tmp_path).latest()["replay"]), read_summary(tmp_path)["timesteps"]) == (8, 256)

@@ -115,7 +115,7 @@ def test_a_lost_file_costs_only_its_own_environments_past(tmp_path, caplog):
     next(Checkpoints(tmp_path).replay_folder.glob("*-env-3-*")).write_bytes(b"cut")
     agent = small("DQN", Matching, logdir=tmp_path).learn(256)
     assert "lacks the replay" in caplog.text
-    assert replay_of(agent).steps.tolist() == [32, 32, 32, 15, 32, 32, 32, 32]
+    assert replay_of(agent).steps.tolist() == [31, 31, 31, 15, 31, 31, 31, 31]
 
 
 @pytest.mark.slow

@@ -108,7 +108,7 @@ def test_ppos_gradient_gains_the_weighted_gradient_of_the_loss():
     expected = weights.gradient(tape, loss).numpy()
     expected[: len(plain)] += plain
     np.testing.assert_allclose(joined, expected, atol=1e-5)
-    assert policy.auxiliary._functions[0]._names == ["inputs", "next_inputs", "action_vectors", "rewards"]
+    assert policy.auxiliary.read("next_inputs") and not policy.auxiliary.read("later_inputs")
 
 
 LEARNERS = [

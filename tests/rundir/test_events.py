@@ -55,7 +55,7 @@ def test_a_run_keeps_its_tags_over_every_resume(tmp_path, is_released, tag):
         shutil.copytree(RELEASED / "a2c", tmp_path, dirs_exist_ok=True)
     for step in (100, 200, 300):
         directory = RunDir(tmp_path)
-        directory.begin({"env": "toy"}, {}, directory.checkpoints.latest())
+        directory.begin({"env": "toy"}, {}, {}, directory.checkpoints.latest())
         directory.log({"timesteps": step, "frames": step, "episode_return": 1.0}, [])
         directory.save(step, {"progress": {"timesteps": step}}, keep=2, period=0)
         directory.close()

@@ -94,9 +94,10 @@ def _saves_itself(owner: Any) -> bool:
 
 
 def _is_data(value: Any) -> bool:
-    """Layers and functions are callable."""
-    items = list(value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else [value])
-    return not any(callable(item) or any(map(_is_library, type(item).__mro__)) for item in items[:1])
+    """Layers and functions are callable. A collection goes by its first item."""
+    if isinstance(value, dict | list | tuple) and value:
+        return _is_data(next(iter(value.values() if isinstance(value, dict) else value)))
+    return not (callable(value) or any(map(_is_library, type(value).__mro__)))
 
 
 def _is_plain(value: Any) -> bool:

@@ -6,7 +6,7 @@ import math
 import os
 import re
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -97,7 +97,7 @@ def _environments(config: Config, layout: Layout, observation_bytes: int) -> flo
 def _networks(values: Mapping[str, Any], inputs: int) -> float:
     """Roughly, from the widths alone. It is to catch a slip of some zeros, and is no description of any network."""
     hidden = values["hidden_sizes"]
-    chains = [(inputs, *hidden), (inputs, *(values.get("value_hidden_sizes") or hidden))]
+    chains: list[Sequence[int]] = [(inputs, *hidden), (inputs, *(values.get("value_hidden_sizes") or hidden))]
     chains += [[4 * channels for channels in values.get("conv_channels", ())]]
     chains += [[2 * values[name]] * 2 for name in _WIDTHS if name in values]
     chains += [[width] * 2 for width in hidden if values["algo"] == "acktr"]  # its Kronecker factors

@@ -57,10 +57,10 @@ class FastRenderer(SceneRenderer):
                 behind = np.require(backgrounds, requirements=["C", "W"]).reshape(
                     count, height, width * backgrounds.shape[3]
                 )
-        pictures = np.empty((count, height, 3 * width), np.uint8)
+        rows = np.empty((count, height, 3 * width), np.uint8)
         for slots, scenes, staged in self._calls(indices):
-            draw_pictures(scenes, behind[slots], staged, self._scratch, self._sky, self._canvas, pictures[slots])
-        pictures = pictures.reshape(count, height, width, 3)
+            draw_pictures(scenes, behind[slots], staged, self._scratch, self._sky, self._canvas, rows[slots])
+        pictures = rows.reshape(count, height, width, 3)
         for picture, index in zip(pictures, indices, strict=True) if self._hazy_plane is not None else ():
             self._scene.update(*self._structs[index])
             covered = functools.partial(self._mask_without_floors, index)
