@@ -10,7 +10,7 @@ BUNDLED_MPI = [] if os.environ.get("TFRL_MPI") == "system" else ["mpich>=4.3"]
 setup(
     packages=[*find_packages(include=["tfrl*", "mpi_launch*"]), "tfrl.presets"],
     package_dir={"tfrl.presets": "configs"},
-    package_data={"tfrl": ["py.typed"], "tfrl.presets": ["*.yaml", "*/*.yaml"]},
+    package_data={"tfrl": ["py.typed", "report/scores/*.csv"], "tfrl.presets": ["*.yaml", "*/*.yaml"]},
     # tfrl uses private names of the libraries that have an upper bound. Raise one once the tests pass above it.
     install_requires=[
         "cloudpickle>=3",

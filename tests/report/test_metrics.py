@@ -28,7 +28,7 @@ def test_a_sparse_column_is_plotted_and_tabulated(tmp_path, capsys):
     output = capsys.readouterr()
     assert table("scores", "method", "mean") == [("ppo", "31"), ("trpo", "70")]
     curve = {steps: mean for method, steps, mean in table("curves", "method", "steps", "mean") if method == "ppo"}
-    assert (next(iter(curve)), curve["750"], curve["1000"]) == ("520", "11", "31")
+    assert (next(iter(curve)), curve["520"], curve["760"], curve["1000"]) == ("520", "11", "21", "31")
     assert f"without has not logged {METRIC}" in output.err
     assert output.out.count("31.0 ± 2.5") == 2  # as the task's mean, and as the interquartile mean
     for text in (output.out, *((tmp_path / "report" / name).read_text() for name in ("report.html", "table.tex"))):

@@ -138,7 +138,7 @@ def test_names_stay_text(tmp_path, report):
         (["peer"], "r,l,t\n1,5,10,1\n", "line 2"),
         (["peer"], "r,l,t\n", "no episode has ended"),
         (["peer", "--panels", "img_sorce"], "", "did you mean img_source"),
-        (["peer", "--published", "x=1"], "r,l,t\n1,10,1\n", "--published names x"),
+        (["peer", "--published", "x=1"], "r,l,t\n1,10,1\n", "names x, which is no env"),
     ],
 )
 def test_bad_input_gets_one_line_and_writes_nothing(tmp_path, monkeypatch, capsys, arguments, content, complaint):

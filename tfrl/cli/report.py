@@ -3,13 +3,13 @@
 import collections
 import functools
 import logging
+import math
 from collections.abc import Sequence
 from pathlib import Path
 
 from tfrl.config.catalog import SETTINGS, SettingsSource, canonical
 from tfrl.config.fields import refuse_unknown
 from tfrl.config.reading.flags import Parser, whole_number
-from tfrl.config.values import convert
 from tfrl.core.errors import InputError
 from tfrl.core.writing import replacing
 from tfrl.world import connect
@@ -23,7 +23,7 @@ def _parser() -> Parser:
     parser = Parser("tfrl report", DESCRIPTION, usage="tfrl report RUNS... [options]")
     add = parser.add_argument
     add_list = functools.partial(add, action="extend", nargs="+", default=[])
-    add("runs", nargs="+", metavar="RUNS", help="runs, or folders of them; NAME=PATH names those in PATH")
+    add("runs", nargs="*", metavar="RUNS", help="runs, or folders of them; NAME=PATH names those in PATH")
     add("-o", "--out", type=Path, default=Path("report"), metavar="FOLDER", help="where to write [report]")
     add("--x", choices=("steps", "frames", "time"), default="steps", help="the curves' horizontal axis [steps]")
     add_list("--panels", metavar="SETTING", help="settings that, like env, make a task and no method")
@@ -34,8 +34,10 @@ def _parser() -> Parser:
         metavar="N",
         help="the episodes in a run's mean [100], or a metric's values [1]",
     )
-    add("--at", metavar="N", help="the steps, or with --x frames the frames, at which to score [the shortest run's]")
-    add_list("--published", metavar="ENV=SCORE", help="scores to show beside the runs'")
+    add_list(
+        "--at", metavar="N", help="the steps, or with --x frames the frames, at which to score [the shortest run's]"
+    )
+    add_list("--published", metavar="FILE", help="scores to show too: a CSV file, one that tfrl ships, or ENV=SCORE")
     add_list("--assume", metavar="SETTING=X", help="of monitor files: env, frame_skip, or a panel's")
     add("--title", default="tfrl report", help="of the page")
     return parser
@@ -44,23 +46,31 @@ def _parser() -> Parser:
 def main(arguments: Sequence[str]) -> int:
     flags = _parser().read(arguments)
     panels = list(dict.fromkeys(["env", *map(canonical, flags.panels)]))
-    at = None if flags.at is None else _positive(flags.at)
-    published = {env: _number(score, "--published") for env, score in _pairs(flags.published, "--published").items()}
     assumed = SettingsSource.parse(_pairs(flags.assume, "--assume")).values
     if connect().rank:
         return 0
     from tfrl.report import figures, page, tables
     from tfrl.report.analysis import Analysis, Options
     from tfrl.report.metrics import with_metric
+    from tfrl.report.published import amount, read_published
     from tfrl.report.runs import find_runs
 
+    while len(flags.at) > 1 and math.isnan(amount(flags.at[-1])) and (not flags.runs or Path(flags.at[-1]).exists()):
+        flags.runs.append(flags.at.pop())  # as in --at 1M runs/a
+    if wrong := [text for text in flags.at if math.isnan(amount(text))]:
+        raise InputError(f"--at needs a number above 0, such as 5000, 500k or 1M, not {wrong[0]!r}")
+    if not flags.runs:
+        raise InputError("name the RUNS to report on")
     runs, faults = find_runs(flags.runs, assumed)
     refuse_unknown(panels, {*SETTINGS, *(name for run in runs for name in run.settings)})  # a plug-in's too
     if flags.metric:
         runs, lacking = with_metric(runs, flags.metric)
         faults += lacking
     window = flags.window or (1 if flags.metric else 100)
-    analysis = Analysis(runs, Options(flags.x, window, panels, at, published, flags.metric), faults)
+    published = read_published(flags.published, sorted({run.settings["env"] for run in runs if len(run.returns)}))
+    analysis = Analysis(
+        runs, Options(flags.x, window, panels, sorted({*map(amount, flags.at)}), published, flags.metric), faults
+    )
     files = figures.draw_figures(analysis)
     texts = tables.csv_files(analysis) | {"table.tex": tables.latex_table(analysis)}
     texts["report.html"] = page.html_page(analysis, flags.title, files)
@@ -87,16 +97,3 @@ def _pairs(words: Sequence[str], flag: str) -> dict[str, str]:
         if count > 1:
             raise InputError(f"{flag} gives {name} {count} values, but takes one")
     return dict(pairs)
-
-
-def _number(text: str, flag: str) -> float:
-    try:
-        return convert(text, float)
-    except ValueError as expected:
-        raise InputError(f"{flag} needs {expected}, not {text!r}") from None
-
-
-def _positive(text: str) -> float:
-    if (value := _number(text, "--at")) <= 0:
-        raise InputError(f"--at must be above 0, not {text}")
-    return value

@@ -29,7 +29,9 @@ BEFORE_THEY_EXISTED: dict[str, Any] = {
 
 _NOT_INHERITED = ("threads", "eager", "env_workers", "precision", "logdir", "accept_changes", "allow_pickle", "track")
 
-OPERATIONAL = frozenset({*_NOT_INHERITED, "verbose", "stall_timeout", "save_minutes", "save_replay", "log_info"})
+OPERATIONAL = frozenset(
+    {*_NOT_INHERITED, "label", "verbose", "stall_timeout", "save_minutes", "save_replay", "log_info"}
+)
 """How the job is operated, as opposed to what it computes. A resumed run may change these."""
 
 

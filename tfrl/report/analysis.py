@@ -2,8 +2,8 @@
 
 import collections
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from tfrl.core.errors import InputError
 from tfrl.report import estimates
 from tfrl.report.estimates import Estimate
 from tfrl.report.grouping import Groups, group
+from tfrl.report.published import Published
 from tfrl.report.runs import UNKNOWN_ENV, Run
 
 POINTS = 200
@@ -25,8 +26,8 @@ class Options:
     axis: str = "steps"
     window: int = 100
     panels: Sequence[str] = ("env",)
-    at: float | None = None
-    published: Mapping[str, float] = field(default_factory=dict)  # by env
+    at: Sequence[float] = ()  # rising; methods are compared at the last
+    published: Sequence[Published] = ()
     metric: str | None = None  # the logged column that the runs hold in place of their returns
 
     @property
@@ -45,7 +46,7 @@ class Curve(NamedTuple):
 class Analysis:
     """A run's score is its recent return at its task's budget: that of the shortest finished run, unless given."""
 
-    def __init__(self, runs: Sequence[Run], options: Options, faults: Sequence[str] = ()) -> None:
+    def __init__(self, runs: Sequence[Run], options: Options, faults: Sequence[str] = (), is_last: bool = True) -> None:
         """`faults` say why other runs could not be read."""
         self.options, self._empty = options, [run for run in runs if not len(run.returns)]
         if len(self._empty) == len(runs):
@@ -56,12 +57,12 @@ class Analysis:
             self.methods_of.setdefault(task, []).append(method)
         self.tasks = sorted(self.methods_of)
         self.methods = sorted({method for _, method in self.groups})
-        self.budgets = {task: options.at or min(self._lengths(task)) for task in self.tasks}
+        self.budgets = {task: options.at[-1] if options.at else min(self._lengths(task)) for task in self.tasks}
         self.envs = {task: self._runs(task)[0].settings["env"] for task in self.tasks}
-        self.published = {task: options.published.get(env) for task, env in self.envs.items()}
+        self.published_methods = list(dict.fromkeys(each.method for each in options.published))
+        if options.axis != "frames" and not all(np.isnan(each.frames) for each in options.published):
+            raise InputError("these published scores are by frames, so add --x frames")
         envs = {run.settings["env"] for task in self.tasks for run in self._runs(task)}
-        if unknown := options.published.keys() - envs:
-            raise InputError(f"--published names {min(unknown)}, but the runs' envs are {', '.join(sorted(envs))}")
         self.is_scaled = len(envs) > 1 and not all(env.startswith("dmc/") for env in envs)
 
         self.curves = {key: self._curve(runs) for key, runs in self.groups.items()}
@@ -77,12 +78,29 @@ class Analysis:
             if all((task, method) in self.scores for task in self.tasks)
         }
         self.improvements = dict(self._improvements())
-        self.cautions = [
+        self._is_last = is_last
+        earlier = [Analysis(runs, replace(options, at=[at]), is_last=False) for at in options.at[:-1]]
+        self.at_each_budget: list[Analysis] = [*earlier, self]
+        self.cautions: list[str] = [
+            *(caution for each in earlier for caution in each.cautions if caution.startswith("No score")),
             *(f"Left out: {fault}." for fault in faults),
             *dict.fromkeys(caution for run in runs for caution in run.cautions),
             *self._cautions_of_runs(),
             *self._cautions_of_groups(),
         ]
+
+    def published_points(self, task: str, method: str) -> list[Published]:
+        own = (each for each in self.options.published if (each.env, each.method) == (self.envs[task], method))
+        return sorted(own, key=lambda each: np.nan_to_num(each.frames, nan=np.inf))
+
+    def published_score(self, task: str, method: str) -> float:
+        """At the task's budget; NaN if there is none. A score of an unknown budget stands beside the last."""
+        for each in self.published_points(task, method):
+            if abs(each.frames - self.budgets[task]) <= BUDGET_TOLERANCE * each.frames:
+                return each.score
+            if np.isnan(each.frames) and self._is_last:
+                return each.score
+        return np.nan
 
     def _runs(self, task: str) -> list[Run]:
         return [run for method in self.methods_of[task] for run in self.groups[task, method]]
@@ -95,8 +113,17 @@ class Analysis:
         axis = self.options.axis
         end = min([run.length[axis] for run in runs if run.is_finished] or [max(run.length[axis] for run in runs)])
         points = np.linspace(0, end, POINTS + 1)[1:]
-        values = np.array([run.recent_returns(axis, points, self.options.window) for run in runs])
+        values = np.array([self._along(run, points) for run in runs])
         return Curve(points, *estimates.means_with_bands(values))
+
+    def _along(self, run: Run, points: np.ndarray) -> np.ndarray:
+        """A metric may be logged seldom, so straight lines join its values, and not stairs."""
+        axis, window = self.options.axis, self.options.window
+        latest = run.recent_returns(axis, points, window)
+        if not self.options.metric:
+            return latest
+        logged = run.ended_at[axis]
+        return np.where(np.isnan(latest), np.nan, np.interp(points, logged, run.recent_returns(axis, logged, window)))
 
     def _score(self, run: Run, task: str) -> float:
         axis, budget = self.options.budget_axis, self.budgets[task]

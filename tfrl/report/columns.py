@@ -1,6 +1,7 @@
 """Columns of numbers from a CSV log, as its program wrote it or as a spreadsheet saved it again."""
 
 import csv
+import dataclasses
 import itertools
 import math
 import re
@@ -41,9 +42,12 @@ def read_columns(path: Path, names: Sequence[str], *, sparse: str | None = None)
 
 
 def read_blocks(
-    path: Path, names: Sequence[str], *, needs_titles: bool = True, sparse: str | None = None
+    path: Path, names: Sequence[str], *, needs_titles: bool = True, sparse: str | None = None, texts: int = 0
 ) -> list[Block]:
-    """Rows with no titles above them start with `names`. A last row that is cut short is left out."""
+    """Rows with no titles above them start with `names`. A last row that is cut short is left out.
+
+    The last `texts` of the names are no numbers. Such a file is typed by hand, so its last row is never left out.
+    """
     try:
         text = path.read_text("utf-8", errors="replace").replace("\ufeff", "")
     except OSError as error:
@@ -53,13 +57,15 @@ def read_blocks(
         separator = _separator(lines[:_MOST_LINES_ABOVE_TITLES], names)
         blocks = _blocks(lines, separator, names, needs_titles)
         last = blocks[-1]
-        if last.lines and last.lines[-1] == len(lines) and not all(map(_is_number, last.cells[-1])):
+        if not texts and last.lines and last.lines[-1] == len(lines) and not all(map(_is_number, last.cells[-1])):
             del last.lines[-1], last.cells[-1]
         for block in blocks if sparse else ():
             _drop_gaps(block, names.index(sparse))
-        point = _decimal_mark(blocks, separator)
-        for block in blocks:
-            block.columns = dict(zip(names, _numbers(block, names, point).T, strict=True))
+        count = len(names) - texts
+        numeric = [dataclasses.replace(block, cells=[cells[:count] for cells in block.cells]) for block in blocks]
+        point = _decimal_mark(numeric, separator)
+        for block, its in zip(blocks, numeric, strict=True):
+            block.columns = dict(zip(names[:count], _numbers(its, names[:count], point).T, strict=True))
     except InputError as error:
         raise InputError(f"{path}, {error}") from None
     return blocks

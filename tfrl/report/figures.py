@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -17,10 +18,13 @@ from matplotlib.ticker import EngFormatter
 
 from tfrl.report.analysis import Analysis
 from tfrl.report.estimates import Estimate
+from tfrl.report.tables import number
 
 # Okabe and Ito's colours, which people with any common colour blindness can tell apart.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _DASHES = ("-", "--", "-.", ":")
+_MOST_STRETCH = 2  # how far a published score may extend a panel, in ranges of its runs' curves counted from 0
+_MARKERS = "os^DvP<X>ph*"  # one for each published method
 _STYLE: Any = {
     "text.parse_math": False,  # a $ in a name is a $
     "text.usetex": False,
@@ -94,7 +98,9 @@ def _curves(analysis: Analysis) -> Figure:
     entries = {_wrapped(method, 60): Line2D([], [], **_line_style(analysis, method)) for method in _named(analysis)}
     if others := len(analysis.methods) - len(_named(analysis)):
         entries[f"{others:,} more"] = Line2D([], [], **_OTHERS)
-    entries |= {"published": Line2D([], [], **_PUBLISHED)} if analysis.options.published else {}
+    for method in analysis.published_methods:
+        label = "published" if method == "Published" else f"{_wrapped(method, 48)} (published)"
+        entries[label] = Line2D([], [], **_published_style(analysis, method))
     legend_columns = max(1, int(width // (0.7 + 0.075 * min(60, max(map(len, entries))))))
     legend_lines = math.ceil(sum(1 + label.count("\n") for label in entries) / legend_columns)
     figure = Figure((width, (2.7 if count > 1 else 3.4) * rows + 0.22 * legend_lines), layout="constrained")
@@ -114,18 +120,45 @@ def _draw_task(axes: Axes, analysis: Analysis, task: str) -> None:
     curves = {method: analysis.curves[task, method] for method in analysis.methods_of[task]}
     for method, curve in curves.items():
         axes.plot(curve.points, curve.means, **_line_style(analysis, method))
-    if (published := analysis.published[task]) is not None:
-        axes.axhline(published, **_PUBLISHED)
-    low, high = axes.get_ylim()
+    low, high = _draw_published(axes, analysis, task)
     for method in filter(curves.__contains__, _named(analysis)):
         points, means, halves, _ = curves[method]
         colour = _line_style(analysis, method)["color"]
         axes.fill_between(points, means - halves, means + halves, color=colour, alpha=0.15, linewidth=0)
     # A band from two or three runs can be far wider than the curves, which it must not squash.
-    margin, (lowest, highest) = (high - low) / 5, axes.get_ylim()
-    axes.set(ylim=(max(lowest, low - margin), min(highest, high + margin)), xlim=(0, None))
+    edges = np.concatenate(
+        [[low, high], *(each.means + sign * each.halves for each in curves.values() for sign in (-1, 1))]
+    )
+    margin = (high - low) / 5
+    axes.set_ylim(max(np.nanmin(edges), low - margin), min(np.nanmax(edges), high + margin))
     axes.set(title=_wrapped(task, 40), xlabel=_AXIS_TITLES[analysis.options.axis])
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+
+
+def _published_style(analysis: Analysis, method: str) -> dict[str, Any]:
+    marker = _MARKERS[analysis.published_methods.index(method)]
+    return _PUBLISHED | {"marker": marker, "markersize": 4.5, "markerfacecolor": "white"}
+
+
+def _draw_published(axes: Axes, analysis: Analysis, task: str) -> tuple[float, float]:
+    """Returns the panel's limits. A score that would squash the runs is named instead of shown."""
+    (low, high), (_, end), beyond, within = axes.get_ylim(), axes.get_xlim(), [], []
+    reach = _MOST_STRETCH * (max(high, 0) - min(low, 0))
+    for method in analysis.published_methods:
+        style, points = _published_style(analysis, method), analysis.published_points(task, method)
+        shown = [each for each in points if not each.frames > end]  # which keeps those of an unknown budget
+        near = [each for each in shown if low - reach <= each.score <= high + reach]
+        beyond += [f"{_wrapped(method, 20)}: {number(each.score)}" for each in shown if each not in near][-1:]
+        within += [each.score for each in near]
+        axes.plot([each.frames for each in near], [each.score for each in near], **style)
+        for score in (each.score for each in near if math.isnan(each.frames)):
+            axes.plot([0, end / 2, end], [score] * 3, **style, markevery=[1])
+    if beyond:
+        look: dict[str, Any] = {"color": _PUBLISHED["color"], "fontsize": 7.5, "bbox": {"color": "white", "alpha": 0.8}}
+        axes.text(0.97, 0.07, "\n".join(["Off the scale", *beyond]), transform=axes.transAxes, ha="right", **look)
+    axes.set_xlim(0, end)
+    margin = np.ptp([low, high, *within]) / 20
+    return min([low, *(score - margin for score in within)]), max([high, *(score + margin for score in within)])
 
 
 def _comparison(analysis: Analysis) -> Figure:

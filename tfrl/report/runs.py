@@ -147,6 +147,7 @@ def _own_run(folder: Path, name: str) -> Run:
     cautions += (
         [f"Changed: {folder} went on after a change {each}." for each in changes] if isinstance(changes, list) else []
     )
+    name = name or settings.get("label", "")
     return Run(folder, name, _with_plain_env(settings), returns, ended_at, length, is_finished, cautions, summary)
 
 

@@ -24,8 +24,9 @@ _LATEX = {
 def csv_files(analysis: Analysis) -> dict[str, str]:
     axis, interval = analysis.options.budget_axis, ["low", "high"]
     scores = (
-        [*key, len(analysis.scores[key]), analysis.budgets[key[0]], *estimate]
-        for key, estimate in analysis.means.items()
+        [*key, len(each.scores[key]), each.budgets[key[0]], *estimate]
+        for each in analysis.at_each_budget
+        for key, estimate in each.means.items()
     )
     runs = (
         [
@@ -70,20 +71,34 @@ def _cell(value: Any) -> str:
 
 
 def score_table(analysis: Analysis) -> list[list[str]]:
-    """A row for each task and a column for each method, between a row of titles and one of interquartile means."""
-    has_published, axis = bool(analysis.options.published), analysis.options.budget_axis
-    rows = [["Task", axis.capitalize(), *analysis.methods, *["Published"] * has_published]]
-    for task in analysis.tasks:
-        means = [analysis.means.get((task, method)) for method in analysis.methods]
-        published = analysis.published[task]
-        cells = [_with_error(mean) if mean else _BLANK for mean in means]
-        cells += [_BLANK if published is None else number(published)] * has_published
-        rows.append([task, f"{analysis.budgets[task]:,.0f}", *cells])
-    aggregates = [
-        _with_error(each) if (each := analysis.aggregates.get(method)) else _BLANK for method in analysis.methods
-    ]
-    title = "Interquartile mean" + ", scaled" * analysis.is_scaled
-    return [*rows, [title, "", *aggregates, *[""] * has_published]]
+    """Titles, and then a column for each method and a row for each task and budget."""
+    titles = ["Task", analysis.options.budget_axis.capitalize(), *analysis.methods, *analysis.published_methods]
+    rows = [_task_row(each, task) for task in analysis.tasks for each in analysis.at_each_budget]
+    return [titles, *rows, *_summary_rows(analysis)]
+
+
+def _task_row(analysis: Analysis, task: str) -> list[str]:
+    means = [_with_error(mean) if (mean := analysis.means.get((task, name))) else _BLANK for name in analysis.methods]
+    published = [_or_blank(analysis.published_score(task, name)) for name in analysis.published_methods]
+    return [task, f"{analysis.budgets[task]:,.0f}", *means, *published]
+
+
+def _summary_rows(analysis: Analysis) -> list[list[str]]:
+    """Published scores have no single runs, so they are compared by the mean over tasks, if they have every task."""
+    means, interquartile, tasks = [], [], analysis.tasks
+    for each in analysis.at_each_budget:
+        budget = f"{each.options.at[-1]:,.0f}" if len(analysis.at_each_budget) > 1 else ""
+        own = [[each.means.get((task, name), [math.nan])[0] for task in tasks] for name in each.methods]
+        others = [[each.published_score(task, name) for task in tasks] for name in each.published_methods]
+        if others and len(tasks) > 1 and not each.is_scaled:
+            means.append(["Mean", budget, *(_or_blank(sum(scores) / len(tasks)) for scores in own + others)])
+        cells = [_with_error(found) if (found := each.aggregates.get(name)) else _BLANK for name in each.methods]
+        interquartile.append(["Interquartile mean" + ", scaled" * each.is_scaled, budget, *cells, *[""] * len(others)])
+    return means + interquartile
+
+
+def _or_blank(value: float) -> str:
+    return _BLANK if math.isnan(value) else number(value)
 
 
 def legend(analysis: Analysis) -> str:
@@ -113,9 +128,11 @@ def with_interval(estimate: Estimate) -> str:
 
 
 def latex_table(analysis: Analysis) -> str:
-    titles, *tasks, last = (" & ".join(map(_escaped, row)) + r" \\" for row in score_table(analysis))
+    titles, *rows = (" & ".join(map(_escaped, row)) + r" \\" for row in score_table(analysis))
     start = rf"\begin{{tabular}}{{l{'r' * (len(score_table(analysis)[0]) - 1)}}}"
-    lines = [start, r"\toprule", titles, r"\midrule", *tasks, r"\midrule", last, r"\bottomrule", r"\end{tabular}"]
+    count = len(analysis.tasks) * len(analysis.at_each_budget)
+    lines = [start, r"\toprule", titles, r"\midrule", *rows[:count], r"\midrule", *rows[count:]]
+    lines += [r"\bottomrule", r"\end{tabular}"]
     return "\n".join([rf"% Needs \usepackage{{booktabs}}. {legend(analysis)}", *lines, ""])
 
 

@@ -87,7 +87,9 @@ def read_study(
             plugins |= dict.fromkeys(reference for _, reference in references_in(config.values()))
             memory, request = max(memory, ranks * sum(estimate(job).values())), max(request, memory_to_request(job))
             for seed in seeds:
-                name = _folder_name({name: varied[name] for name in varied if name in settings} | {"seed": seed})
+                name = _folder_name(
+                    {name: varied[name] for name in varied if name in settings.keys() - {"label"}} | {"seed": seed}
+                )
                 cell = Cell(logdir / name, settings | {"seed": seed}, config.values()["num_timesteps"])
                 if cells.setdefault(cell.logdir, cell) != cell:
                     raise InputError(f"two different runs would share the folder {name}")

@@ -16,6 +16,7 @@ class RunSettings(Section):
     logdir: str = setting("", "the run directory; an existing one is resumed (default: a new folder under runs/)")
     accept_changes: bool = setting(False, "resume although code, models or data have changed; the run records it")
     exp_name: str = setting("", "a name for the run, which starts the default folder's name")
+    label: str = setting("", "what reports call its method (default: the settings that tell it from the others)")
     comments: str = setting("", "free text, kept in config.yaml")
     save_freq: int = setting(100_000, "steps between checkpoints; 0 for none by steps", minimum=0)
     save_minutes: float = setting(10.0, "minutes between checkpoints; 0 for none by the clock", minimum=0)
