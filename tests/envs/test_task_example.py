@@ -31,7 +31,7 @@ def test_pushing_the_gem_home_pays(folder):
     assert rewards[0] < 0.2 < 0.7 < max(rewards)
 
 
-@pytest.mark.slow
+@pytest.mark.full
 def test_two_ranks_resume_it_exactly_and_only_consent_loads_it_again(folder, capsys):
     def train(logdir, steps):
         jobs.train(*FLAGS.split(), "--logdir", logdir, "--num_timesteps", steps, ranks=2, cwd=folder)

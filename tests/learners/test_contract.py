@@ -18,9 +18,13 @@ def test_every_algorithm_has_a_recipe():
     assert {getattr(tfrl, recipe.kind).algo for recipe in RECIPES.values()} == ALGORITHMS.keys() - {"gail"}
 
 
-@pytest.mark.parametrize("graphs", ["plain", pytest.param("xla", marks=[pytest.mark.xla, pytest.mark.slow])])
-@pytest.mark.parametrize("name", RECIPES)
-def test_it_learns_saves_loads_and_resumes(name, graphs, tmp_path):
+COMPILED_IN_CI = ("ppo", "trpo", "a2c", "acktr", "dqn", "sac")
+TIERS = {name: pytest.mark.slow if name in COMPILED_IN_CI else pytest.mark.full for name in RECIPES}
+COMPILED = [pytest.param(name, id=f"{name}-xla", marks=[pytest.mark.xla, TIERS[name]]) for name in RECIPES]
+
+
+@pytest.mark.parametrize("name", [*RECIPES, *COMPILED])
+def test_it_learns_saves_loads_and_resumes(name, tmp_path):
     recipe, straight = RECIPES[name], tmp_path / "straight"
     settings = {"save_freq": recipe.steps * 3 // 4, "full_tensorboard_log": True}
     agent = recipe.agent(logdir=straight, **settings)

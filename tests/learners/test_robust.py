@@ -89,7 +89,7 @@ def test_sparsity_silences_the_first_layer_on_the_background():
         policy = small("PPO", Speck, curiosity="none", **sizes | settings).learn(12_000)._model.policy
         env, shares, spreads = Speck(), [], []
         for seed in range(50):
-            (maps,) = policy.maps(policy.reader.arrays(env.reset(seed=seed)[0][None]))
+            (maps,) = policy.encoded(policy.reader.arrays(env.reset(seed=seed)[0][None])).maps
             energy = np.square(maps[0]).sum(axis=1)
             shares.append(energy[(patch_corners(32, 32) == env.place // 4 * 4).all(axis=1)].sum() / energy.sum())
             spreads.append(losses.spread(maps))
@@ -230,7 +230,7 @@ def test_the_student_copies_the_teacher_that_its_run_trained_and_acts_from_pixel
     assert untrained_teacher(taught("", env="dmc/cartpole-balance", init_from=tmp_path)._model) is not None
 
 
-@pytest.mark.slow
+@pytest.mark.full
 @pytest.mark.parametrize(("algo", "ranks"), [("ppo", 2), pytest.param("trpo", 1, marks=pytest.mark.full)])
 def test_a_signal_while_the_teacher_trains_loses_nothing(algo, ranks, tmp_path):
     flags = ["--config", "robust-privileged", "debug", "--algo", algo, "--image_size", 16, "--total_frames", 32]
@@ -268,7 +268,7 @@ def test_what_cannot_work_is_refused(kind, env, settings, complaint):
 def test_the_default_recipe_yields_to_a_torso_from_python_and_survives_a_frozen_one(kind, tmp_path):
     tiny = {"image_size": 16, "curiosity": "none"}
     own = small(kind, "dmc/cartpole-swingup", policy_kwargs={"torso": keras.layers.Flatten}, **tiny).learn(128)
-    assert own.settings["aux_losses"] == []
+    assert own.settings["aux_losses"] == ["inverse"]
     first = small(kind, "dmc/cartpole-swingup", logdir=tmp_path, **tiny).learn(128)
     frozen = small(kind, "dmc/cartpole-balance", init_from=tmp_path, freeze_encoder=True, **tiny).learn(128)
     np.testing.assert_equal(frozen._model.policy.encoder.get_weights(), first._model.policy.encoder.get_weights())

@@ -7,6 +7,8 @@ from tests import jobs
 from tfrl.runtime import backend
 from tfrl.runtime.graphs import Compiled
 
+pytestmark = pytest.mark.xla
+
 SCRIPT = """
 import sys, tfrl
 from tfrl.backend import keras
@@ -18,8 +20,6 @@ for encoder in ("nature", "patches"):
 assert (keras.config.floatx(), keras.config.image_data_format()) == ("float64", "channels_first")
 assert sys.modules["keras.src.utils.audio_dataset_utils"].signal.resample([1.0, 1.0], 4).tolist() == [1] * 4
 import matplotlib.pyplot, scipy.signal
-
-pytestmark = pytest.mark.xla
 assert scipy.signal.__file__ and matplotlib.pyplot.__file__
 """
 

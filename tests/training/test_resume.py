@@ -20,6 +20,7 @@ from tfrl.rundir.summary import read_summary
 STEPS = 128 * 40
 METHODS = {  # db's policy is large enough for the ranks to share out its Adam step
     "db": [
+        "--curiosity=db",
         "--aug",
         "--max_episode_steps",
         21,
@@ -38,7 +39,7 @@ METHODS = {  # db's policy is large enough for the ranks to share out its Adam s
     "trpo": ["--algo", "trpo", "--env", "Pendulum-v1", "--max_episode_steps", 21, "--use_sde"],
     "gail": ["--algo", "gail", "--env", "tests.toys:Matching-v0"],
 }
-CASES = tiered(list(itertools.product(METHODS, (1, 2))), slow=[("db", 2), ("rdb", 2), ("trpo", 1)])
+CASES = tiered(list(itertools.product(METHODS, (1, 2))), slow=[("rdb", 2), ("trpo", 1)])
 
 
 def interrupt(flags, logdir, ranks, after_rows, how):
@@ -129,7 +130,7 @@ def test_changed_settings_are_listed_and_nothing_is_touched(tmp_path, reference)
 @pytest.mark.slow
 def test_another_number_of_ranks_resumes_and_says_that_it_is_not_exact(tmp_path, reference):
     logdir = shutil.copytree(reference, tmp_path / "run")
-    result = jobs.train("--config", logdir, "--logdir", logdir, "--num_timesteps", 1280, ranks=2)
+    result = jobs.train("--config", logdir, "--logdir", logdir, "--num_timesteps=1280", "--allow=tests.toys", ranks=2)
     assert result.stderr.count("had 1 ranks and now has 2, so the resumed run is not bit-exact") == 1
     assert [int(row["timesteps"]) for row in read_table(logdir / "progress.csv")] == list(range(128, 1281, 128))
     assert {row["l"] for row in read_table(logdir / "monitor.csv")} == {"10"}
@@ -211,7 +212,9 @@ def test_a_file_that_cannot_grow_is_one_line_and_the_run_resumes_later(tmp_path,
     limit = Checkpoints(logdir).by_step()[512].stat().st_size // 2
     restrict = f"resource.setrlimit(resource.RLIMIT_FSIZE, ({limit}, {limit}))"
     script = f"import resource, sys, tfrl.cli; {restrict}; sys.exit(tfrl.cli.main())"
-    result = jobs.python("-B", "-c", script, "run", "--config", logdir, "--logdir", logdir, "--num_timesteps", 1024)
+    result = jobs.python(
+        "-B", "-c", script, "run", "--config", logdir, "--logdir", logdir, "--num_timesteps=1024", "--allow=tests.toys"
+    )
     assert result.returncode == 1
     assert result.stderr.splitlines()[-1].startswith(f"tfrl: error: cannot write {logdir}/checkpoints/")
     assert "Traceback" not in result.stderr

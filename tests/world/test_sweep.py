@@ -87,7 +87,7 @@ def test_a_slurm_array_runs_its_cell_and_the_sweep_skips_it_from_then_on(study, 
     assert "lr was 0.0003 and is now 0.5" in capsys.readouterr().err
 
 
-@pytest.mark.slow
+@pytest.mark.full
 def test_a_failed_run_holds_up_no_other(study, tmp_path):
     study("config: debug\nranks: 2\nnsteps_per_seg: 64\ngrid: {env: [tests.toys:NanReward-v0, CartPole-v1]}")
     result = jobs.execute(sweep(), cwd=tmp_path)

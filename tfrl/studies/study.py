@@ -84,7 +84,7 @@ def read_study(
                 if runs_here:
                     require_memory(estimate(job), SoloWorld())
             given, used, config = given | varied.keys(), used | settings.keys(), job.config
-            plugins |= dict.fromkeys(reference for _, reference in references_in(config.values()))
+            plugins |= dict.fromkeys(code_named_in(config.values()))
             memory, request = max(memory, ranks * sum(estimate(job).values())), max(request, memory_to_request(job))
             for seed in seeds:
                 name = _folder_name(
@@ -101,6 +101,11 @@ def read_study(
             raise InputError(f"{ignored[0]} would be ignored by every run of this study")
     by_seed = sorted(cells.values(), key=lambda cell: cell.settings["seed"])
     return Study(logdir, ranks, by_seed, memory, request, tuple(plugins))
+
+
+def code_named_in(values: Mapping[str, Any]) -> list[str]:
+    """The references, and an id that names its module."""
+    return [*(reference for _, reference in references_in(values)), *[values["env"]] * (":" in values["env"])]
 
 
 def described(varied: Mapping[str, Any]) -> str:

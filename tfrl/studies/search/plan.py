@@ -10,7 +10,7 @@ from typing import Any
 from tfrl.config.catalog import SETTINGS, canonical
 from tfrl.config.consent import Consent
 from tfrl.config.fields import Setting, suggest_setting
-from tfrl.config.plugins import KINDS, references_in
+from tfrl.config.plugins import KINDS
 from tfrl.config.reading.files import read_document, read_layers, read_own_settings
 from tfrl.config.reading.own_settings import flattened
 from tfrl.config.released import OPERATIONAL
@@ -21,7 +21,18 @@ from tfrl.job.memory_estimate import require_memory
 from tfrl.job.provenance import FILE_SETTINGS, USES, summarized
 from tfrl.studies.memory import estimate, memory_to_request
 from tfrl.studies.search.space import Axis, as_grid, read_space
-from tfrl.studies.study import MOST_CELLS, Cell, Study, blaming, check_cell, described, located, parsed, read_seeds
+from tfrl.studies.study import (
+    MOST_CELLS,
+    Cell,
+    Study,
+    blaming,
+    check_cell,
+    code_named_in,
+    described,
+    located,
+    parsed,
+    read_seeds,
+)
 from tfrl.world import SoloWorld
 
 FIRST_TRIAL_SEED = 1_000_000  # far from those that people choose, which therefore stay fresh
@@ -172,7 +183,7 @@ def survey(search: Search, path: Path, *, runs_here: bool) -> Study:
                     continue
                 cells[label] = Cell(search.logdir, settings, job.config.values()["num_timesteps"])
                 given, used = given | varied.keys(), used | settings.keys()
-                plugins |= dict.fromkeys(reference for _, reference in references_in(job.config.values()))
+                plugins |= dict.fromkeys(code_named_in(job.config.values()))
                 memory = max(memory, search.ranks * sum(estimate(job).values()))
                 request = max(request, memory_to_request(job))
                 break
