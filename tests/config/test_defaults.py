@@ -75,6 +75,13 @@ def test_presets_are_listed_and_printed(capsys):
     assert yaml.safe_load(capsys.readouterr().out).items() >= {"env": "Pendulum-v1", "lr": 0.1, "nepochs": 10}.items()
 
 
+@pytest.mark.full
+def test_every_preset_can_be_printed(capsys):
+    for name in presets():
+        assert cli.main(["presets", name]) == 0, name
+        assert yaml.safe_load(capsys.readouterr().out)["num_timesteps"] > 0
+
+
 def test_the_help_fits_two_screens_and_all_has_the_rest(capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "100")
     assert cli.main(["run", "--help"]) == 0

@@ -20,7 +20,7 @@ from tfrl.world import SoloWorld
 RED = 15
 
 
-def sketch_input(shape, stack=1, dtype=np.uint8):
+def map_input(shape, stack=1, dtype=np.uint8):
     return ForegroundReader(ObservationReader(spaces.Box(0, 255, shape, dtype), "cnn", False, stack=stack)).inputs[0]
 
 
@@ -35,23 +35,23 @@ def agent():
 
 
 @pytest.mark.parametrize(("channels", "stack"), [(3, 2), (1, 4), (4, 1)])
-def test_a_sketch_equals_its_definition(channels, stack):
-    random, source = np.random.default_rng(0), sketch_input((30, 7, channels * stack), stack)
+def test_an_occupancy_map_equals_its_definition(channels, stack):
+    random, source = np.random.default_rng(0), map_input((30, 7, channels * stack), stack)
     openness = source.openness = random.random(source.openness.shape, np.float32)
     image = random.integers(256, size=(30, 7, channels * stack), dtype=np.uint8)
     levels = {1: 256, 3: 16, 4: 8}[channels]
-    sketch = source.draw(image[None])[0]
-    np.testing.assert_allclose(source.draw_in_graph(tf.constant(image[None]))[0], sketch, rtol=1e-4)
+    drawn = source.draw(image[None])[0]
+    np.testing.assert_allclose(source.draw_in_graph(tf.constant(image[None]))[0], drawn, rtol=1e-4)
 
-    assert sketch.shape == (12, 7, stack)
-    for row, column, frame in np.ndindex(sketch.shape):
+    assert drawn.shape == (12, 7, stack)
+    for row, column, frame in np.ndindex(drawn.shape):
         total = weights = 0
         for y, x in np.ndindex(30, 7):
             pixel = image[y, x, frame * channels : (frame + 1) * channels].tolist()
             color = sum(value * levels // 256 * levels**place for place, value in enumerate(pixel))
             weight = max(0, 1 - abs((y + 0.5) * 12 / 30 - 0.5 - row) / 2) * max(0, 1 - abs(x - column) / 2)
             total, weights = total + weight * openness[color], weights + weight
-        assert sketch[row, column, frame] == pytest.approx(8 * total / weights, rel=1e-4)
+        assert drawn[row, column, frame] == pytest.approx(8 * total / weights, rel=1e-4)
 
 
 def test_the_gates_score_equals_a_naive_one_that_skips_episode_ends_and_absent_colours():
@@ -61,7 +61,7 @@ def test_the_gates_score_equals_a_naive_one_that_skips_episode_ends_and_absent_c
         image, _, _, is_over, _ = env.step(action)
         images.append(env.reset()[0] if is_over else image * (random.random() > 0.1))
         ended.append(is_over)
-    gate = ColorGate(sketch_input((8, 24, 3)), 1, k)
+    gate = ColorGate(map_input((8, 24, 3)), 1, k)
     gate.observe([np.array(images)], actions[:, None], np.array(ended)[:, None], SoloWorld())
 
     bends, pushes = [], []
@@ -91,7 +91,7 @@ def test_the_gate_finds_an_arm_that_only_turns():
     actions, images = np.random.default_rng(0).uniform(-1, 1, (3000, 1, 1)), np.zeros((3001, 1, 24, 24, 3), np.uint8)
     for image, angle in zip(images[:, 0], np.cumsum([0, *actions.ravel() / 3]), strict=True):
         image[round(11.5 + 9 * np.sin(angle)), round(11.5 + 9 * np.cos(angle))] = Pushing.RED
-    gate = ColorGate(sketch_input((24, 24, 3)), 1, 4)
+    gate = ColorGate(map_input((24, 24, 3)), 1, 4)
     gate.observe(images.swapaxes(0, 1), actions, np.zeros((3000, 1), bool), SoloWorld())
     assert np.flatnonzero(gate.openness).tolist() == [RED]
     assert gate.strongest > 0.4
@@ -111,10 +111,10 @@ def test_it_warns_once_if_the_actions_move_nothing(caplog, monkeypatch):
 def test_the_bonus_equals_its_formula(agent):
     cdb = agent._model.bonus
     pictures = np.array([Pushing.draw(red, 3) for red in range(23)])
-    sketches = cdb.foreground.arrays(pictures)[0].reshape(23, -1)
+    maps = cdb.foreground.arrays(pictures)[0].reshape(23, -1)
     features, past = (
         cdb.bottleneck.momentum_encoder([tf.constant(each.astype(np.float32))]).numpy()
-        for each in (sketches, cdb._memory.rows)
+        for each in (maps, cdb._memory.rows)
     )
     floor = 0.1 * (past**2).sum(1).mean()
     here, there = (each / np.sqrt((each**2).sum(1, keepdims=True) + floor) for each in (features, past))
@@ -143,10 +143,10 @@ def test_a_sharing_policy_takes_its_gate_along(agent, tmp_path):
     np.testing.assert_allclose(tf.saved_model.load(str(tmp_path / "policy"))(pictures), expected, atol=1e-6)
 
 
-def test_a_sharing_policy_reads_the_newest_sketch_and_the_changes():
-    sketches = ForegroundReader(ObservationReader(spaces.Box(0, 255, (4, 4, 3), np.uint8), "cnn", False, stack=3))
-    sketches.inputs[0].openness = np.arange(256, dtype=np.float32) / 8
-    (vector,) = MotionReader(sketches)(sketches.arrays(np.full((1, 4, 4, 3), [10, 13, 12], np.uint8)))
+def test_a_sharing_policy_reads_the_newest_map_and_the_changes():
+    maps = ForegroundReader(ObservationReader(spaces.Box(0, 255, (4, 4, 3), np.uint8), "cnn", False, stack=3))
+    maps.inputs[0].openness = np.arange(256, dtype=np.float32) / 8
+    (vector,) = MotionReader(maps)(maps.arrays(np.full((1, 4, 4, 3), [10, 13, 12], np.uint8)))
     np.testing.assert_allclose(vector, [np.tile([6, 6, -2], 16)], rtol=1e-5)
 
 
@@ -173,7 +173,7 @@ def test_rollouts_shorter_than_a_window_still_train():
 def test_what_it_cannot_do_is_refused(tmp_path):
     for shape, dtype in [((8, 8, 3), np.float32), ((8, 8, 9), np.uint8)]:
         with pytest.raises(InputError, match="tells things apart by colour"):
-            sketch_input(shape, dtype=dtype)
+            map_input(shape, dtype=dtype)
     expert = write_expert(tmp_path / "expert.npz", Matching("image"))
     with pytest.raises(InputError, match="cdb_share"):
         small("PPO", lambda: Matching("image"), curiosity="cdb", cdb_share=True).pretrain(expert)

@@ -117,7 +117,7 @@ def test_the_features_losses_equal_their_formulas_and_pair_no_two_episodes(subje
     assert found["reward_error"] == pytest.approx(reward / len(windows), rel=1e-3)
 
 
-def test_the_sketch_is_the_slow_waves_of_the_first_layers_energy_and_each_part_has_unit_variance(subject):
+def test_the_features_hold_the_low_frequency_dct_of_the_first_layers_energy_and_each_part_has_unit_variance(subject):
     model, segment = subject
     control = model.bonus.control
     variances = control.remeasured(segment.observations, segment.size)[: segment.size].var(axis=0)

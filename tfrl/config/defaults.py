@@ -16,8 +16,8 @@ ORDER = ("observations", "environments", "on-policy", "off-policy", MAIN_JOB, "i
 
 
 def presets() -> dict[str, Path]:
-    paths = [*PRESET_FOLDER.glob("*.yaml"), *sorted(PRESET_FOLDER.glob("*/*.yaml"))]
-    return {path.stem: path for path in paths if path.parent.name != "defaults"}
+    folders = ("", "recipes", "classic", "benchmarks")
+    return {path.stem: path for folder in folders for path in sorted((PRESET_FOLDER / folder).glob("*.yaml"))}
 
 
 @functools.cache
