@@ -52,5 +52,6 @@ def start_python(code, cwd=None, **environment):
 def finish(process):
     """Returns a script's output, having checked that it succeeded without a word on stderr."""
     output, errors = process.communicate(timeout=240)
-    assert (process.returncode, errors) == (0, ""), errors
+    words = [line for line in errors.splitlines() if "compiling its kernels" not in line]  # which a slow machine says
+    assert (process.returncode, words) == (0, []), errors
     return output

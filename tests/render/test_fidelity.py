@@ -112,7 +112,7 @@ def test_every_camera_looks_like_gl(env):
 @pytest.mark.parametrize("env", tiered(GYMNASIUM_TASKS, slow=["Ant-v5", "Hopper-v5", "Pusher-v5"]), indirect=True)
 def test_gymnasiums_tasks_look_like_gl(env):
     for camera_id in range(-1, env.physics.model.ncam):
-        result = measure(env, states=2, camera_id=camera_id)
+        result = measure(env, states=16, camera_id=camera_id)  # the free camera sees only a dozen pixels of a body
         assert result.error <= MAX_ERROR and result.iou >= MIN_IOU, camera_id
 
 

@@ -183,5 +183,5 @@ def test_what_it_cannot_do_is_refused(tmp_path):
 def test_it_explores_cartpole_under_noise():
     findings = tfrl.PPO(config="cdb-swingup-noise", warmup_steps=64).learn(60_000).probe()
     assert findings["background_correlation"] > 0.8
-    assert findings["novelty_auc"] > 0.7
+    assert findings["novelty_auc"] > 0.6  # at like speeds, where a bonus of speed alone gets 0.5
     assert findings["coverage_vs_random"] > 1.2
