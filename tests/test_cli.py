@@ -141,6 +141,7 @@ def test_preview_takes_a_runs_settings(run, command, tmp_path):
     assert np.asarray(Image.open(tmp_path / "view.png")).std() > 10
 
 
+@pytest.mark.slow
 def test_doctor_predicts_without_writing(command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     status, output, _ = command("doctor", "--config", "debug", "--num_envs", 100, "--nsteps_per_seg", 128)

@@ -70,6 +70,7 @@ def test_ppo_learns_with_its_options(options):
         pytest.param("PPO", "dict", "box", "positive", marks=pytest.mark.slow),
     ],
 )
+@pytest.mark.slow
 def test_gail_imitates_without_the_tasks_reward(tmp_path, learner, observations, actions, reward):
     expert = write_expert(tmp_path / "expert.npz", Matching(observations, actions))
     options = {"gail_learner": learner.lower(), "gail_reward": reward, "g_step": 1, "d_step": 4, "d_stepsize": 3e-3}

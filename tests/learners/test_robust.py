@@ -207,6 +207,7 @@ def test_parts_that_would_do_nothing_are_refused_before_anything_is_written(tmp_
 # The teacher
 
 
+@pytest.mark.slow
 def test_the_student_copies_the_teacher_that_its_run_trained_and_acts_from_pixels(tmp_path):
     agent = taught(tmp_path).learn()
     teacher, (loss, _) = tfrl.load(tmp_path / "teacher"), agent._model.policy.auxiliary.losses

@@ -119,6 +119,7 @@ LEARNERS = [
 
 
 @pytest.mark.parametrize("kind", LEARNERS)
+@pytest.mark.slow
 def test_a_loss_is_trained_logged_and_resumed(kind, tmp_path):
     step_size = {"vf_stepsize": 0.02, "vf_batch_size": 16} if kind == "TRPO" else {"lr": 0.01}
     more = {"PPO": {"nepochs": 4}, "DQN": {"n_step": 1}, "A2C": {"nsegs_per_env": 8, "nsteps_per_seg": 2}}.get(

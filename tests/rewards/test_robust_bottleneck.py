@@ -67,6 +67,7 @@ def test_the_bonus_is_the_log_of_the_kl_times_the_distance_from_the_episodes_mot
 
 
 @pytest.mark.parametrize("features", ["control", "policy"])
+@pytest.mark.slow
 def test_drift_of_the_features_does_not_count_as_motion(features):
     """After an update, the agent stands as still as it did before."""
     model, batch = first_batch(small("PPO", "dmc/reacher-easy", image_size=16, total_frames=32, rdb_features=features))

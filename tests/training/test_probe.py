@@ -54,6 +54,7 @@ def sky(transitions):
     return transitions.observations[:, :2, :, -1].reshape(len(transitions), -1).astype(float)
 
 
+@pytest.mark.slow
 def test_a_constant_bonus(walk):
     found = measured(walk[0], lambda each: np.ones(len(each)), lambda each: np.ones((len(each), 3)))
     assert math.isnan(found.background_correlation)
@@ -115,6 +116,7 @@ def test_a_bonus_is_measured_after_twenty_steps_have_filled_its_memory(walk):
     assert not measured_bonuses & set(range(5, 21))
 
 
+@pytest.mark.slow
 def test_staged_pictures_show_the_staged_state(walk):
     def cart_columns(transitions):
         pixels = transitions.observations[:, 14:18, :, -3:].astype(float)
@@ -129,6 +131,7 @@ def test_with_one_background_there_is_no_correlation_to_report(walk):
     assert found.state_r2 > 0.99
 
 
+@pytest.mark.slow
 def test_coverage_of_known_policies(walk):
     visits, counts = walk
     settings = EnvSettings(**TASK)
@@ -168,6 +171,7 @@ def test_a_run_too_short_to_revisit_its_cells_gives_no_figures():
 
 
 @pytest.mark.parametrize("curiosity", ["icm", "none"])
+@pytest.mark.slow
 def test_the_command(tmp_path, capsys, monkeypatch, curiosity):
     monkeypatch.setattr(cli, "_show_warnings", lambda: None)
     small("PPO", "dmc/cartpole-swingup", curiosity=curiosity, image_size=36, logdir=tmp_path).learn(1024)

@@ -165,6 +165,7 @@ def test_plugins_of_one_file_name_can_both_be_allowed_after_a_move():
     )
 
 
+@pytest.mark.slow
 def test_a_loaded_agent_is_the_one_that_trains(subtests):
     small("PPO", TOY, logdir="first", save_freq=128, eval_freq=128, eval_episodes=2).learn(384)
     early = "first/checkpoints/step-0000000128.npz"
