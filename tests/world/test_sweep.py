@@ -132,7 +132,7 @@ def test_a_study_survives_a_kill_and_a_signal_and_gives_its_report(study, tmp_pa
         f"{4 * seeds} runs in runs/study: {4 * seeds} done",
     )
     assert written == {run: (run / "summary.json").stat().st_mtime_ns for run in written}
-    jobs.train("--config", cut, "--threads=1", "--logdir", tmp_path / "straight")
+    jobs.train("--config", cut, "--allow=tests.toys", "--threads=1", "--logdir", tmp_path / "straight")
     assert read_results(cut) == read_results(tmp_path / "straight")
 
     warnings = jobs.python("-m", "tfrl", "report", runs, cwd=tmp_path).stderr.splitlines()
