@@ -27,6 +27,8 @@ AGENTS = {
     "dqn": ("DQN", BOX, {}),
     "r2d2": ("R2D2", Matching, {}),
     "sac": ("SAC", PICTURES, {}),
+    "dbac": ("DBAC", PICTURES, {}),
+    "dbac_discrete": ("DBAC", Matching, {}),
     "ddpg": ("DDPG", BOX, {"action_noise": "ou"}),
     "doubles": ("PPO", "InvertedPendulum-v5", {"use_sde": True, "squash_output": True, "activation": "gelu"}),
     "suite": ("PPO", "dmc/cartpole-swingup", {"curiosity": "none", "img_source": "noise"}),

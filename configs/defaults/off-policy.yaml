@@ -12,6 +12,28 @@ control state: {buffer_size: 1_000_000}
 control pixels: {batch_size: 64}
 sac dmc: {initial_temperature: 0.1}
 
+dbac:
+  hidden_sizes: [128, 128]
+  feature_size: 64
+  nsteps_per_seg: 1
+  batch_size: 128
+  n_step: 3
+  tau: 0.04
+  lr: 3e-3
+  lr_schedule: linear
+  max_grad_norm: null
+  replay_ratio: 0.25
+  buffer_size: 200_000
+  curiosity: db
+  int_coeff: 0.02
+dbac dmc pixels:
+  image_size: 64
+  encoder: keypoints
+  encoder_size: 32
+  conv_channels: [32, 64, 64]
+  random_shift: 1
+  weight_decay: 0.1
+
 q: {n_step: 3, replay_ratio: 0.25, target_period: 250, max_grad_norm: 10}
 q state: {n_step: 5}
 dqn: {nsteps_per_seg: 4, batch_size: 64}
@@ -26,7 +48,7 @@ r2d2: {n_step: 5, batch_size: 32, lstm_size: 64, sequence_length: 10}
 r2d2 images: {lstm_size: 256}
 q pixels: {target_period: 1000}
 
-dqn goals|control goals:
+dqn goals|control goals|dbac goals:
   her: true
   n_step: 1
   center_values: false

@@ -11,7 +11,7 @@ from tests.toys import Corridor
 CONTINUOUS_ONLY = ["option_ppo", "ddpg", "sac"]
 CASES = [(name, "box") for name in RECIPES] + [(name, "discrete") for name in RECIPES if name not in CONTINUOUS_ONLY]
 QUICK = [("ppo", "discrete"), ("dqn", "discrete")]
-SLOW = [("trpo", "discrete"), ("ddpg", "box"), ("sac", "box")]
+SLOW = [("trpo", "discrete"), ("ddpg", "box"), ("sac", "box"), ("dbac", "discrete")]
 
 
 @pytest.mark.parametrize(("gamma", "reward"), [(0.9, Corridor.LARGE), (0.0, Corridor.SMALL)])

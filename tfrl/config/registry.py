@@ -18,13 +18,13 @@ from typing import Any
 from tfrl.config.fields import Section
 from tfrl.config.plugins import load_reference, loaded
 from tfrl.config.settings import algorithms
-from tfrl.config.settings.off_policy import ControlSettings, QSettings
+from tfrl.config.settings.off_policy import ControlSettings, DBACSettings, QSettings
 from tfrl.core.errors import InputError
 
 Code = str | Callable[..., Any]
 """A class or function, or a reference to one, so that reading settings need not load TensorFlow."""
 
-_EXTENDED = ("ddpg", "sac", "dqn")
+_EXTENDED = ("ddpg", "sac", "dqn", "dbac")
 _ON_POLICY = ("rollout", "policy_gradient")
 
 
@@ -181,6 +181,19 @@ _RECORDS = (
         aliases={"n_steps": "n_step", "target_update_interval": "target_period"},
         class_name="SAC",
         summary="Soft actor-critic.",
+    ),
+    _off_policy(
+        "dbac",
+        "replay",
+        settings=DBACSettings,
+        policy="tfrl.model.algorithms:bottleneck_policy",
+        learner="tfrl.learners.dbac:DBAC",
+        replay="tfrl.training.rounds.replays:unrolled_transitions",
+        round="OffPolicyRound",
+        num_envs=16,
+        aliases={"n_steps": "n_step"},
+        class_name="DBAC",
+        summary="The Dynamic Bottleneck actor-critic, which needs the fewest frames.",
     ),
 )
 ALGORITHMS = {each.name: replace(each, tags=(each.name, *each.tags)) for each in _RECORDS}

@@ -193,7 +193,9 @@ def _add_method_tags(values: Mapping[str, Any], env_tags: Set[str]) -> set[str]:
         tags.add("monte_carlo" if "a2c" in tags and chosen("returns") == "monte_carlo" else "bootstrapped")
     if _applies("exploration", tags):
         tags.add(chosen("exploration"))
-    if chosen("curiosity") != "none":
+    if "dbac" in tags and chosen("curiosity") == "db":
+        tags.add("information_gain")  # the learner's own bottleneck gives it
+    elif chosen("curiosity") != "none":
         tags |= {"curious", *_bonus_tags(chosen("curiosity"))}
     if {"cdb", "images", "rollout"} <= tags and chosen("cdb_share"):
         tags.add("cdb_share")

@@ -4,6 +4,7 @@ from collections.abc import Sequence, Set
 
 _ALGORITHMS = {
     **{name: name.upper() for name in ("gail", "ppo", "trpo", "a2c", "acktr", "a3c", "dqn", "r2d2", "ddpg", "sac")},
+    "dbac": "DBAC",
     "option_ppo": "option PPO",
     "async_q": "asynchronous Q-learning",
     "apex": "Ape-X",
@@ -38,6 +39,7 @@ PHRASES = {
     "gsde": "use_sde",
     "recurrent": "an LSTM",
     "curious": "a curiosity bonus",
+    "information_gain": "DBAC's own bonus",
     "cdb_share": "cdb_share",
     "patches": "a patch encoder",
     "foreground": "foreground auto or learned",

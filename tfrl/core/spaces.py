@@ -85,7 +85,7 @@ def require_bounds(space: spaces.Box, user: str) -> None:
         raise InputError(f"{user} needs actions with a finite range, not {space}")
 
 
-def action_table(space: spaces.Space, bins: int) -> np.ndarray:
+def action_table(space: spaces.Space, bins: int = 2) -> np.ndarray:
     """Every action, [A, ...]. Each entry of a Box takes `bins` evenly spaced values."""
     if isinstance(space, spaces.Box):
         require_bounds(space, "Q-learning")
@@ -99,6 +99,13 @@ def action_table(space: spaces.Space, bins: int) -> np.ndarray:
         remedy = "lower action_bins, or use sac" if isinstance(space, spaces.Box) else "use ppo"
         raise InputError(f"Q-learning takes at most {MOST_ACTIONS:,} actions, but {space} has {count:,}; {remedy}")
     return np.array(list(itertools.product(*values))).astype(space.dtype).reshape(count, *(space.shape or ()))
+
+
+def action_indices(space: spaces.Space, actions: np.ndarray) -> np.ndarray:
+    """The rows of a discrete space's `action_table` that hold these actions."""
+    table = action_table(space)
+    matches = np.asarray(actions).reshape(len(actions), 1, -1) == table.reshape(len(table), -1)
+    return matches.all(axis=2).argmax(axis=1).astype(np.int32)
 
 
 def outline(space: spaces.Space) -> str:

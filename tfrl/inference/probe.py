@@ -74,7 +74,7 @@ def probe(
             raise InputError(f"{name} must stay {getattr(trained_on, name)}, since the recorded states belong to it")
 
     findings = Findings()
-    if "curious" in model.config.tags:
+    if model.has_bonus:
         with contextlib.closing(make_stage(settings, model.config[RunSettings].seed)) as envs:
             require_same_spaces(model, envs)
             findings = measure_bonus(_subject(model), envs, settings, model.visits, seed, samples)

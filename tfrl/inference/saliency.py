@@ -49,7 +49,7 @@ class Saliency:
         self._model, self._path, self._shape = model, images[0][0], images[0][1].raw_shape
         self._assess = Compiled(lambda *inputs: tuple(assess(model.policy, *inputs)), any_batch=True)
         self._rows, self._columns = (_spots(side) for side in self._shape[:2])
-        self.has_bonus = "curious" in model.config.tags
+        self.has_bonus = model.has_bonus
 
     def frame(self, observation: np.ndarray) -> np.ndarray:
         """The newest frame for people to see, uint8 [H, W, 3]."""

@@ -70,7 +70,10 @@ def memory_per_rank(
     if "replay" in config.tags:  # slots take memory only once they are written
         run = max(values["num_timesteps"], layout.total_envs * layout.steps * layout.segments)
         slots = min(max(values["buffer_size"], 2 * layout.steps * layout.total_envs), run)
-        slot = frame + 4 * actions + 8 * values.get("lstm_size", 0) + _SLOT
+        kept = frame
+        if envs and keeps_small_frames(config, space := envs.observation_space):
+            kept *= math.prod(min(1, values["encoder_size"] / side) for side in (space.shape or ())[:2])
+        slot = kept + 4 * actions + 8 * values.get("lstm_size", 0) + _SLOT
         uses[LEARNERS_REPLAY if layout.acting_ranks < layout.ranks else "replay"] = slots * slot / layout.ranks
     if "gsde" in config.tags:  # a matrix for each step, and the draws that they repeat
         uses["noise"] = 8 * count * layout.steps * (1, *values["hidden_sizes"])[-1] * actions
@@ -83,6 +86,12 @@ def memory_per_rank(
     if "gail" in config.tags:  # as they are read, and as they are kept
         uses["demonstrations"] = 2 * _unpacked_bytes(Path(values["expert_dataset"]).expanduser())
     return uses
+
+
+def keeps_small_frames(config: Config, space: spaces.Space) -> bool:
+    """Whether the replay holds frames at the encoder's size. An auxiliary loss may read the environment's."""
+    is_read_small = {"dbac", "patches"} <= config.tags and "auxiliary" not in config.tags
+    return is_read_small and isinstance(space, spaces.Box) and space.dtype == np.uint8 and len(space.shape) == 3
 
 
 def _environments(config: Config, layout: Layout, observation_bytes: int) -> float:

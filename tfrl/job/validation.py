@@ -47,7 +47,7 @@ def validate_spaces(config: Config, actions: spaces.Space) -> None:
         config.algorithm.call("check", config, actions)
     if isinstance(actions, spaces.Box):
         require = require_range if config[PolicySettings].scale_actions else require_bounds
-        if "control" in tags:
+        if tags & {"control", "dbac"}:
             require(actions, config.algorithm.name)
         if "q" in tags:
             require(actions, "Q-learning")
@@ -55,6 +55,8 @@ def validate_spaces(config: Config, actions: spaces.Space) -> None:
             require(actions, "squash_output")
     if "q" in tags:
         action_table(actions, config[QSettings].action_bins)
+    elif "dbac" in tags and not isinstance(actions, spaces.Box):
+        action_table(actions)
     if "her" in tags and "goals" not in tags:
         raise InputError("her needs observations that are a Dict with achieved_goal and desired_goal")
     if "her" in tags and target_settings(config).n_step > 1:

@@ -134,6 +134,8 @@ class ReplayLearner:
             shape = len(weights), self.noise_draws, self.policy.action_size
             batch = batch._replace(noise=random.standard_normal(shape, np.float32))
         if window := steps.window:
+            batch = batch._replace(window=window)
+        if window and self.horizon:
             arrays = read(flat(window.inputs), self.horizon + 1)
             seen = tuple(array.reshape(len(weights), self.horizon + 1, *array.shape[1:]) for array in arrays)
             batch = batch._replace(window=window._replace(inputs=seen))

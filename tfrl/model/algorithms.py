@@ -11,6 +11,7 @@ from tfrl.nets.observations import Reader
 from tfrl.nets.torsos import Transform
 from tfrl.policies.actor_critic import ActorCritic
 from tfrl.policies.control import DeterministicPolicy, SquashedGaussianPolicy
+from tfrl.policies.dbac import ContinuousBottleneckPolicy, DiscreteBottleneckPolicy
 from tfrl.policies.options import OptionPolicy
 from tfrl.policies.policy import Policy
 from tfrl.policies.q_values import QPolicy
@@ -50,6 +51,12 @@ def q_policy(config: Config, reader: Reader, actions: spaces.Space, _: int, tors
 
 def deterministic_policy(config: Config, reader: Reader, actions: spaces.Box, _: int, torso: Torso) -> Policy:
     return DeterministicPolicy(reader, actions, config[PolicySettings], torso, config[ExplorationSettings])
+
+
+def bottleneck_policy(config: Config, reader: Reader, actions: spaces.Space, _: int, torso: Torso) -> Policy:
+    if isinstance(actions, spaces.Box):
+        return ContinuousBottleneckPolicy(reader, actions, config[PolicySettings], torso)
+    return DiscreteBottleneckPolicy(reader, actions, config[PolicySettings], torso)
 
 
 def squashed_gaussian_policy(config: Config, reader: Reader, actions: spaces.Box, _: int, torso: Torso) -> Policy:

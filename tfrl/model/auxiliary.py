@@ -31,7 +31,9 @@ def make_auxiliary(
     # A replay holds actions as the policy chose them: an index into all actions, or entries within ±1.
     if "q" in config.tags:
         actions = spaces.Discrete(len(action_table(actions, config[QSettings].action_bins)))
-    elif "control" in config.tags:
+    elif "dbac" in config.tags and not isinstance(actions, spaces.Box):
+        actions = spaces.Discrete(len(action_table(actions)))
+    elif config.tags & {"control", "dbac"}:
         actions = spaces.Box(-1, 1, (vector_size(actions),))
     augmentations = config[AugmentationSettings].augmentations if AugmentationSettings in config.sections else ()
     maker = StepMaker(policy.reader, observations, actions, augmentations)

@@ -34,6 +34,7 @@ from tfrl.rewards import RewardModel
 from tfrl.rewards.bonus import Bonus, Context
 from tfrl.rewards.bonuses import BONUSES
 from tfrl.rewards.gail import Discriminator
+from tfrl.rewards.information_gain import InformationGain
 from tfrl.rewards.mixing import TASK, RewardMixer
 from tfrl.runtime.backend import claim_devices
 from tfrl.runtime.precision import choose_precision
@@ -91,6 +92,9 @@ class Model:
             self.reward_models[kind.name], weights[kind.name], self._bonus = bonus, rewards.int_coeff, bonus
             own_discounts = {} if bonus.own_discount is None or is_replayed else {kind.name: bonus.own_discount}
             seen = bonus.policy_reader or seen
+        elif "information_gain" in config.tags:
+            context = Context(config, self.reader, self.maker, action_space, world, False, lambda: self.policy)
+            self._bonus = InformationGain(context)
         if "gail" in config.tags:
             with seeded_weights(run.seed, "gail"):
                 self.reward_models["gail"] = Discriminator(
@@ -118,6 +122,10 @@ class Model:
             **{f"loss {each.name}": each for each in losses},
         }
         self.plugins = {name: Attributes(part) for name, part in parts.items() if is_users(part)}
+
+    @property
+    def has_bonus(self) -> bool:
+        return self._bonus is not None
 
     @property
     def bonus(self) -> Bonus:

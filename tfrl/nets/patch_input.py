@@ -22,7 +22,9 @@ class PatchInput(ImageInput):
         self.frame = PatchSource((count, self.shape[1] // self.stack), is_image=True, corners=self.corners)
 
     def shrunk(self, images: np.ndarray) -> np.ndarray:
-        return shrink(images.reshape(-1, *self.raw_shape), *self._small)
+        """Images that a replay has kept small stay as they are."""
+        sides = self._small if images.shape[1:3] == self._small else self.raw_shape[:2]
+        return shrink(images.reshape(-1, *sides, self.raw_shape[-1]), *self._small)
 
     def take(self, shrunk: np.ndarray, rows: np.ndarray | None, shifts: np.ndarray | None) -> np.ndarray:
         return cut_patches(shrunk, np.arange(len(shrunk)) if rows is None else rows, shifts)

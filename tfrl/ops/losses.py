@@ -40,7 +40,7 @@ def diagonal_gaussian(mean: tf.Tensor, std: tf.Tensor) -> tfd.Distribution:
 
 def kl_from_standard_normal(mean: tf.Tensor, std: tf.Tensor) -> tf.Tensor:
     """KL(N(mean, diag(std²)) ‖ N(0, I)) = ½·Σ(μ² + σ² − 1 − log σ²)."""
-    return tf.reduce_sum(tfd.kl_divergence(tfd.Normal(mean, std), tfd.Normal(0.0, 1.0)), axis=-1)
+    return tf.reduce_sum(tf.square(mean) + tf.square(std) - 1 - 2 * tf.math.log(std), axis=-1) / 2
 
 
 def info_nce(queries: tf.Tensor, keys: tf.Tensor, bilinear: tf.Tensor, positives: tf.Tensor) -> tf.Tensor:
@@ -50,6 +50,14 @@ def info_nce(queries: tf.Tensor, keys: tf.Tensor, bilinear: tf.Tensor, positives
     """
     logits = tf.matmul(tf.matmul(queries, bilinear), keys, transpose_b=True)
     return tf.nn.sparse_softmax_cross_entropy_with_logits(positives, logits)
+
+
+def cosine_info_nce(queries: tf.Tensor, keys: tf.Tensor, temperature: float) -> tf.Tensor:
+    """The same with cosines around the keys' mean, over a temperature. Both are [B, D], and row i belongs to row i."""
+    centre = tf.reduce_mean(keys, axis=0)
+    queries, keys = (tf.math.l2_normalize(each - centre, axis=1) for each in (queries, keys))
+    logits = tf.matmul(queries / temperature, keys, transpose_b=True)
+    return tf.nn.sparse_softmax_cross_entropy_with_logits(tf.range(tf.shape(logits)[0]), logits)
 
 
 def spread(*images: tf.Tensor) -> tf.Tensor:

@@ -5,12 +5,16 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tfrl.core.errors import InputError
+from tfrl.ops import histograms
 from tfrl.policies.actor_critic import ActorCritic
 from tfrl.policies.control import ControlPolicy
+from tfrl.policies.dbac import ContinuousBottleneckPolicy, DiscreteBottleneckPolicy
 from tfrl.policies.options import OptionPolicy
 from tfrl.policies.policy import Policy
 from tfrl.policies.q_values import QPolicy
 from tfrl.runtime.backend import keras, tf
+
+_ONLY_TRAINED = ("auxiliary", "bottleneck")
 
 
 class Assessment(NamedTuple):
@@ -39,8 +43,7 @@ def _(policy: OptionPolicy, observations: Sequence[tf.Tensor], carry: tf.Tensor)
 
 @assess.register
 def _(policy: QPolicy, observations: Sequence[tf.Tensor], carry: tf.Tensor) -> Assessment:
-    values = policy.q.step(observations, carry)[0]
-    return Assessment(values - tf.reduce_mean(values, axis=1, keepdims=True), tf.reduce_max(values, axis=1))
+    return _of_values(policy.q.step(observations, carry)[0])
 
 
 @assess.register
@@ -50,13 +53,30 @@ def _(policy: ControlPolicy, observations: Sequence[tf.Tensor], carry: tf.Tensor
     return Assessment(actions, tf.reduce_min(policy.critics([features, actions]), axis=1))
 
 
+@assess.register
+def _(policy: ContinuousBottleneckPolicy, observations: Sequence[tf.Tensor], carry: tf.Tensor) -> Assessment:
+    features = policy.encode(observations)
+    actions = tf.tanh(policy.actor(features))
+    return Assessment(actions, histograms.mean(policy.critic([features, actions])))
+
+
+@assess.register
+def _(policy: DiscreteBottleneckPolicy, observations: Sequence[tf.Tensor], carry: tf.Tensor) -> Assessment:
+    return _of_values(policy.values(policy.encode(observations)))
+
+
+def _of_values(values: tf.Tensor) -> Assessment:
+    return Assessment(values - tf.reduce_mean(values, axis=1, keepdims=True), tf.reduce_max(values, axis=1))
+
+
 def acting_layers(policy: Policy) -> list[keras.Layer]:
-    return _layers(policy, [role for role in policy.networks if role not in ("critic", "auxiliary")])
+    idle = _ONLY_TRAINED if isinstance(policy, DiscreteBottleneckPolicy) else ("critic", *_ONLY_TRAINED)
+    return _layers(policy, [role for role in policy.networks if role not in idle])
 
 
 def valuing_layers(policy: Policy) -> list[keras.Layer]:
     if not isinstance(policy, ActorCritic):
-        return _layers(policy, [role for role in policy.networks if role != "auxiliary"])
+        return _layers(policy, [role for role in policy.networks if role not in _ONLY_TRAINED])
     body = {name: layer for name, layer in policy.actor.layers.items() if name in ("torso", "lstm")}
     return list({**body, **policy.critic.layers}.values())
 

@@ -12,13 +12,12 @@ from tfrl.nets.observations import Reader
 from tfrl.nets.torsos import Transform, dense, mlp
 from tfrl.nets.weights import Networks
 from tfrl.policies.actions import as_members, stretched
-from tfrl.policies.behaviour import BehaviourPolicy
+from tfrl.policies.behaviour import BehaviourPolicy, perturbed_entries, unless_replaced
 from tfrl.policies.gaussians import log_tanh_slope
 from tfrl.policies.heads import SMALL_GAIN
 from tfrl.policies.policy import Tensors
 from tfrl.runtime.backend import keras, tf
 
-_KEEP = 2.0  # in place of a random action: the policy's own stands
 _PULL = 0.15  # of an Ornstein-Uhlenbeck process towards 0, in a step
 _LOG_STD_RANGE = (-10.0, 2.0)
 
@@ -71,11 +70,7 @@ class ControlPolicy(BehaviourPolicy):
         return tf.stop_gradient(values) + tf.reduce_sum(slopes * (actions - fixed), axis=1)
 
     def perturbation(self, generator: np.random.Generator, randomness: np.ndarray) -> np.ndarray:
-        """[count, 2, D]: standard normal draws, and the random action if there is to be one."""
-        shape = (len(randomness), self.action_size)
-        is_random = generator.random(len(randomness)) < randomness
-        instead = np.where(is_random[:, None], generator.uniform(-1, 1, shape), _KEEP)
-        return np.stack([generator.standard_normal(shape), instead], axis=1).astype(np.float32)
+        return perturbed_entries(generator, randomness, self.action_size)
 
     def explore(self, observations: Sequence[tf.Tensor], carry: tf.Tensor, noise: tf.Tensor | None) -> Tensors:
         outputs = self.actor(self.encode(observations))
@@ -83,7 +78,7 @@ class ControlPolicy(BehaviourPolicy):
             actions = tf.tanh(outputs[:, : self.action_size])
         else:
             actions, carry = self._perturbed(outputs, carry, noise[:, 0])
-            actions = tf.where(noise[:, 1] < _KEEP, noise[:, 1], actions)
+            actions = unless_replaced(actions, noise)
         return actions, as_members(self._space, stretched(self._space, actions)), carry
 
     def _perturbed(self, outputs: tf.Tensor, carry: tf.Tensor, normal: tf.Tensor) -> Tensors:

@@ -12,12 +12,11 @@ from tfrl.nets.lstm import make_lstm, merge_steps, remember, split_steps, unroll
 from tfrl.nets.observations import Reader
 from tfrl.nets.torsos import Transform, dense
 from tfrl.nets.weights import Networks
-from tfrl.policies.behaviour import BehaviourPolicy
+from tfrl.policies.behaviour import BehaviourPolicy, perturbed_values
 from tfrl.policies.policy import Policy, Tensors
 from tfrl.runtime.backend import keras, tf
 
 _READOUT_WIDTH = 4  # times the LSTM's
-_OVERWHELMING = 1e30  # added to a value, it makes that action the best
 
 
 class QNetwork(Networks):
@@ -78,7 +77,7 @@ class QNetwork(Networks):
 
 
 class QPolicy(BehaviourPolicy):
-    """Takes the largest of value + noise. Gumbel noise makes that a softmax, and one huge entry a random action."""
+    """Takes the largest of value + noise."""
 
     def __init__(
         self,
@@ -93,6 +92,7 @@ class QPolicy(BehaviourPolicy):
         self._table, self._dueling = action_table(action_space, method.action_bins), method.dueling
         self._temperature = exploration.temperature if exploration.exploration == "boltzmann" else 0.0
         self.usual_randomness = 0.0 if self._temperature else exploration.epsilon_end
+        self.longest_hold = exploration.epsilon_hold
         self.q = QNetwork(self, len(self._table), self._dueling)
         self.carry_size, self.remembers = self.q.carry_size, self.q.carry_size > 0
         self.networks = {"q": self.q}
@@ -105,11 +105,7 @@ class QPolicy(BehaviourPolicy):
         return network
 
     def perturbation(self, generator: np.random.Generator, randomness: np.ndarray) -> np.ndarray:
-        count, actions = len(randomness), len(self._table)
-        noise = self._temperature * generator.gumbel(size=(count, actions))
-        is_random = generator.random(count) < randomness
-        noise[np.arange(count), generator.integers(actions, size=count)] += _OVERWHELMING * is_random
-        return noise.astype(np.float32)
+        return perturbed_values(generator, randomness, len(self._table), self._temperature)
 
     def explore(self, observations: Sequence[tf.Tensor], carry: tf.Tensor, noise: tf.Tensor | None) -> Tensors:
         values, state = self.q.step(observations, carry)

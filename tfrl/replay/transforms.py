@@ -62,6 +62,7 @@ class WindowTransform(NStepTransform):
     """Each transition with the `horizon` steps that start there."""
 
     horizon: int
+    with_observations: bool = True
 
     @property
     def extent(self) -> Extent:
@@ -69,7 +70,8 @@ class WindowTransform(NStepTransform):
 
     def read(self, store: Store, places: np.ndarray, random: np.random.Generator) -> Transitions:
         offsets, ahead = np.arange(self.horizon + 1), store.ahead(places)[:, None]
-        seen = store.observations(store.shifted(places[:, None], np.minimum(offsets, ahead)))
+        within = store.shifted(places[:, None], np.minimum(offsets, ahead))
+        seen = store.observations(within) if self.with_observations else ()
         steps = store.shifted(places[:, None], np.minimum(offsets[:-1], ahead - 1))
         valid = (offsets[:-1] < ahead).astype(np.float32)
         window = Window(

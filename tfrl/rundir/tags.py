@@ -29,7 +29,7 @@ _COLUMNS = {
     "time/other": f"{_SPEED}/time share of the rest",
 }
 _GROUPS = {"episode": _EPISODES, "eval": _EVALUATION, "time": _SPEED}
-_ACRONYMS = ("a2c", "a3c", "acktr", "ddpg", "dqn", "gail", "icm", "ppo", "r2d2", "rnd", "sac", "trpo")
+_ACRONYMS = ("a2c", "a3c", "acktr", "dbac", "ddpg", "dqn", "gail", "icm", "ppo", "r2d2", "rnd", "sac", "trpo")
 _PARTS = {name: name.upper() for name in _ACRONYMS} | {
     "apex": "Ape-X",
     "async_q": "Asynchronous Q-learning",

@@ -7,6 +7,19 @@ from tfrl.core.errors import InputError
 
 
 @dataclass(frozen=True)
+class MixtureSettings(Section):
+    title = "The task's reward and the bonus"
+
+    curiosity: str = setting(
+        "none",
+        "the exploration bonus",
+        choices=("none", "rdb", "db", "cdb", "icm", "rnd", "disagreement", "e3b", "re3"),
+    )
+    ext_coeff: float = setting(1.0, "weight of the task's reward", only="rollout|curious|information_gain")
+    int_coeff: float = setting(0.1, "weight of the bonus", only="curious|information_gain")
+
+
+@dataclass(frozen=True)
 class CuriositySettings(Section):
     title = "Curiosity"
     only = "curious"

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from tfrl.config.fields import Section, setting
 from tfrl.config.settings.algorithms import GradientSettings
+from tfrl.config.settings.curiosity import MixtureSettings
 
 
 @dataclass(frozen=True)
@@ -32,11 +33,17 @@ class QSettings(TargetSettings):
 
 
 @dataclass(frozen=True)
-class ControlSettings(TargetSettings):
+class ShiftSettings(TargetSettings):
+    title = "Off-policy augmentation"
+
+    random_shift: int = setting(4, "most pixels by which sampled images move; 0 for none", only="images", minimum=0)
+
+
+@dataclass(frozen=True)
+class ControlSettings(ShiftSettings):
     title = "DDPG and SAC"
     only = "control"
 
-    random_shift: int = setting(4, "most pixels by which sampled images move; 0 for none", only="images", minimum=0)
     action_penalty: float = setting(
         0.0, "weight of the mean squared action in the actor's loss", only="ddpg", minimum=0
     )
@@ -45,6 +52,17 @@ class ControlSettings(TargetSettings):
     target_entropy: float | None = setting(
         None, "the entropy to which that weight is tuned (default: −1 for each entry of an action)", only="sac"
     )
+
+
+@dataclass(frozen=True)
+class DBACSettings(ShiftSettings, MixtureSettings):
+    title = "Dynamic Bottleneck actor-critic"
+    only = "dbac"
+
+    dbac_kl_weight: float = setting(0.0005, "weight of the posterior's KL from the prior", minimum=0)
+    dbac_l2_weight: float = setting(0.3, "weight of the predicted features' mean squared error", minimum=0)
+    dbac_nce_weight: float = setting(0.05, "weight of InfoNCE", minimum=0)
+    dbac_reward_weight: float = setting(1.0, "weight of the predicted rewards' squared error", minimum=0)
 
 
 @dataclass(frozen=True)
@@ -65,7 +83,7 @@ class ReplaySettings(Section):
     sequence_stride: int | None = setting(
         None, "steps between the starts of sequences (default: sequence_length)", only="r2d2", minimum=1
     )
-    her: bool = setting(False, "hindsight experience replay", only="dqn|control")
+    her: bool = setting(False, "hindsight experience replay", only="dqn|control|dbac")
     her_goals: int = setting(4, "samples with a later state as their goal, for each true one", only="her", minimum=1)
 
 

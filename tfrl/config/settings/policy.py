@@ -29,11 +29,11 @@ class PolicySettings(Section):
     conv_channels: tuple[int, ...] = setting(
         (32, 64, 64), "channels of the encoder's three layers", only="images", minimum=1
     )
-    feature_size: int = setting(512, "width of the layer after the convolutions", only="images|curious", minimum=1)
+    feature_size: int = setting(512, "width of the layer after the convolutions", only="images|curious|dbac", minimum=1)
     layernorm: bool = setting(False, "normalise the policy's image features", only="images")
     hidden_sizes: tuple[int, ...] = setting((64, 64), "widths of the dense layers", minimum=1)
     value_hidden_sizes: tuple[int, ...] | None = setting(
-        None, "the same for a separate critic, if it differs", only="policy_gradient|control", minimum=1
+        None, "the same for a separate critic, if it differs", only="policy_gradient|control|dbac", minimum=1
     )
     activation: str = setting("tanh", "of the dense layers", choices=ACTIVATIONS)
     shared_torso: bool = setting(
@@ -42,7 +42,7 @@ class PolicySettings(Section):
         only="ppo|option_ppo|trpo|a2c|a3c|own_learner",
     )
     aux_losses: tuple[str, ...] = setting(
-        (), "further losses that train the policy's torso", only="ppo|trpo|a2c|a3c|dqn|ddpg|sac|own_learner"
+        (), "further losses that train the policy's torso", only="ppo|trpo|a2c|a3c|dqn|ddpg|sac|dbac|own_learner"
     )
     aux_coeff: float = setting(1.0, "their weight", only="auxiliary", minimum=0)
     lstm_size: int = setting(

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from tfrl.config.fields import Section, setting
 from tfrl.config.registry import ALGORITHMS
+from tfrl.config.settings.curiosity import MixtureSettings
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class RolloutSettings(Section):
 
     num_envs: int | None = setting(
         None,
-        "environments on all ranks together (usually 8; 16 for A2C; 1 for DQN, DDPG, SAC; 64 for TRPO on DMC pixels)",
+        "environments on all ranks together (usually 8; 16 for A2C, DBAC; 1 for DQN, DDPG, SAC; 64 for TRPO on DMC pixels)",
         minimum=1,
     )
     envs_per_process: int | None = setting(None, "environments on each rank, instead of num_envs", minimum=1)
@@ -63,7 +64,7 @@ class RolloutSettings(Section):
 
 
 @dataclass(frozen=True)
-class RewardSettings(Section):
+class RewardSettings(MixtureSettings):
     title = "Rewards and returns"
 
     gamma: float = setting(0.99, "discount per agent step", minimum=0, maximum=1)
@@ -79,13 +80,6 @@ class RewardSettings(Section):
     use_news: bool = setting(
         True, "end returns with the episode; 0 lets them run on into the next one", only="bootstrapped"
     )
-    curiosity: str = setting(
-        "none",
-        "the exploration bonus",
-        choices=("none", "rdb", "db", "cdb", "icm", "rnd", "disagreement", "e3b", "re3"),
-    )
-    ext_coeff: float = setting(1.0, "weight of the task's reward", only="rollout|curious")
-    int_coeff: float = setting(0.1, "weight of the bonus", only="curious")
     center_bonus: bool = setting(
         False,
         "subtract the batch's mean from the bonus, which then does not reward staying alive",

@@ -7,7 +7,7 @@ from typing import cast
 
 import numpy as np
 
-from tfrl.config.settings.off_policy import ExplorationSettings, ReplaySettings
+from tfrl.config.settings.off_policy import ReplaySettings
 from tfrl.config.settings.run import RolloutSettings, RunSettings
 from tfrl.core.data import Metrics, average
 from tfrl.core.randomness import stream
@@ -92,8 +92,8 @@ class OffPolicyRound(Round):
         return randomness
 
     def _draw_noise(self, iteration: int, randomness: np.ndarray) -> np.ndarray:
-        noise, config = draw_perturbations(self._policy, self._key(iteration), randomness), self._job.config
-        if "dqn" in config.tags and (longest := config[ExplorationSettings].epsilon_hold) > 1:
+        noise = draw_perturbations(self._policy, self._key(iteration), randomness)
+        if (longest := self._policy.longest_hold) > 1:
             for place, env in enumerate(self._job.env_indices):
                 starts = run_starts(stream(self._seed, "holds", iteration, env), len(noise), longest)
                 noise[:, place] = noise[starts, place]

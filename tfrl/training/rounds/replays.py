@@ -44,6 +44,14 @@ def transitions(job: Job, horizon: int) -> NStepTransform:
     return WindowTransform(n, discount, horizon) if horizon else NStepTransform(n, discount)
 
 
+def unrolled_transitions(job: Job, horizon: int) -> NStepTransform:
+    """With the actions and rewards between a transition's two observations, and only for a `horizon` with more."""
+    if job.goal_reward:
+        return transitions(job, horizon)
+    n, discount = target_settings(job.config).n_step, job.config[RewardSettings].gamma
+    return WindowTransform(n, discount, horizon or n, with_observations=horizon > 0)
+
+
 def sequences(job: Job, _: int) -> NStepTransform:
     config = job.config
     method, length = config[QSettings], config[PolicySettings].sequence_length

@@ -1,0 +1,16 @@
+# The six tasks at a million frames, under unseen natural clips. Start it where clips/ holds them.
+config: efficient
+resource_files: clips/train
+eval_resource_files: clips/test
+logdir: runs/efficient
+label: tfrl DBAC
+eval_episodes: 16
+seeds: 3
+grid:
+  task:  # each is first evaluated just before 100,000 frames
+    - {env: dmc/cartpole-swingup, eval_freq: 9000}
+    - {env: dmc/ball_in_cup-catch, eval_freq: 9000}
+    - {env: dmc/reacher-easy, eval_freq: 9000}
+    - {env: dmc/finger-spin, eval_freq: 20_000}
+    - {env: dmc/cheetah-run, eval_freq: 20_000}
+    - {env: dmc/walker-run, eval_freq: 20_000}

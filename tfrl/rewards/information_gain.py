@@ -1,0 +1,46 @@
+"""DBAC's own bonus, for those who ask an agent about it. In training, the learner works it out for each batch."""
+
+from collections.abc import Sequence
+from typing import cast
+
+import numpy as np
+from gymnasium import spaces
+
+from tfrl.core.spaces import action_indices
+from tfrl.nets.steps import Steps
+from tfrl.ops import losses
+from tfrl.policies.dbac import BottleneckPolicy
+from tfrl.rewards.bonus import Bonus
+from tfrl.runtime.backend import tf
+from tfrl.runtime.graphs import Compiled
+
+
+class InformationGain(Bonus):
+    """KL(q(z|s, a) ‖ N(0, I)) of the policy's bottleneck (Bai et al. 2021). It has no weights of its own."""
+
+    name = "db"
+
+    def build(self) -> None:
+        self._kl = Compiled(self._kl_graph, any_batch=True)
+
+    def reward(self, steps: Steps) -> np.ndarray:
+        return self._kl(self.reader.arrays(steps.observations), self._as_chosen(steps.actions))
+
+    def features(self, observations: np.ndarray) -> np.ndarray:
+        return self._features(self.reader.arrays(observations))
+
+    def encode(self, inputs: Sequence[tf.Tensor]) -> tf.Tensor:
+        return self.context.policy().encode(inputs)
+
+    def _as_chosen(self, actions: np.ndarray) -> np.ndarray:
+        """The environment's actions as the replay holds them."""
+        space = self.action_space
+        if not isinstance(space, spaces.Box):
+            return action_indices(space, actions)
+        low, high = space.low.astype(np.float64), space.high.astype(np.float64)
+        shares = (actions - low) / np.where(high > low, high - low, 1)
+        return (2 * shares - 1).reshape(len(actions), -1).astype(np.float32)
+
+    def _kl_graph(self, inputs: Sequence[tf.Tensor], actions: tf.Tensor) -> tf.Tensor:
+        policy = cast(BottleneckPolicy, self.context.policy())
+        return losses.kl_from_standard_normal(*policy.compress(self.encode(inputs), actions))
