@@ -170,7 +170,7 @@ def test_returns_that_the_critic_cannot_hold_stop_the_run():
     def rich():
         return gymnasium.wrappers.TransformReward(Matching(), lambda reward: 1e4 * reward)
 
-    with pytest.raises(tfrl.RunError, match="beyond ±6,000.*scale the environment's rewards down"):
+    with pytest.raises(tfrl.RunError, match=r"beyond ±6,000.*scale the environment's rewards down"):
         small("DBAC", rich).learn(128)
 
 

@@ -24,7 +24,8 @@ def reference_page() -> str:
 
 def _cells(declared: Setting) -> list[str]:
     choices = f": {', '.join(f'`{choice}`' for choice in declared.choices)}" if declared.choices else ""
-    condition = declared.only or "|".join(each.only for each in SECTIONS if declared.name in each.declared())
+    of_sections = [each.only for each in SECTIONS if declared.name in each.declared()]
+    condition = declared.only or ("|".join(of_sections) if all(of_sections) else "")
     meaning = describe_meaning(declared, choices).replace("|", "\\|").replace("<", "\\<")
     name = SPELLINGS.get(declared.name, declared.name)
     return [f"`{name}`", meaning, describe_default(declared)[1:-1], in_words(condition) if condition else "anything"]

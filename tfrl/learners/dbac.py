@@ -76,7 +76,7 @@ class DBAC(ReplayLearner):
         return terms | {"bottleneck_loss": loss}, tf.stack(kls, axis=1)
 
     def bonus(self, kls: tf.Tensor, valid: tf.Tensor) -> tf.Tensor:
-        """The sum of a sample's KLs, each standardised over the batch. With a mean of 0, it does not reward survival."""
+        """The sum of a sample's KLs, each standardised over the batch. Its mean is 0, so survival earns nothing."""
         valid = valid[:, : self.settings.n_step]
         mean, variance = tf.nn.weighted_moments(kls, [0, 1], valid)
         return tf.reduce_sum(valid * (kls - mean), axis=1) * tf.math.rsqrt(variance + 1e-6)

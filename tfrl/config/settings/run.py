@@ -38,7 +38,7 @@ class RolloutSettings(Section):
 
     num_envs: int | None = setting(
         None,
-        "environments on all ranks together (usually 8; 16 for A2C, DBAC; 1 for DQN, DDPG, SAC; 64 for TRPO on DMC pixels)",
+        "environments on all ranks (usually 8; 16 for A2C, DBAC; 1 for DQN, DDPG, SAC; 64 for TRPO on DMC pixels)",
         minimum=1,
     )
     envs_per_process: int | None = setting(None, "environments on each rank, instead of num_envs", minimum=1)
