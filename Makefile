@@ -61,4 +61,5 @@ $(VENV)/.installed-$(MPI): setup.py constraints.txt | $(BIN)/pip
 
 $(VENV)/.installed-dev: $(VENV)/.installed-$(MPI)
 	$(INSTALL) ".[dev,atari,minari,mlflow,onnx,robotics,tune,wandb]"
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --no-deps metaworld  # it asks for an older MuJoCo
 	@touch $@

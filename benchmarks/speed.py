@@ -52,16 +52,18 @@ def races(cores: int) -> list[Race]:
         for size in (16, 8)
         for threads in (ONE_GL_THREAD, {})
     ]
-    bare_steps = Contestant("tfrl_step.py cartpole-swingup --img_source none --laps 4", min(cores, 16))
+    bare_steps = Contestant("tfrl_step.py cartpole-swingup --laps 4", min(cores, 16))
     pixels = tfrl("--config bench-ppo-pixels --laps 6", min(cores, 8))
     on_gl = [
         sb3("ppo-pixels --laps 1 --subprocesses --channels_last", **EGL, **ONE_GL_THREAD),
         sb3("ppo-pixels --laps 1 --channels_last", **EGL),
     ]
-    on_tfrl = [sb3(f"ppo-pixels --laps 2 --tfrl_envs {layout}") for layout in ("--channels_last", "")]
+    set_ups = [f"--workers {workers} {layout}" for workers in (cores, 0) for layout in ("--channels_last", "")]
+    on_tfrl = [sb3(f"ppo-pixels --laps 2 --tfrl_envs {each}") for each in set_ups]
     small = tfrl("--config bench-ppo-small --laps 12", min(cores, 8))
-    sb3_small = [Contestant(f"sb3_small.py --laps 3 {layout}") for layout in ("--channels_last", "")]
-    factory = [Contestant(f"sample_factory_small.py --laps 4 {mode}") for mode in ("", "--asynchronous")]
+    sb3_small = [Contestant(f"sb3_small.py --laps 3 {each}") for each in set_ups]
+    modes = ("", f"--workers {cores}", "--asynchronous", f"--asynchronous --workers {cores}")
+    factory = [Contestant(f"sample_factory_small.py --laps 4 {mode}") for mode in modes]
     state, job = tfrl("--config bench-ppo-state --laps 30"), "--laps 7"
     return [
         *map(step_race, TASKS),
@@ -81,7 +83,7 @@ def races(cores: int) -> list[Race]:
         ),
         Race("trpo-state", tfrl("--config bench-trpo-state --laps 40"), [sb3("trpo-state --laps 20")], 1, 3),
         Race("dqn-state", tfrl("--config bench-dqn-state --laps 15"), [sb3("dqn-state --laps 6")], 1, 2),
-        Race("ranks-2-against-1", tfrl(job, 2), tfrl(f"{job} --threads 1"), 2, 1.85),
+        Race("ranks-2-against-1", tfrl(job, 2), tfrl(f"{job} --threads 1"), 2, 1.9),
         Race("ranks-8-against-2", tfrl(job, 8), tfrl(job, 2), 2, 0.7),
     ]
 

@@ -73,8 +73,8 @@ def test_the_studies_of_the_recipes_are_valid(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for shade, split in enumerate(("train", "test")):
         write_animation(f"clips/{split}/a.mp4", [np.full((16, 16, 3), 99 * shade, np.uint8)] * 20, 10)
-    studies = sorted(ROOT.glob("benchmarks/robust/*.yaml"))
-    assert [len(read_study(path).cells) for path in studies] == [2, 6, 6, 18, 18, 6]
+    studies = sorted(ROOT.glob("benchmarks/*/*.yaml"))
+    assert [len(read_study(path).cells) for path in studies] == [18, 14, 18, 2, 6, 6, 18, 18, 6]
 
 
 @pytest.mark.slow

@@ -17,6 +17,8 @@ from sample_factory.model.encoder import Encoder
 from sample_factory.train import make_runner
 from small_work import ENVS, EPOCHS, FEATURES, MINIBATCH, STEPS, small_encoder, small_envs
 
+WORKERS = "BENCH_WORKERS"
+
 
 def _of_wrapped(wrapper: gymnasium.Wrapper, name: str) -> Any:
     if name.startswith("_") or name == "env":
@@ -28,22 +30,26 @@ gymnasium.Wrapper.__getattr__ = _of_wrapped  # type: ignore[attr-defined]  # as 
 
 
 class Batch(gymnasium.Env):
-    """tfrl's vector environment, as what Sample Factory calls an environment of many agents."""
+    """tfrl's batch, as what Sample Factory calls an environment of many agents."""
 
     is_multiagent = True
 
     def __init__(self, _: str, cfg: Any, env_config: Any = None, render_mode: str | None = None) -> None:
         self.num_agents = ENVS // cfg.num_workers
-        self._envs = small_envs(self.num_agents, seed=ENVS * env_config.env_id if env_config else 0)
-        self.observation_space = gymnasium.spaces.Dict(obs=self._envs.single_observation_space)
-        self.action_space = self._envs.single_action_space
+        workers = int(os.environ[WORKERS]) if cfg.serial_mode and env_config else 0
+        self._envs = small_envs(self.num_agents, workers, seed=ENVS * env_config.env_id if env_config else 0)
+        self.observation_space = gymnasium.spaces.Dict(obs=self._envs.observation_space)
+        self.action_space = self._envs.action_space
 
     def reset(self, **_: Any) -> tuple[Any, Any]:
-        return {"obs": self._envs.reset()[0]}, {}
+        return {"obs": self._envs.reset()}, {}
 
     def step(self, actions: Any) -> tuple[Any, ...]:
-        observations, rewards, terminated, truncated, _ = self._envs.step(np.clip(np.asarray(actions), -1, 1))
-        return {"obs": observations}, rewards.astype(np.float32), terminated, truncated, {}
+        step = self._envs.step(np.clip(np.asarray(actions), -1, 1))
+        return {"obs": step.observation}, step.reward.astype(np.float32), step.terminated, step.truncated, {}
+
+    def close(self) -> None:
+        self._envs.close()
 
 
 class SmallEncoder(Encoder):
@@ -67,7 +73,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--laps", type=int, required=True)
     parser.add_argument("--asynchronous", action="store_true", help="sample in other processes while learning")
+    parser.add_argument(
+        "--workers", type=int, default=0, help="its own if asynchronous, and else those of tfrl's batch"
+    )
     options = parser.parse_args()
+    os.environ[WORKERS] = str(options.workers)
     torch.set_num_threads(len(os.sched_getaffinity(0)))
     register_env("small", Batch)
     global_model_factory().register_encoder_factory(SmallEncoder)
@@ -80,7 +90,7 @@ def main() -> None:
             "serial_mode": not options.asynchronous,
             "async_rl": options.asynchronous,
             "batched_sampling": True,
-            "num_workers": 1,
+            "num_workers": max(1, options.workers) if options.asynchronous else 1,
             "num_envs_per_worker": 1,
             "worker_num_splits": 1,
             "rollout": STEPS,

@@ -15,32 +15,31 @@ from stable_baselines3.common.vec_env import VecEnv
 
 
 class Batch(VecEnv):
-    """tfrl's vector environment behind Stable-Baselines3's interface."""
+    """tfrl's batch behind Stable-Baselines3's interface."""
 
-    def __init__(self) -> None:
-        self._envs = small_envs(ENVS)
-        pictures = gymnasium.spaces.Box(0, 255, (6, 48, 48), np.uint8)
-        super().__init__(ENVS, pictures, self._envs.single_action_space)
+    def __init__(self, envs: Any) -> None:
+        self._envs, self.num_envs, (height, width, channels) = envs, envs.num_envs, envs.observation_space.shape
+        pictures = gymnasium.spaces.Box(0, 255, (channels, height, width), np.uint8)
+        super().__init__(envs.num_envs, pictures, envs.action_space)
 
     def reset(self) -> np.ndarray:
-        return self._envs.reset()[0].transpose(0, 3, 1, 2)
+        return self._envs.reset().transpose(0, 3, 1, 2)
 
     def step_async(self, actions: np.ndarray) -> None:
         self._actions = actions
 
     def step_wait(self) -> tuple[Any, ...]:
-        observations, rewards, _, ended, extra = self._envs.step(self._actions)
-        infos: list[dict[str, Any]] = [{} for _ in range(ENVS)]
-        for env in np.flatnonzero(ended):
-            last = extra["final_obs"][env].transpose(2, 0, 1)
-            infos[env] = {"terminal_observation": last, "TimeLimit.truncated": True}
-        return observations.transpose(0, 3, 1, 2), rewards, ended, infos
+        step = self._envs.step(self._actions)
+        infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
+        for env, last in step.last_observations.items():
+            infos[env] = {"terminal_observation": last.transpose(2, 0, 1), "TimeLimit.truncated": True}
+        return step.observation.transpose(0, 3, 1, 2), step.reward, step.ended, infos
 
     def close(self) -> None:
         self._envs.close()
 
     def get_attr(self, *_: Any, **__: Any) -> list[Any]:
-        return [None] * ENVS
+        return [None] * self.num_envs
 
     set_attr = env_method = env_is_wrapped = get_attr
 
@@ -58,17 +57,20 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--laps", type=int, required=True)
     parser.add_argument("--channels_last", action="store_true", help="PyTorch's other layout for convolutions")
+    parser.add_argument("--workers", type=int, default=0, help="processes that step the environments")
     options = parser.parse_args()
     torch.set_num_threads(len(os.sched_getaffinity(0)))
     torch.distributions.Distribution.set_default_validate_args(False)
     network = {"features_extractor_class": Encoder, "net_arch": []}
     work = {"n_steps": STEPS, "batch_size": MINIBATCH, "n_epochs": EPOCHS}
-    agent = stable_baselines3.PPO("CnnPolicy", Batch(), policy_kwargs=network, device="cpu", **work)
+    envs = Batch(small_envs(ENVS, options.workers))
+    agent = stable_baselines3.PPO("CnnPolicy", envs, policy_kwargs=network, device="cpu", **work)
     if options.channels_last:
         agent.policy.to(memory_format=torch.channels_last)
     for _ in range(options.laps + 1):
         agent.learn(ENVS * STEPS, reset_num_timesteps=False)
         lap(agent.num_timesteps)
+    envs.close()
 
 
 if __name__ == "__main__":

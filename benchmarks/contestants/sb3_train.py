@@ -37,10 +37,11 @@ class ControlFromPixels(gymnasium.Env):
         return self._env.physics.render(84, 84, camera_id=0).transpose(2, 0, 1)
 
 
-def tfrl_from_pixels() -> gymnasium.Env:
-    import tfrl
+def tfrl_from_pixels(workers: int) -> Any:
+    from sb3_small import Batch
+    from small_work import cartpoles
 
-    return tfrl.make_env("dmc/cartpole-swingup", frame_skip=4, frame_stack=4, img_source="none")
+    return Batch(cartpoles(ENVS, workers, frame_skip=4, frame_stack=4, img_source="none"))
 
 
 def make_agent(options: argparse.Namespace) -> Any:
@@ -51,13 +52,15 @@ def make_agent(options: argparse.Namespace) -> Any:
 
     torch.set_num_threads(len(os.sched_getaffinity(0)))
     torch.distributions.Distribution.set_default_validate_args(False)
-    from_pixels = tfrl_from_pixels if options.tfrl_envs else ControlFromPixels
-    make_env: Any = from_pixels if options.work == "ppo-pixels" else functools.partial(gymnasium.make, "CartPole-v1")
+    make_env: Any = (
+        ControlFromPixels if options.work == "ppo-pixels" else functools.partial(gymnasium.make, "CartPole-v1")
+    )
     if options.work == "dqn-state":
         return stable_baselines3.DQN(
             "MlpPolicy", make_env(), batch_size=64, train_freq=1, exploration_initial_eps=0.05, device="cpu"
         )
-    envs = (SubprocVecEnv if options.subprocesses else DummyVecEnv)([make_env] * ENVS)
+    kind = SubprocVecEnv if options.subprocesses else DummyVecEnv
+    envs = tfrl_from_pixels(options.workers) if options.tfrl_envs else kind([make_env] * ENVS)
     if options.work == "ppo-pixels":
         agent = stable_baselines3.PPO("CnnPolicy", envs, n_steps=64, batch_size=128, n_epochs=3, device="cpu")
         if options.channels_last:
@@ -75,6 +78,7 @@ def main() -> None:
     parser.add_argument("--subprocesses", action="store_true", help="a process for each environment")
     parser.add_argument("--channels_last", action="store_true", help="PyTorch's other layout for convolutions")
     parser.add_argument("--tfrl_envs", action="store_true", help="tfrl's environments instead of GL's")
+    parser.add_argument("--workers", type=int, default=0, help="processes that step those")
     options = parser.parse_args()
     agent = make_agent(options)
     for _ in range(options.laps + 1):

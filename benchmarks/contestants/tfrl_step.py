@@ -1,4 +1,4 @@
-"""Steps tfrl's pixel environments under random actions, on every rank. A lap is an episode, with its reset."""
+"""Steps tfrl's environments in the stock scene under random actions, on every rank. A lap is an episode, with its reset."""
 
 import argparse
 
@@ -15,11 +15,10 @@ FRAME_SKIP, EPISODE = 4, 250
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("task")
-    parser.add_argument("--img_source", default="video")
     parser.add_argument("--num_envs", type=int, default=16)
     parser.add_argument("--laps", type=int, default=2)
     options, world, random = parser.parse_args(), connect(), np.random.default_rng(0)
-    values = {"env": f"dmc/{options.task}", "frame_skip": FRAME_SKIP, "img_source": options.img_source}
+    values = {"env": f"dmc/{options.task}", "frame_skip": FRAME_SKIP, "img_source": "none"}
     batch = make_batch(EnvSettings.build(values, env_tags(values)), share(options.num_envs, world.rank, world.size), 0)
     batch.reset()
     steps = 0

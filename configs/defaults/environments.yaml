@@ -2,6 +2,7 @@
 atari: {env: BreakoutNoFrameskip-v4, frame_skip: 4, max_episode_steps: 4500, cliprange: 0.1}
 atari pixels|gym pixels: {grayscale: true}
 mujoco: {img_source: none}
+arm: {grayscale: false, frame_skip: 1, frame_stack: 3}
 custom: {env: custom, frame_skip: 1, frame_stack: 1, image_size: null, grayscale: false}  # it is taken as it comes
 instance: {nsteps_per_seg: 2048, nminibatches: 32}  # a single environment, as in stable-baselines
 

@@ -26,7 +26,7 @@ def changed(before, after):
 
 def test_the_files_name_only_settings_and_kinds_of_run():
     kinds = {tag for algorithm in ALGORITHMS.values() for tag in algorithm.tags} | {"monte_carlo", "gsde"}
-    kinds |= {"dmc", "atari", "gym", "mujoco", "custom", "instance", "pixels", "state", "images", "goals"}
+    kinds |= {"dmc", "atari", "gym", "mujoco", "arm", "custom", "instance", "pixels", "state", "images", "goals"}
     for name in defaults_by_kind():
         assert {tag for kind, _ in SETTINGS[name].other_defaults for tag in kind.replace("|", " ").split()} <= kinds
 

@@ -108,11 +108,11 @@ def test_a_pipe_of_settings_survives_being_read_for_its_plugins(mine):
 def test_python_passes_objects(mine):
     class Local:
         class Settings(tfrl.Settings):
-            depth: int = tfrl.setting(1, "how deep")
+            reach: int = tfrl.setting(1, "how deep")
 
-    given = {"curiosity": Local, "algo": load_reference("mine.py:record"), "depth": 4, "jump": 7}
+    given = {"curiosity": Local, "algo": load_reference("mine.py:record"), "reach": 4, "jump": 7}
     config = resolve(files.read_layers(given), TAGS)
-    assert (config[Local.Settings].depth, config.values()["leap"], config.values()["algo"]) == (4, 7, f"{mine}:record")
+    assert (config[Local.Settings].reach, config.values()["leap"], config.values()["algo"]) == (4, 7, f"{mine}:record")
     assert "q" not in config.tags
 
 

@@ -151,6 +151,7 @@ def values_of(declared):
     kinds = {
         "tuple[int": lambda: st.lists(counts, min_size=1, max_size=3).map(tuple),
         "tuple[str": lambda: st.lists(st.text(min_size=1), max_size=3).map(tuple),
+        "Keywords": lambda: st.dictionaries(st.text(), st.integers() | st.text()).map(declared.parse),
         "bool": st.booleans,
         "int": lambda: counts,
         "float": lambda: st.floats(lowest, declared.maximum or 1e9, exclude_min=True),

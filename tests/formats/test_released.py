@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ import tfrl.cli
 from benchmarks.jobs import read_table
 from tests.formats.write import observations_of
 from tests.toys import Matching, write_expert
+from tfrl.rundir.archive import read_archive
 
 RUNS = sorted(path.parent for path in Path(__file__).parent.glob("v*/*/config.yaml"))
 QUICK = ("no_flags", "ppo_db", "trpo_gail", "dqn")
@@ -48,3 +50,15 @@ def test_an_old_run_acts_as_it_did_and_resumes(run, tmp_path, monkeypatch, caplo
     assert "could not be restored" not in caplog.text
     then, now = (yaml.safe_load((folder / "config.yaml").read_bytes()) for folder in (run, logdir))
     assert now.items() >= (then | {"num_timesteps": now["num_timesteps"]}).items()
+
+
+def test_a_plug_ins_setting_whose_name_tfrl_has_since_taken_is_kept_apart(tmp_path):
+    source = next(RUNS[0].glob("checkpoints/step-*.npz"))
+    with zipfile.ZipFile(source) as old, zipfile.ZipFile(tmp_path / "agent.npz", "w") as new:
+        for name in old.namelist():
+            content = old.read(name)
+            new.writestr(
+                name, content.replace(b'"seed":', b'"depth": 3, "seed":') if name.endswith(".json") else content
+            )
+    settings = read_archive(tmp_path / "agent.npz")["settings"]
+    assert (settings["own_depth"], "depth" in settings) == (3, False)

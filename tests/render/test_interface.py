@@ -196,7 +196,6 @@ def test_a_batch_must_hold_one_task(world):
 @pytest.mark.parametrize(
     "obstacle, shapes, assets",
     [
-        ("reflecting box", '<geom type="box" size="1 1 1" material="m"/>', '<material name="m" reflectance=".5"/>'),
         ("orthographic camera", '<camera projection="orthographic"/>', ""),
         (
             "wrapped textures",
@@ -208,6 +207,14 @@ def test_a_batch_must_hold_one_task(world):
 def test_fast_refuses_what_it_cannot_draw(obstacle, shapes, assets):
     with pytest.raises(InputError, match=f"cannot draw this task's {obstacle}; use --renderer auto or gl"):
         renderer_for(build(shapes + OVERHEAD_CAMERA, assets=assets))
+
+
+def test_a_reflecting_box_is_drawn_matt_except_for_runs_that_knew_its_reflection():
+    box = '<geom type="box" size="1 1 1" material="m"/>' + OVERHEAD_CAMERA
+    shiny, matt = (build(box, assets=f'<material name="m" reflectance="{each}"/>') for each in (0.5, 0))
+    np.testing.assert_array_equal(renderer_for(shiny).render([0]), renderer_for(matt).render([0]))
+    with pytest.raises(InputError, match="cannot draw this task's reflecting box"):
+        make_renderer("fast", [shiny], height=8, width=8, camera_id=0, scenery="all", matt_boxes=False)
 
 
 def test_a_hidden_mesh_needs_no_kernels_for_meshes(caplog):

@@ -354,9 +354,12 @@ class Agent(Answering):
         path = Path(path).expanduser()
         write_archive(path.parent / f"{path.name}.npz" if path.is_dir() else path, self._model.snapshot())
 
-    def export(self, path: str | Path, format: str | None = None) -> None:
-        """Writes the policy to run without tfrl, as "savedmodel", "onnx" or "tflite"; by default as the suffix says."""
-        export_policy(self._model, Path(path).expanduser(), format)
+    def export(self, path: str | Path, format: str | None = None, form: str | None = None) -> None:
+        """Writes the policy to run without tfrl, as "savedmodel", "onnx" or "tflite"; by default as the suffix says.
+
+        The `form` is "robot" for an agent with sensors, and otherwise "observations".
+        """
+        export_policy(self._model, Path(path).expanduser(), format, form)
 
     @classmethod
     def load(

@@ -9,7 +9,7 @@ from typing import Any
 
 from tfrl.cli.trained import add_playing_flags, agent_parser, load_evaluator
 from tfrl.config.reading.flags import whole_number
-from tfrl.config.settings.environment import SCENES
+from tfrl.config.settings.environment import ALL_SCENES, ROBOT_SCENES, SCENES
 from tfrl.core.data import Episode, average
 from tfrl.core.errors import InputError, suggest
 from tfrl.world import connect
@@ -22,7 +22,11 @@ MOST_FRAMES = 5000
 def main(arguments: Sequence[str]) -> int:
     parser = agent_parser("evaluate", DESCRIPTION)
     parser.add_argument(
-        "--scenes", nargs="+", default=[], metavar="SCENE", help=f"play in each of: {', '.join(SCENES)}; or all"
+        "--scenes",
+        nargs="+",
+        default=[],
+        metavar="SCENE",
+        help=f"play in each of: {', '.join(SCENES)}; all of those; {', '.join(ROBOT_SCENES)}",
     )
     parser.add_argument("--json", action="store_true", help="print JSON, with every episode")
     parser.add_argument(
@@ -73,10 +77,10 @@ def _take_scenes(flags: argparse.Namespace) -> list[str]:
 
     scenes: list[str] = []
     for name in filter(None, ",".join(flags.scenes).split(",")):
-        if name not in (*SCENES, "all"):
-            raise InputError(f"--scenes takes {', '.join(SCENES)} or all, not {name!r}{suggest(name, SCENES)}")
+        if name not in (*ALL_SCENES, "all"):
+            raise InputError(f"--scenes takes {', '.join(ALL_SCENES)} or all, not {name!r}{suggest(name, ALL_SCENES)}")
         scenes += SCENES if name == "all" else [name]
-    for name in DECIDED_BY_SCENES:
+    for name in DECIDED_BY_SCENES if set(scenes) & set(SCENES) else ():
         if name in flags:
             raise InputError(f"{name} would be ignored, since each scene sets it; leave it out, or --scenes")
     if "resource_files" in flags or "eval_resource_files" in flags:
@@ -103,8 +107,10 @@ def _sentence(episodes: Sequence[Episode]) -> str:
 
 
 def _table(episodes: Mapping[str, Sequence[Episode]]) -> str:
-    rows = [f"{'scene':<20}{'return':>8}{'sd':>8}  background"]
+    has_success = "success" in next(iter(episodes.values()))[0].metrics
+    rows = [f"{'scene':<20}{'return':>8}{'sd':>8}{'  success' * has_success}  background"]
     for scene, its in episodes.items():
         facts = _facts(its)
-        rows.append(f"{scene:<20}{facts['episode_return']:8.1f}{facts['sd']:8.1f}  {facts['backgrounds']}")
+        success = f"{facts.get('success', 0):9.2f}" * has_success
+        rows.append(f"{scene:<20}{facts['episode_return']:8.1f}{facts['sd']:8.1f}{success}  {facts['backgrounds']}")
     return "\n".join(rows)

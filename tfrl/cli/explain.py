@@ -31,6 +31,7 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument(
         "--scene", choices=SCENES, metavar="NAME", help=f"instead of the run's own: {', '.join(SCENES)}"
     )
+    parser.add_argument("--image", default="", metavar="KEY", help="which camera or depth of several [the first]")
     parser.add_argument("--steps", type=whole_number(1), default=250, help="the most steps to play [250]")
     parser.add_argument("--seed", default=0, help="of the episode [0]")
     parser.add_argument("--fps", type=whole_number(1), default=10, help="agent steps per second of film [10]")
@@ -55,7 +56,8 @@ def main(arguments: Sequence[str]) -> int:
     settings = Evaluator.from_layers(model, layers, seed).settings
     settings = scene_settings(settings, flags.scene) if flags.scene else settings
     is_film = flags.output.suffix.lower() in ANIMATION_SUFFIXES
-    explanation = explain_episode(model, settings, seed, flags.steps, flags.steps if is_film else MEASURED_STEPS)
+    count = flags.steps if is_film else MEASURED_STEPS
+    explanation = explain_episode(model, settings, seed, flags.steps, count, flags.image)
     if is_film:
         write_animation(flags.output, draw_film(explanation), flags.fps)
     else:

@@ -9,7 +9,9 @@ from tfrl.world import connect
 
 
 def main(arguments: Sequence[str]) -> int:
-    parser = agent_parser("record", "Write an agent's episodes as an .npz file for GAIL or behaviour cloning.")
+    parser = agent_parser(
+        "record", "Write an agent's episodes as an .npz file for a replay, GAIL or behaviour cloning."
+    )
     parser.add_argument("-o", "--output", type=Path, default=Path("expert.npz"), help="a new file [expert.npz]")
     add_playing_flags(parser)
     flags = parser.read(arguments)

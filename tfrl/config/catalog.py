@@ -21,7 +21,7 @@ from tfrl.config.settings.curiosity import (
 )
 from tfrl.config.settings.environment import EnvSettings
 from tfrl.config.settings.foreground import ForegroundSettings
-from tfrl.config.settings.off_policy import ExplorationSettings, ReplaySettings
+from tfrl.config.settings.off_policy import ExpertSettings, ExplorationSettings, ReplaySettings
 from tfrl.config.settings.policy import PolicySettings
 from tfrl.config.settings.run import RewardSettings, RolloutSettings, RunSettings
 from tfrl.config.settings.tracking import TrackingSettings
@@ -48,6 +48,7 @@ SECTIONS: tuple[type[Section], ...] = (
     ICMSettings,
     RNDSettings,
     DisagreementSettings,
+    ExpertSettings,
     GAILSettings,
     TrackingSettings,
 )

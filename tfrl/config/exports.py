@@ -6,6 +6,7 @@ from pathlib import Path
 from tfrl.core.errors import InputError
 
 SUFFIXES = {"savedmodel": "", "onnx": ".onnx", "tflite": ".tflite"}
+FORMS = ("robot", "observations")
 
 
 def export_format(path: Path, wanted: str | None) -> str:

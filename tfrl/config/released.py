@@ -22,6 +22,7 @@ BEFORE_THEY_EXISTED: dict[str, Any] = {
     "rdb_features": "control",
     "scale_actions": False,
     "shared_torso": False,
+    "simplify_meshes": False,
     "stagger": False,
     "weight_decay": 0.0,
 }

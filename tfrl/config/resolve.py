@@ -21,8 +21,9 @@ AnySection = TypeVar("AnySection", bound=Section)
 
 # The settings that decide which others apply.
 _DECIDING = {"algo", "gail_learner", "curiosity", "env", "env_kind", "obs", "torso", "use_sde", "returns", "lstm_size"}
-_DECIDING |= {"prioritized", "her", "exploration", "encoder", "aux_losses", "foreground"}
+_DECIDING |= {"prioritized", "her", "exploration", "encoder", "aux_losses", "foreground", "expert_dataset"}
 _SWITCHES = {"lstm_size": "recurrent", "prioritized": "priorities", "her": "her", "aux_losses": "auxiliary"}
+_SWITCHES["expert_dataset"] = "demonstrations"
 _LOSS_TAGS = {"consistency": "consistency", "teacher": "teacher"}
 _LOSS_TAGS |= dict.fromkeys(("inverse", "foresight", "sparsity"), "auxiliary")
 _FOR_LOSSES = {"privileged"}  # an environment's settings that only training reads

@@ -10,6 +10,8 @@ import types
 import typing
 from typing import Any
 
+from tfrl.config.keywords import Keywords, keywords_text
+
 _BOOLEANS = {"1": True, "true": True, "yes": True, "on": True, "0": False, "false": False, "no": False, "off": False}
 _NOTHING = ("", "none", "null", "~")
 _LARGEST_COUNT = 2**63 - 1
@@ -23,7 +25,7 @@ def convert(raw: Any, kind: Any) -> Any:
         return None if is_nothing else convert(raw, arguments[0])
     if typing.get_origin(kind) is tuple:
         return tuple(convert(item, arguments[0]) for item in _items(raw, arguments[0]))
-    return {bool: _boolean, int: _count, float: _number, str: _text}[kind](raw)
+    return {bool: _boolean, int: _count, float: _number, str: _text, Keywords: keywords_text}[kind](raw)
 
 
 def is_convertible(kind: Any) -> bool:

@@ -32,6 +32,8 @@ PHRASES = {
     "custom": "an env passed from Python",
     "instance": "an env passed as an object",
     "mujoco": "pixels of a Gymnasium MuJoCo task",
+    "arm": "pixels of Meta-World, Fetch or Jaco",
+    "demonstrations": "an expert_dataset",
     "images": "images",
     "goals": "goals in the observations",
     "continuous": "continuous actions",

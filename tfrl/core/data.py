@@ -190,6 +190,17 @@ class Trajectory:
     observations: np.ndarray  # [L, ...], each the one that its action answered
     actions: np.ndarray  # [L, ...]
     rewards: np.ndarray | None = None
+    last_observation: np.ndarray | None = None  # what the last action led to
+    terminated: bool = False
+
+
+class Outcomes(NamedTuple):
+    """What makes demonstrated steps whole transitions."""
+
+    rewards: np.ndarray  # [steps]
+    terminal: np.ndarray  # [steps] bool
+    is_last: np.ndarray  # [steps] bool, of its episode
+    last_observations: np.ndarray  # [episodes, ...]
 
 
 @dataclass(frozen=True)
@@ -199,6 +210,7 @@ class Demonstrations:
     observations: np.ndarray  # [steps, ...]
     actions: np.ndarray  # [steps, ...]
     episodes: int
+    outcomes: Outcomes | None = None  # only for a learner with a replay
 
 
 def average(steps: Sequence[Metrics]) -> Metrics:

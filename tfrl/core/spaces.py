@@ -101,13 +101,6 @@ def action_table(space: spaces.Space, bins: int = 2) -> np.ndarray:
     return np.array(list(itertools.product(*values))).astype(space.dtype).reshape(count, *(space.shape or ()))
 
 
-def action_indices(space: spaces.Space, actions: np.ndarray) -> np.ndarray:
-    """The rows of a discrete space's `action_table` that hold these actions."""
-    table = action_table(space)
-    matches = np.asarray(actions).reshape(len(actions), 1, -1) == table.reshape(len(table), -1)
-    return matches.all(axis=2).argmax(axis=1).astype(np.int32)
-
-
 def outline(space: spaces.Space) -> str:
     """What of a space a network depends on. An agent can move between environments with the same outlines."""
     if isinstance(space, spaces.Dict):

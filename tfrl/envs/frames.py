@@ -2,8 +2,10 @@
 
 import cv2
 import numpy as np
+from gymnasium import spaces
 
 from tfrl.config.settings.environment import EnvSettings
+from tfrl.core.observations import map_images
 
 
 def resize(frame: np.ndarray, height: int, width: int) -> np.ndarray:
@@ -37,11 +39,15 @@ def to_color(frames: np.ndarray) -> np.ndarray:
 
 def start_stack(frames: np.ndarray, depth: int) -> np.ndarray:
     """The first observation of an episode: its first frame, `depth` times."""
-    return np.tile(frames, depth)
+    return map_images(lambda images: np.tile(images, depth), frames)
 
 
 def push_frame(stacks: np.ndarray, frames: np.ndarray) -> np.ndarray:
     """New stacks in which `frames` are the last channels and the oldest frames are gone."""
+    return map_images(_pushed, frames, stacks)
+
+
+def _pushed(frames: np.ndarray, stacks: np.ndarray) -> np.ndarray:
     channels = frames.shape[-1]
     pushed = np.empty(stacks.shape, np.uint8)
     # Shifting the whole buffer, then writing each pixel as one item, is several times faster than slicing channels.
@@ -51,8 +57,18 @@ def push_frame(stacks: np.ndarray, frames: np.ndarray) -> np.ndarray:
     return pushed
 
 
-def describe_observation(settings: EnvSettings, shape: tuple[int, ...] | None) -> str:
+def describe_observation(settings: EnvSettings, space: spaces.Space) -> str:
     """Such as "84×84×9 pixels, frame skip 8"."""
-    size = "×".join(map(str, shape or ()))
-    seen = f"{size} pixels" if settings.obs == "pixels" else f"state of {size}" if size else "state"
-    return f"{seen}, frame skip {settings.frame_skip}"
+
+    def size(space: spaces.Space) -> str:
+        return "×".join(map(str, space.shape or ()))
+
+    if settings.obs != "pixels":
+        seen = f"state of {size(space)}" if size(space) else "state"
+    elif isinstance(space, spaces.Dict):
+        seen = ", ".join(f"{name} {size(part)}" for name, part in space.items())
+    else:
+        seen = f"{size(space)} pixels"
+    parts = [seen, f"frame skip {settings.frame_skip}"]
+    parts += [f"action delay {settings.action_delay}"] if settings.action_delay else []
+    return ", ".join(parts + [f"random {kind}" for kind in settings.randomize])

@@ -10,6 +10,7 @@ import numpy as np
 
 from tfrl.config.settings.environment import EnvSettings
 from tfrl.core.errors import InputError
+from tfrl.core.observations import image_fields
 from tfrl.envs.dmc.ids import is_simulated
 from tfrl.envs.factory import make_batch
 from tfrl.envs.frames import to_color
@@ -69,7 +70,12 @@ def write_preview(
 
 def _sheet(observations: dict[str, np.ndarray], frame_stack: int) -> np.ndarray:
     parts = []
-    for label, stacks in observations.items():
+    rows = {
+        f"{label}, {name}" if name else label: each[name] if name else each
+        for label, each in observations.items()
+        for name in image_fields(each) or [""]
+    }
+    for label, stacks in rows.items():
         newest = to_color(stacks[..., -(stacks.shape[-1] // frame_stack) :])
         zoom = -(-_SMALLEST_TILE // newest.shape[1])
         tiles = newest.repeat(zoom, axis=1).repeat(zoom, axis=2)

@@ -1,10 +1,10 @@
-"""The scenes of the published benchmarks, as changes to a run's settings. None of them reaches the physics."""
+"""Test scenes, as changes to a run's settings. None of the published benchmarks' reaches the physics."""
 
 import contextlib
 import dataclasses
 from typing import Any
 
-from tfrl.config.settings.environment import SCENES, EnvSettings
+from tfrl.config.settings.environment import ALL_SCENES, ROBOT_SCENES, EnvSettings
 from tfrl.core.errors import InputError, suggest
 from tfrl.envs.backgrounds.library import POOL_LIMIT
 from tfrl.envs.dmc.ids import is_simulated
@@ -22,7 +22,7 @@ _STOCK: dict[str, Any] = {
     "color_distraction": "auto",
     "distraction_dynamic": False,
     "sensor_noise": 0.0,
-    "distractor_version": 2,
+    "randomize": (),
     "eval_scenes": (),
 }
 _VIDEO = {"img_source": "video", "color_video": True}
@@ -41,7 +41,7 @@ _CHANGES: dict[str, dict[str, Any]] = {
 }
 
 DECIDED_BY_SCENES = (*_STOCK, "total_frames")
-"""The settings whose values in a run make no difference to a scene."""
+"""The settings whose values in a run make no difference to a published scene."""
 
 
 def is_drawn_by_tfrl(settings: EnvSettings) -> bool:
@@ -54,17 +54,22 @@ def scene_settings(settings: EnvSettings, name: str) -> EnvSettings:
     Made with `evaluation=True`, a scene with video shows `eval_resource_files`, or else `resource_files`, or else
     held-out generated clips.
     """
-    if name not in SCENES:
-        raise InputError(f"there is no scene {name!r}; choose from {', '.join(SCENES)}{suggest(name, SCENES)}")
+    if name not in ALL_SCENES:
+        raise InputError(f"there is no scene {name!r}; choose from {', '.join(ALL_SCENES)}{suggest(name, ALL_SCENES)}")
     if not is_drawn_by_tfrl(settings):
         raise InputError(
             f"scenes need the pixels of a MuJoCo task that tfrl draws, which this run of {settings.env} lacks"
         )
-    changes = _STOCK | _CHANGES[name]
+    if name == "delayed":
+        return dataclasses.replace(settings, action_delay=settings.action_delay + 1, eval_scenes=())
+    if name in ROBOT_SCENES:
+        kinds = dict.fromkeys([*settings.randomize, name.removeprefix("random_")])
+        return dataclasses.replace(settings, randomize=tuple(kinds), eval_scenes=())
+    changes: dict[str, Any] = _STOCK | _CHANGES[name] | {"distractor_version": max(2, settings.distractor_version)}
     if changes["img_source"] == "none":
         changes |= {"resource_files": (), "eval_resource_files": ()}
     elif settings.image_size:
-        changes["total_frames"] = min(changes["total_frames"], POOL_LIMIT // (3 * settings.image_size**2))
+        changes["total_frames"] = min(changes["total_frames"], POOL_LIMIT // (3 * max(settings.frame_shape) ** 2))
     return dataclasses.replace(settings, **changes)
 
 

@@ -51,9 +51,10 @@ class MaskedBatch:
         self, envs: EnvBatch, foreground: Foreground, frame_stack: int, indices: range, total_envs: int
     ) -> None:
         self._envs, self._foreground, self._frame_stack = envs, foreground, frame_stack
+        self._panorama = foreground.panorama
         self.num_envs, self.description, self.files = envs.num_envs, envs.description, envs.files
         self.observation_space, self.action_space = envs.observation_space, envs.action_space
-        self._new_channels = (envs.observation_space.shape or ())[-1] // frame_stack
+        self._new_channels = foreground.panorama.shape[-1] // frame_stack
         self.exact = True
         per_env = max(2, -(-SAMPLED_EPISODES // total_envs))  # for the first environments by global index
         self.samples = [EpisodeSamples(per_env) for index in indices if index < SAMPLED_EPISODES // 2]
@@ -61,33 +62,36 @@ class MaskedBatch:
 
     def reset(self) -> np.ndarray:
         observations = self._envs.reset()
-        self._stacks = self._foreground.shown(observations).copy()
+        self._stacks = self._foreground.shown(self._panorama.of(observations)).copy()
         self._note(observations, starting=range(self.num_envs))
-        return self._stacks.copy()
+        return self._panorama.put(self._stacks, observations)
 
     def step(self, actions: np.ndarray) -> Step:
         step = self._envs.step(actions)
         if not self._foreground.is_active:
             return step
-        ended, new = sorted(step.last_observations), slice(-self._new_channels, None)
-        frames = self._foreground.shown(newest_frames(step.observation, self._new_channels))
+        panorama, ended = self._panorama, sorted(step.last_observations)
+        frames = self._foreground.shown(newest_frames(panorama.of(step.observation), self._new_channels))
         firsts = frames[ended]
         if ended:
-            frames[ended] = self._foreground.shown(np.array([step.last_observations[env][..., new] for env in ended]))
+            lasts = np.array([panorama.of(step.last_observations[env]) for env in ended])
+            frames[ended] = self._foreground.shown(lasts[..., -self._new_channels :])
         push_frames(self._stacks, frames)
-        lasts = {env: self._stacks[env].copy() for env in ended}
+        shown_lasts = {env: panorama.put(self._stacks[env], step.last_observations[env]) for env in ended}
         self._stacks[ended] = start_stack(firsts, self._frame_stack)
         self._note(step.observation, starting=ended)
-        return dataclasses.replace(step, observation=self._stacks.copy(), last_observations=lasts)
+        shown = panorama.put(self._stacks, step.observation)
+        return dataclasses.replace(step, observation=shown, last_observations=shown_lasts)
 
     def _note(self, observations: np.ndarray, starting: Sequence[int]) -> None:
         if not self._foreground.is_active:
             return
         self.recent.extend(observations[:1].copy())
+        images = self._panorama.of(observations)
         for env, samples in enumerate(self.samples):
             if env in starting:
                 samples.start_episode()
-            samples.add(observations[env, ..., -self._foreground.channels :])
+            samples.add(images[env, ..., -self._foreground.channels :])
 
     def count_kept(self) -> tuple[int, int]:
         """How many values of the latest observations are not hidden, and how many there are."""
@@ -109,7 +113,7 @@ class MaskedBatch:
     def load_state(self, states: Sequence[State | None]) -> np.ndarray:
         is_active = self._foreground.is_active
         observations = self._envs.load_state([state and state["whole"] for state in states] if is_active else states)
-        self._stacks, self.exact = self._foreground.shown(observations).copy(), self._envs.exact
+        self._stacks, self.exact = self._foreground.shown(self._panorama.of(observations)).copy(), self._envs.exact
         for env, state in enumerate(states if is_active else ()):
             if state:
                 self._stacks[env] = state["shown"]
@@ -117,7 +121,7 @@ class MaskedBatch:
                 self.samples[env].load_state(state["samples"])
             elif env < len(self.samples):
                 self.samples[env].start_episode()
-        return self._stacks.copy()
+        return self._panorama.put(self._stacks, observations)
 
     def close(self) -> None:
         self._envs.close()

@@ -14,8 +14,8 @@ import numpy as np
 from gymnasium import spaces
 
 from tfrl.core.data import State
-from tfrl.core.errors import InputError
 from tfrl.foreground.labels import COLORS
+from tfrl.foreground.panorama import Panorama
 from tfrl.foreground.unet import PATCH, UNet
 from tfrl.runtime.backend import tf
 from tfrl.runtime.buffers import aligned_empty
@@ -39,7 +39,8 @@ class Foreground:
     """While it is not active, it shows every frame whole and unchanged."""
 
     def __init__(self, space: spaces.Space, is_grey: bool) -> None:
-        self.channels, self.shape = frame_channels(space, is_grey), (space.shape or ())[:2]
+        self.panorama = Panorama(space)
+        self.channels, self.shape = frame_channels(self.panorama, is_grey), self.panorama.shape[:2]
         self.network = UNet(*self.shape)
         self.colors = np.zeros(COLORS, bool)  # which have ever been labelled as the task's
         self.progress, self.is_active = FitProgress(), False
@@ -55,8 +56,11 @@ class Foreground:
         self._switch.assign(float(is_active))
 
     def shown(self, images: np.ndarray) -> np.ndarray:
-        """What the agent sees of uint8 images of any number of frames, [B, H, W, frames·C]."""
-        return _in_parts(self._show, images) if self.is_active else images
+        """What the agent sees of observations, or of a panorama of any number of frames, [B, H, W, frames·C]."""
+        if not self.is_active:
+            return images
+        shown = _in_parts(self._show, self.panorama.of(images))
+        return self.panorama.put(shown, images) if images.dtype.names else shown
 
     def _show(self, images: np.ndarray) -> np.ndarray:
         from tfrl.foreground.kernels import cut_and_embed, show_through  # loads numba
@@ -101,10 +105,8 @@ class Foreground:
         self.set_active(bool(state["is_active"]))
 
 
-def frame_channels(space: spaces.Space, is_grey: bool) -> int:
-    if not isinstance(space, spaces.Box) or space.dtype != np.uint8 or len(space.shape) != 3:
-        raise InputError(f"the foreground needs observations that are one uint8 image, [H, W, C], not {space}")
-    return 3 if space.shape[-1] % 3 == 0 and not is_grey else 1
+def frame_channels(panorama: Panorama, is_grey: bool) -> int:
+    return 3 if panorama.shape[-1] % 3 == 0 and not is_grey else 1
 
 
 def whole_masks(images: np.ndarray, channels: int) -> np.ndarray:

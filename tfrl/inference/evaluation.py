@@ -73,11 +73,15 @@ class Evaluator:
         trajectories = []
         for indices in self._groups(range(episodes)):
             steps: list[list[tuple[Any, ...]]] = [[] for _ in indices]
+            endings: list[tuple[Any, ...]] = [() for _ in indices]
             with self._envs(indices) as envs:
                 for observations, actions, step, is_playing in self._play(envs, indices):
-                    for env in np.flatnonzero(is_playing):
+                    for env in np.flatnonzero(is_playing).tolist():
                         steps[env].append((observations[env], actions[env], step.reward[env]))
-            trajectories += [Trajectory(*map(np.array, zip(*each, strict=True))) for each in steps]
+                        endings[env] = step.last_observations.get(env, step.observation[env]), step.terminated[env]
+            for its_steps, ending in zip(steps, endings, strict=True):
+                seen, taken, rewards = map(np.array, zip(*its_steps, strict=True))
+                trajectories.append(Trajectory(seen, taken, rewards, *ending))
         return trajectories
 
     def film(self, size: int, most_frames: int) -> list[np.ndarray]:

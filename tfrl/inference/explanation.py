@@ -5,14 +5,16 @@ import contextlib
 import copy
 import dataclasses
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
 
 from tfrl.config.settings.environment import EnvSettings
 from tfrl.config.settings.policy import PolicySettings
+from tfrl.core.observations import DEPTH_SUFFIX
 from tfrl.core.spaces import require_same_spaces
 from tfrl.envs import EnvBatch, make_batch
 from tfrl.inference.saliency import SPOT_SD, Moment, Saliency
@@ -49,13 +51,16 @@ class Explanation:
         }
 
 
-def explain_episode(model: Model, settings: EnvSettings, seed: int, most_steps: int, count: int) -> Explanation:
+def explain_episode(
+    model: Model, settings: EnvSettings, seed: int, most_steps: int, count: int, image: str = ""
+) -> Explanation:
     """Plays the first evaluation episode with the most likely actions, and maps `count` of its steps."""
-    saliency, transitions, bodies = Saliency(model), [], []
+    saliency, transitions, bodies = Saliency(model, image), [], []
     settings, torso = dataclasses.replace(settings, env_workers=0), model.config[PolicySettings].torso
     envs = make_batch(settings, [0], seed, evaluation=True, torso=torso)
-    with contextlib.closing(envs), _body_finder(envs, settings) as find_body:
+    with contextlib.closing(envs):
         require_same_spaces(model, envs)
+        find_body = _body_finder(envs, saliency.key)
         observation, carry = envs.reset(), model.policy.first_carry(1)
         stack: collections.deque[np.ndarray] = collections.deque(maxlen=model.frame_stack)
         for _ in range(most_steps):
@@ -102,21 +107,13 @@ def explain(saliency: Saliency, transitions: Sequence[Transition], count: int) -
     return Explanation(curves, steps, np.stack(frames), by_name, kept=None if kept[0] is None else np.array(kept))
 
 
-@contextlib.contextmanager
-def _body_finder(envs: EnvBatch, settings: EnvSettings) -> Iterator[Callable[[], np.ndarray] | None]:
-    """A renderer of its own, since the environment's mask includes the floor in a scene that shows one."""
-    if not hasattr(envs, "simulations") or settings.obs != "pixels":
-        yield None
-        return
-    from tfrl.render import make_renderer  # loads MuJoCo, which other environments do not need
-
-    height, width, _ = envs.observation_space.shape or ()
-    physics = [envs.simulations[0].physics]
-    renderer = make_renderer(
-        settings.renderer, physics, height=height, width=width, camera_id=settings.camera_id, scenery="none"
-    )
-    with contextlib.closing(renderer):
-        yield lambda: renderer.mask([0])[0]
+def _body_finder(envs: EnvBatch, key: str) -> Callable[[], np.ndarray] | None:
+    """Without the floor, even in a scene that shows one."""
+    own: Any = envs
+    if not hasattr(own, "sensors"):
+        return None
+    camera = own.sensors.names.index(key.removesuffix(DEPTH_SUFFIX)) if key else 0
+    return lambda: own.view.mask([0], camera, scenery="none")[0]
 
 
 def _share(maps: np.ndarray, masks: np.ndarray) -> float | None:

@@ -18,7 +18,7 @@ class OpenNetworks:
 
     def __init__(self, model: Model) -> None:
         self._space, self._policy = model.observation_space, model.policy
-        self._foreground = model.foreground
+        self._foreground, self.carry_size = model.foreground, model.policy.carry_size
 
     def signature(self) -> list[Any]:
         """A batch of observations as the environment returns them, and then the carry of a policy with a memory."""
@@ -52,7 +52,11 @@ class OpenNetworks:
         pairs = zip(leaves(self._space), tf.nest.flatten(observations), strict=True)
         parts = [_arranged(leaf, part) for (_, leaf), part in pairs]
         if self._foreground:
-            parts = [self._foreground.shown_in_graph(*parts)]
+            cameras = [(name,) for name in self._foreground.panorama.cameras] or [()]
+            places = [place for place, (path, _) in enumerate(leaves(self._space)) if path in cameras]
+            shown = self._foreground.shown_in_graph(tf.concat([parts[place] for place in places], axis=2))
+            for place, part in zip(places, tf.split(shown, len(places), axis=2), strict=True):
+                parts[place] = part
         if carry is None:
             carry = tf.zeros([tf.shape(parts[0])[0], self._policy.carry_size])
         return self._policy.reader.arrays_in_graph(parts), carry

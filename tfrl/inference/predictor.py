@@ -10,6 +10,7 @@ from tfrl.core.errors import InputError
 from tfrl.core.randomness import stream
 from tfrl.envs import pack_observation
 from tfrl.foreground.network import frame_channels, whole_masks
+from tfrl.foreground.panorama import Panorama
 from tfrl.inference.networks import OpenNetworks
 from tfrl.model.model import Model
 from tfrl.policies.actor_critic import ActorCritic
@@ -90,13 +91,14 @@ class Predictor:
         actions = self._actions(action, len(observations))
         return score(bonus, self._model.maker, observations, actions, next_observations)
 
-    def foreground(self, observation: Any) -> np.ndarray:
+    def foreground(self, observation: Any) -> Any:
         model, (observations, is_single) = self._model, self._batch(observation)
+        panorama = Panorama(model.observation_space)
         if model.foreground:
-            masks = model.foreground.masks(observations)
+            masks = model.foreground.masks(panorama.of(observations))
         else:
-            masks = whole_masks(observations, frame_channels(model.observation_space, model.is_grey))
-        return masks[0] if is_single else masks
+            masks = whole_masks(panorama.of(observations), frame_channels(panorama, model.is_grey))
+        return panorama.split(masks[0] if is_single else masks)
 
     def _observations(self, observation: Any) -> tuple[np.ndarray, bool]:
         """A batch as the networks read it, and whether it was a single observation."""

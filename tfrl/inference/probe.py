@@ -114,8 +114,10 @@ def measure_foreground(model: Model, settings: EnvSettings, seed: int) -> float:
         for _ in range(_MASKED_POSES // _ENVS):
             poses, (scenes, looks) = random.choice(model.visits.poses, _ENVS), random.integers(2**31, size=(2, _ENVS))
             seen, _ = (each.place(poses, scenes.tolist(), looks.tolist()) for each in (envs, twins))
-            found = model.foreground.masks(seen[..., -model.foreground.channels :])[..., 0] > 0.5
-            true = twins.true_masks()
+            panorama = model.foreground.panorama
+            found = model.foreground.masks(panorama.of(seen)[..., -model.foreground.channels :])[..., 0] > 0.5
+            places = [twins.sensors.names.index(name) for name in panorama.cameras] or [0]
+            true = np.concatenate([twins.true_masks(place) for place in places], axis=2)
             counts += np.sum(found & true), np.sum(found | true)
     return float(counts[0] / counts[1]) if counts[1] else math.nan
 

@@ -15,6 +15,7 @@ import numpy as np
 
 from tfrl.config.settings.environment import EnvSettings
 from tfrl.core.errors import InputError
+from tfrl.core.observations import DEPTH_SUFFIX
 from tfrl.core.spaces import leaves, select
 from tfrl.model.model import Model
 from tfrl.nets.inputs import ImageInput
@@ -39,14 +40,18 @@ class Moment:
 
 
 class Saliency:
-    """Of an observation's first image. A spot is blurred in every frame of a stack, and of the next observation too."""
+    """Of one image, by default the first. A spot is blurred in every frame of its stack, and of the next one too."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, key: str = "") -> None:
         pairs = zip(leaves(model.observation_space), model.reader.inputs, strict=True)
         images = [(path, source) for (path, _), source in pairs if isinstance(source, ImageInput)]
         if not images:
             raise InputError("this agent reads no images, so there is nothing to draw its attention on")
-        self._model, self._path, self._shape = model, images[0][0], images[0][1].raw_shape
+        named = {"/".join(path): (path, source.raw_shape) for path, source in images}
+        if key and key not in named:
+            raise InputError(f"this agent has no image {key!r}; it has {', '.join(named) or 'only one, with no name'}")
+        self._model, self.key = model, key or next(iter(named))
+        self._path, self._shape = named[self.key]
         self._assess = Compiled(lambda *inputs: tuple(assess(model.policy, *inputs)), any_batch=True)
         self._rows, self._columns = (_spots(side) for side in self._shape[:2])
         self.has_bonus = model.has_bonus
@@ -54,7 +59,8 @@ class Saliency:
     def frame(self, observation: np.ndarray) -> np.ndarray:
         """The newest frame for people to see, uint8 [H, W, 3]."""
         settings, image = self._model.config[EnvSettings], self._images(observation)[0]
-        is_colour = image.shape[-1] % 3 == 0 and not (settings.grayscale and settings.obs == "pixels")
+        is_grey = self.key.endswith(DEPTH_SUFFIX) or (settings.grayscale and settings.obs == "pixels")
+        is_colour = image.shape[-1] % 3 == 0 and not is_grey
         frame = np.ascontiguousarray(image[..., [-3, -2, -1] if is_colour else [-1, -1, -1]])
         if frame.dtype == np.uint8:
             return frame

@@ -13,8 +13,8 @@ from tfrl.config.consent import load_plugin
 from tfrl.config.plugins import anchored, is_reference, without_home
 from tfrl.config.released import chosen_names, own_defaults, presets_of, with_own_presets
 from tfrl.config.resolve import Config, merge, resolve
-from tfrl.config.settings.algorithms import GAILSettings
 from tfrl.config.settings.environment import CUSTOM, EnvSettings
+from tfrl.config.settings.off_policy import ExpertSettings
 from tfrl.config.settings.policy import PolicySettings
 from tfrl.config.settings.run import RolloutSettings, RunSettings
 from tfrl.config.settings.tracking import TrackingSettings
@@ -223,8 +223,8 @@ def _try_evaluation(config: Config, envs: EnvBatch, source: Any) -> list[str]:
 
 
 def _read_expert(config: Config, envs: EnvBatch) -> Demonstrations | None:
-    if "gail" not in config.tags:
+    if not config.tags & {"gail", "demonstrations"}:
         return None
-    gail = config[GAILSettings]
-    dataset = ExpertDataset(gail.expert_dataset, gail.traj_limitation, gail.allow_pickle)
-    return read_demonstrations(dataset, envs.observation_space, envs.action_space)
+    settings = config[ExpertSettings]
+    dataset = ExpertDataset(settings.expert_dataset, settings.traj_limitation, settings.allow_pickle)
+    return read_demonstrations(dataset, envs.observation_space, envs.action_space, "replay" in config.tags)

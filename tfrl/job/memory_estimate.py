@@ -71,8 +71,8 @@ def memory_per_rank(
         run = max(values["num_timesteps"], layout.total_envs * layout.steps * layout.segments)
         slots = min(max(values["buffer_size"], 2 * layout.steps * layout.total_envs), run)
         kept = frame
-        if envs and keeps_small_frames(config, space := envs.observation_space):
-            kept *= math.prod(min(1, values["encoder_size"] / side) for side in (space.shape or ())[:2])
+        if keeps_small_frames(config):
+            kept *= math.prod(min(1, values["encoder_size"] / side) for side in config[EnvSettings].frame_shape if side)
         slot = kept + 4 * actions + 8 * values.get("lstm_size", 0) + _SLOT
         uses[LEARNERS_REPLAY if layout.acting_ranks < layout.ranks else "replay"] = slots * slot / layout.ranks
     if "gsde" in config.tags:  # a matrix for each step, and the draws that they repeat
@@ -83,15 +83,14 @@ def memory_per_rank(
         uses["bottleneck"] = 12 * (count * layout.total_envs * steps**2 + remembered)
     if "foreground" in config.tags:
         uses["foreground"] = _FOREGROUND_PIXEL * frame / 3
-    if "gail" in config.tags:  # as they are read, and as they are kept
+    if "demonstrations" in config.tags:  # as they are read, and as they are kept
         uses["demonstrations"] = 2 * _unpacked_bytes(Path(values["expert_dataset"]).expanduser())
     return uses
 
 
-def keeps_small_frames(config: Config, space: spaces.Space) -> bool:
+def keeps_small_frames(config: Config) -> bool:
     """Whether the replay holds frames at the encoder's size. An auxiliary loss may read the environment's."""
-    is_read_small = {"dbac", "patches"} <= config.tags and "auxiliary" not in config.tags
-    return is_read_small and isinstance(space, spaces.Box) and space.dtype == np.uint8 and len(space.shape) == 3
+    return {"dbac", "patches", "pixels"} <= config.tags and "auxiliary" not in config.tags
 
 
 def _environments(config: Config, layout: Layout, observation_bytes: int) -> float:
@@ -99,7 +98,7 @@ def _environments(config: Config, layout: Layout, observation_bytes: int) -> flo
     workers = min(count, env.env_workers * config[RolloutSettings].nlumps)
     pool = 0
     if "img_source" in EnvSettings.applicable(config.tags) and env.uses_pool:
-        pool = min(_LARGEST_POOL, env.total_frames * (env.image_size or 0) ** 2 * (3 if env.pool_in_color else 1))
+        pool = min(_LARGEST_POOL, env.total_frames * max(env.frame_shape) ** 2 * (3 if env.pool_in_color else 1))
     return count * (_SIMULATOR + 3 * observation_bytes) + workers * _WORKER + pool
 
 
@@ -137,7 +136,7 @@ def guess_observation_bytes(settings: EnvSettings) -> int:
     """What the settings alone can tell, before any environment exists."""
     if settings.obs != "pixels" or settings.image_size is None:
         return 0
-    return settings.image_size**2 * settings.frame_stack * (1 if settings.grayscale else 3)
+    return math.prod(settings.frame_shape) * settings.frame_stack * (1 if settings.grayscale else 3)
 
 
 def memory_limit() -> float:

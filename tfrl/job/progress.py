@@ -24,6 +24,7 @@ class Progress:
     timed_steps: int = 0  # without each process's first iteration, which compiles graphs
     timed_seconds: float = 0.0
     best_return: float | None = None
+    best_success: float = 0.0  # the success rate that came with it, for a task that reports one
     recent_returns: list[float] = field(default_factory=list)
     recent_lengths: list[int] = field(default_factory=list)
 
@@ -35,12 +36,14 @@ class Progress:
     def forget_episodes(self) -> None:
         """For a new run directory, whose records are of its own episodes."""
         self.episodes, self.best_return, self.recent_returns, self.recent_lengths = 0, None, [], []
+        self.best_success = 0.0
 
-    def improves_on_best(self, score: float) -> bool:
-        """Notes a score, and says whether it is the best so far."""
-        if math.isnan(score) or (self.best_return is not None and score <= self.best_return):
+    def improves_on_best(self, score: float, success: float = 0.0) -> bool:
+        """Notes a score, and says whether it is the best so far. The success rate counts first."""
+        has_best = self.best_return is not None
+        if math.isnan(score) or (has_best and (success, score) <= (self.best_success, self.best_return)):
             return False
-        self.best_return = score
+        self.best_return, self.best_success = score, success
         return True
 
     @property

@@ -45,7 +45,7 @@ def read_data(backgrounds: Mapping[str, Sequence[str]], dataset: str, expert: De
     sources = {use: {file: fingerprint(Path(file)) for file in files} for use, files in backgrounds.items()}
     if expert:
         digest = hashlib.sha256()
-        for array in (expert.observations, expert.actions):
+        for array in (expert.observations, expert.actions, *(expert.outcomes or ())):
             digest.update(np.ascontiguousarray(array).view(np.uint8).data)
         sources["expert"] = {dataset: digest.hexdigest()[:32]}
     return sources

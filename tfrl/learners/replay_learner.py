@@ -50,7 +50,7 @@ class ReplayLearner:
         self.optimizer = self._make_optimizer(type(self).__name__, self._terms, variables)
         self._sums_and_errors = Compiled(self._sums_and_errors_graph, xla=self._xla)
         self._fused = Compiled(self._step_in_graph, xla=True)
-        self._move_targets = Compiled(self._move_targets_graph, xla=True)
+        self._move_targets = Compiled(self._move_targets_graph, xla=world.size == 1)  # so that all ranks round alike
 
     # What a learner says
 

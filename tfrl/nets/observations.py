@@ -67,8 +67,10 @@ class ObservationReader:
         whitened: bool = False,
         stack: int = 1,
         patched_size: int = 0,
+        hidden_key: str = "",
     ) -> None:
-        """With a `patched_size`, uint8 images are shrunk to it and cut into patches."""
+        """With a `patched_size`, uint8 images are shrunk to it and cut into patches. A `hidden_key` reads as 0."""
+        self._is_hidden = [path == (hidden_key,) for path, _ in leaves(space)]
         self._parts = [(path, np.uint8 if leaf.dtype == np.uint8 else np.float32) for path, leaf in leaves(space)]
         self.inputs: list[ImageInput | VectorInput] = []
         self.has_patches = False
@@ -118,7 +120,8 @@ class ObservationReader:
         return [each.in_graph(part) for each, part in zip(self.inputs, parts, strict=True)]
 
     def __call__(self, arrays: Sequence[tf.Tensor]) -> list[tf.Tensor]:
-        return [each(array) for each, array in zip(self.inputs, arrays, strict=True)]
+        read = [each(array) for each, array in zip(self.inputs, arrays, strict=True)]
+        return [tf.zeros_like(each) if hidden else each for each, hidden in zip(read, self._is_hidden, strict=True)]
 
     def measure(self, batches: Iterable[np.ndarray], world: World, *, images: bool) -> None:
         """Adds all ranks' batches of observations to the statistics; to those of images too, if asked."""

@@ -12,8 +12,11 @@ _NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
 class Muon(Adam):
     """A kernel follows its orthogonalised Nesterov momentum, and any other variable follows Adam.
 
-    The rule needs whole kernels, so it cannot be shared out: use `step`, and not `descend`.
+    The rule needs whole kernels, so it cannot be shared out: use `step`, and not `descend`. Its matrix products round
+    differently on other processors, so afterwards all ranks must take one rank's weights.
     """
+
+    may_round_differently = True
 
     def rule(self, gradient: tf.Tensor, *slots: tf.Tensor) -> tuple[tf.Tensor, ...]:
         direction, mean, square = super().rule(gradient, *slots)

@@ -25,6 +25,8 @@ class Optimizer:
     """
 
     slot_names: tuple[str, ...]  # the vectors that the rule keeps, each with a number for every weight
+    # XLA joins a product and a sum where the processor can, which rounds differently. Plain operations never do.
+    may_round_differently = False
 
     def __init__(
         self,
@@ -41,7 +43,7 @@ class Optimizer:
         self._shrink = Compiled(self._shrink_decayed)
         self.steps = 0
         self._slots = [tf.Variable(tf.zeros(objective.parameters.size)) for _ in self.slot_names]
-        self._move = Compiled(self._move_by_sums, xla=True)
+        self._move = Compiled(self._move_by_sums, xla=objective.world.size == 1 or self.may_round_differently)
         self._fused = Compiled(self._descend_in_graph, xla=True)
         world, size = objective.world, objective.parameters.size
         self._shard = (

@@ -45,6 +45,19 @@ def stretched(space: spaces.Box, actions: tf.Tensor) -> tf.Tensor:
     return low + (high - low) * (tf.cast(actions, low.dtype) + 1) / 2
 
 
+def unstretched(space: spaces.Box, actions: np.ndarray) -> np.ndarray:
+    """The inverse of `stretched`, for a batch of the space's actions."""
+    low, high = (bound.ravel().astype(np.float64) for bound in (space.low, space.high))
+    shares = (actions.reshape(len(actions), -1) - low) / np.where(high > low, high - low, 1)
+    return (2 * shares - 1).astype(np.float32)
+
+
+def nearest_rows(table: np.ndarray, actions: np.ndarray) -> np.ndarray:
+    """The indices of the actions in an `action_table`."""
+    rows = table.reshape(len(table), -1).astype(np.float64)
+    return np.array([np.square(rows - np.ravel(action)).sum(axis=1).argmin() for action in actions], np.int32)
+
+
 def as_members(space: spaces.Box, actions: tf.Tensor) -> tf.Tensor:
     """The space's nearest actions to [B, D] floats."""
     actions = tf.reshape(actions, [-1, *space.shape])

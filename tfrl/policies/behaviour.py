@@ -21,6 +21,10 @@ class BehaviourPolicy(Policy):
         """Noise for as many actions, each of which is random with its chance in `randomness`."""
         raise NotImplementedError
 
+    def as_chosen(self, actions: np.ndarray) -> np.ndarray:
+        """An environment's actions as a replay holds them."""
+        raise NotImplementedError
+
     def noise(self, generator: np.random.Generator, count: int) -> np.ndarray:
         return self.perturbation(generator, np.full(count, self.usual_randomness))
 

@@ -11,7 +11,7 @@ from tfrl.config.settings.policy import PolicySettings
 from tfrl.nets.observations import Reader
 from tfrl.nets.torsos import Transform, dense, mlp
 from tfrl.nets.weights import Networks
-from tfrl.policies.actions import as_members, stretched
+from tfrl.policies.actions import as_members, stretched, unstretched
 from tfrl.policies.behaviour import BehaviourPolicy, perturbed_entries, unless_replaced
 from tfrl.policies.gaussians import log_tanh_slope
 from tfrl.policies.heads import SMALL_GAIN
@@ -68,6 +68,9 @@ class ControlPolicy(BehaviourPolicy):
             values = tf.reduce_min(self.critics([features, fixed]), axis=1)
         slopes = tf.stop_gradient(tape.gradient(values, fixed))
         return tf.stop_gradient(values) + tf.reduce_sum(slopes * (actions - fixed), axis=1)
+
+    def as_chosen(self, actions: np.ndarray) -> np.ndarray:
+        return unstretched(self._space, actions)
 
     def perturbation(self, generator: np.random.Generator, randomness: np.ndarray) -> np.ndarray:
         return perturbed_entries(generator, randomness, self.action_size)

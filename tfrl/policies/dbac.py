@@ -13,7 +13,7 @@ from tfrl.nets.observations import Reader
 from tfrl.nets.torsos import Transform, dense, mlp
 from tfrl.nets.weights import Networks
 from tfrl.ops import histograms
-from tfrl.policies.actions import as_members, stretched
+from tfrl.policies.actions import as_members, nearest_rows, stretched, unstretched
 from tfrl.policies.behaviour import BehaviourPolicy, perturbed_entries, perturbed_values, unless_replaced
 from tfrl.policies.heads import SMALL_GAIN
 from tfrl.policies.policy import Tensors
@@ -124,6 +124,9 @@ class ContinuousBottleneckPolicy(BottleneckPolicy):
         noise = tf.clip_by_value(TARGET_NOISE * normal, -TARGET_NOISE_LIMIT, TARGET_NOISE_LIMIT)
         return tf.clip_by_value(tf.tanh(self.actor(features)) + noise, -1, 1)
 
+    def as_chosen(self, actions: np.ndarray) -> np.ndarray:
+        return unstretched(self._space, actions)
+
     def perturbation(self, generator: np.random.Generator, randomness: np.ndarray) -> np.ndarray:
         return perturbed_entries(generator, randomness, self.action_size, std=_log_uniform(generator, NOISE_RANGE))
 
@@ -159,6 +162,9 @@ class DiscreteBottleneckPolicy(BottleneckPolicy):
 
     def as_vectors(self, actions: tf.Tensor) -> tf.Tensor:
         return tf.one_hot(actions, self.action_size)
+
+    def as_chosen(self, actions: np.ndarray) -> np.ndarray:
+        return nearest_rows(self._table, actions)
 
     def perturbation(self, generator: np.random.Generator, randomness: np.ndarray) -> np.ndarray:
         chances = np.maximum(randomness, _log_uniform(generator, EPSILON_RANGE))

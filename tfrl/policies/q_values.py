@@ -12,6 +12,7 @@ from tfrl.nets.lstm import make_lstm, merge_steps, remember, split_steps, unroll
 from tfrl.nets.observations import Reader
 from tfrl.nets.torsos import Transform, dense
 from tfrl.nets.weights import Networks
+from tfrl.policies.actions import nearest_rows
 from tfrl.policies.behaviour import BehaviourPolicy, perturbed_values
 from tfrl.policies.policy import Policy, Tensors
 from tfrl.runtime.backend import keras, tf
@@ -103,6 +104,9 @@ class QPolicy(BehaviourPolicy):
         if not self.encoder.trainable:
             network.layers["torso"].trainable = False
         return network
+
+    def as_chosen(self, actions: np.ndarray) -> np.ndarray:
+        return nearest_rows(self._table, actions)
 
     def perturbation(self, generator: np.random.Generator, randomness: np.ndarray) -> np.ndarray:
         return perturbed_values(generator, randomness, len(self._table), self._temperature)

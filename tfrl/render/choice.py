@@ -13,7 +13,15 @@ SCENERIES = ("all", "floor", "none")
 
 
 def make_renderer(
-    choice: str, physics: Sequence[Any], *, height: int, width: int, camera_id: int | str, scenery: str
+    choice: str,
+    physics: Sequence[Any],
+    *,
+    height: int,
+    width: int,
+    camera_id: int | str,
+    scenery: str,
+    simplify: bool = False,
+    matt_boxes: bool = True,
 ) -> Renderer:
     """Returns a renderer for simulations of one task.
 
@@ -26,6 +34,8 @@ def make_renderer(
         width: of a picture, in pixels.
         camera_id: index or name of one of the model's cameras, or -1 for MuJoCo's free camera.
         scenery: what stays of the stock scenery: "all", only the "floor", or "none". Backgrounds replace the rest.
+        simplify: whether the ray caster leaves out the detail of meshes that is finer than a pixel.
+        matt_boxes: whether it may draw a box without its reflection, where otherwise GL would have to.
     """
     # Imported here because `load_suite` must be the first to import MuJoCo, and because state tasks need no numba.
     from tfrl.render.limits import undrawable
@@ -41,12 +51,12 @@ def make_renderer(
     if len({(each.ngeom, each.nsite, each.ntex, each.ncam, each.nmeshface, each.nhfielddata) for each in models}) > 1:
         raise InputError("a renderer draws one task, but these environments have different models")
     camera = find_camera(model, camera_id)
-    obstacle = undrawable(model, camera)
+    obstacle = undrawable(model, camera, matt_boxes)
 
     if choice != "gl" and obstacle is None:
         from tfrl.render.fast import FastRenderer
 
-        return FastRenderer(physics, height, width, camera, scenery)
+        return FastRenderer(physics, height, width, camera, scenery, simplify)
     if choice == "fast":
         raise InputError(f"the fast renderer cannot draw this task's {obstacle}; use --renderer auto or gl")
     if reason := gl_unavailable():

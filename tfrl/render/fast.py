@@ -9,7 +9,7 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
-from tfrl.render.caster.frame import draw_masks, draw_pictures
+from tfrl.render.caster.frame import draw_depths, draw_pictures
 from tfrl.render.caster.records import NOTHING, TILE_SIDE, Scenes, Scratch, Sky, Staged
 from tfrl.render.haze import add_haze, hazy_plane
 from tfrl.render.interface import Indices, Pictures, check_backgrounds
@@ -17,6 +17,7 @@ from tfrl.render.limits import shown_triangles
 from tfrl.render.meshes import MeshStore
 from tfrl.render.mipmaps import pack_textures
 from tfrl.render.scene import SceneRenderer, replaced_geoms
+from tfrl.render.simplification import cell_sizes
 
 
 class FastRenderer(SceneRenderer):
@@ -24,8 +25,11 @@ class FastRenderer(SceneRenderer):
 
     name = "fast"
 
-    def __init__(self, physics: Sequence[Any], height: int, width: int, camera_id: int, scenery: str) -> None:
+    def __init__(
+        self, physics: Sequence[Any], height: int, width: int, camera_id: int, scenery: str, simplify: bool = False
+    ) -> None:
         super().__init__(physics, height, width, camera_id, scenery)
+        self._arguments += (simplify,)
         model = self._physics[0].model.ptr
         skies = np.flatnonzero(model.tex_type == int(mujoco.mjtTexture.mjTEXTURE_SKYBOX))
         sky = int(skies[0]) if len(skies) and scenery == "all" else NOTHING
@@ -33,7 +37,9 @@ class FastRenderer(SceneRenderer):
         self._structs = [(each.model.ptr, each.data.ptr) for each in self._physics]
         self._most_lights = model.nlight + 1  # with the headlight
         self._staged = Staged.allocate(len(self._scene.geoms), *pack_textures(model, sorted(wanted)))
-        self._meshes = MeshStore(model, self._scene) if shown_triangles(model) else None
+        self._meshes = None
+        if shown_triangles(model):
+            self._meshes = MeshStore(model, self._scene, cell_sizes(model, self._scene, height) if simplify else None)
         self._hazy_plane = hazy_plane(model) if scenery == "all" else None
         self._floors = replaced_geoms(model, "none")
         stage = self._staged.stage
@@ -69,9 +75,16 @@ class FastRenderer(SceneRenderer):
 
     def mask(self, indices: Indices) -> NDArray[np.bool_]:
         """Returns [len(indices), H, W]: whether the ray through a pixel's centre hits a shape."""
-        canvases = np.empty((len(indices), *self._canvas.shape), bool)
+        return np.isfinite(self._depths(indices, sees_transparent=True))
+
+    def depth(self, indices: Indices) -> NDArray[np.float32]:
+        """Returns [len(indices), H, W]: how far ahead the ray through a pixel's centre meets an opaque shape."""
+        return self._depths(indices, sees_transparent=False)
+
+    def _depths(self, indices: Indices, sees_transparent: bool) -> NDArray[np.float32]:
+        canvases = np.empty((len(indices), *self._canvas.shape), np.float32)
         for slots, scenes, staged in self._calls(indices):
-            draw_masks(scenes, staged, self._scratch, canvases[slots])
+            draw_depths(scenes, staged, self._scratch, sees_transparent, canvases[slots])
         return canvases[:, : self._height, : self._width].copy()
 
     def close(self) -> None:

@@ -15,6 +15,7 @@ from tfrl.render.scene import SceneRenderer
 
 _FLAG = mujoco.mjtRndFlag
 _EFFECTS = [int(_FLAG.mjRND_SHADOW), int(_FLAG.mjRND_REFLECTION)]
+_OPAQUE_FROM = 0.995
 _SKY = [int(_FLAG.mjRND_SKYBOX)]
 _SEGMENTATION = [int(_FLAG.mjRND_SEGMENT), int(_FLAG.mjRND_IDCOLOR)]
 
@@ -55,6 +56,18 @@ class GLRenderer(SceneRenderer):
             masks[slot] = self._draw(_SEGMENTATION).any(axis=-1)
         return masks
 
+    def depth(self, indices: Indices) -> NDArray[np.float32]:
+        """Returns [len(indices), H, W]: metres along the camera's axis to the nearest opaque shape, or infinity."""
+        depths = np.empty((len(indices), self._height, self._width), np.float32)
+        for slot, index in enumerate(indices):
+            geoms = self._stage(index)
+            opaque = geoms.compress(geoms["rgba"][:, 3] >= _OPAQUE_FROM)
+            geoms[: len(opaque)], self._scene.native.ngeom = opaque, len(opaque)
+            self._draw([], depths[slot])
+            near, far = self._scene.eyes[0]["frustum_near"], self._scene.eyes[0]["frustum_far"]
+            depths[slot] = np.where(depths[slot] < 1, near / (1 - depths[slot] * (1 - near / far)), np.inf)[::-1]
+        return depths
+
     def close(self) -> None:
         """Frees the GL context."""
         if self._context is not None:
@@ -87,7 +100,7 @@ class GLRenderer(SceneRenderer):
         self._scene.native.ngeom = len(kept)
         return geoms[: len(kept)]
 
-    def _draw(self, flags: list[int]) -> Pictures:
+    def _draw(self, flags: list[int], depth_buffer: np.ndarray | None = None) -> Pictures:
         """Renders the staged scene with these optional passes and no others."""
         scene = self._scene.native
         scene.flags[_EFFECTS + _SKY + _SEGMENTATION] = 0
@@ -96,7 +109,7 @@ class GLRenderer(SceneRenderer):
         bottom_up = np.empty((self._height, self._width, 3), np.uint8)
         with self._gl.make_current() as gl:
             gl.call(mujoco.mjr_render, viewport, scene, self._context.ptr)
-            gl.call(mujoco.mjr_readPixels, bottom_up, None, viewport, self._context.ptr)
+            gl.call(mujoco.mjr_readPixels, bottom_up, depth_buffer, viewport, self._context.ptr)
         return bottom_up[::-1]
 
 

@@ -24,6 +24,9 @@ class Renderer(Protocol):
     def mask(self, indices: Indices) -> NDArray[np.bool_]:
         """Returns [len(indices), H, W]: whether a pixel's centre shows a shape, as against sky or replaced scenery."""
 
+    def depth(self, indices: Indices) -> NDArray[np.float32]:
+        """Returns [len(indices), H, W]: metres along the camera's axis to the nearest opaque shape, or infinity."""
+
     def close(self) -> None:
         """Frees what the renderer holds. Closing twice is harmless."""
 

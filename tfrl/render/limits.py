@@ -19,7 +19,7 @@ def shown_triangles(model: mujoco.MjModel) -> int:
     return int(model.mesh_facenum[meshes].sum() + 2 * cells.sum() + model.skin_facenum[skins].sum())
 
 
-def undrawable(model: mujoco.MjModel, camera_id: int) -> str | None:
+def undrawable(model: mujoco.MjModel, camera_id: int, matt_boxes: bool = True) -> str | None:
     """Names the parts of a model that only GL can draw, or returns None if there are none."""
     kind, triangles = mujoco.mjtGeom, shown_triangles(model)
     kinds, materials = _of_shown(model, "type"), _of_shown(model, "matid")
@@ -35,7 +35,7 @@ def undrawable(model: mujoco.MjModel, camera_id: int) -> str | None:
     obstacles = {
         f"{triangles:,} triangles (the limit is {MAX_TRIANGLES:,})": triangles > MAX_TRIANGLES,
         "deformable bodies": model.nflex,
-        "reflecting box": reflects & (kinds == int(kind.mjGEOM_BOX)),
+        "reflecting box": reflects & (kinds == int(kind.mjGEOM_BOX)) & (not matt_boxes),
         "wrapped textures": (is_solid & is_flat) | (is_plane & (textures >= 0) & ~is_flat),
         "orthographic camera": projection == int(mujoco.mjtProjection.mjPROJ_ORTHOGRAPHIC),
         "fisheye camera": projection == int(mujoco.mjtProjection.mjPROJ_FISHEYE),

@@ -1,5 +1,6 @@
 """Packs a model's meshes, skins and height fields into arrays of triangles, and follows them from frame to frame."""
 
+import hashlib
 from typing import NamedTuple
 
 import mujoco
@@ -10,6 +11,7 @@ from tfrl.render.caster.mesh_records import FACETS, GRID, MESH, Meshes
 from tfrl.render.caster.records import FIRST_LIGHT, NOTHING, VIEWS, aligned
 from tfrl.render.height_fields import field_faces, field_vertex_count, place_field
 from tfrl.render.scene import Scene
+from tfrl.render.simplification import FEWEST_TRIANGLES, simplify, vertex_normals
 
 _KIND = mujoco.mjtGeom
 _MESH, _SDF, _FIELD, _SKIN = map(int, (_KIND.mjGEOM_MESH, _KIND.mjGEOM_SDF, _KIND.mjGEOM_HFIELD, _KIND.mjGEOM_SKIN))
@@ -22,6 +24,8 @@ _NO_TEXCOORDS = np.zeros((0, 2), np.float32)
 _FACES_PER_CELL = 3
 _LEAST_CELLS = 512
 _ENTRIES_PER_FACE, _ENTRIES_PER_CELL = 4, 8
+
+_SIMPLIFIED: dict[tuple[bytes, float], tuple[np.ndarray, ...]] = {}
 
 
 class _Surface(NamedTuple):
@@ -40,8 +44,9 @@ class _Surface(NamedTuple):
 class MeshStore:
     """The triangles of a batch. Meshes are the first model's; skins and height fields are each simulation's own."""
 
-    def __init__(self, model: mujoco.MjModel, scene: Scene) -> None:
-        surfaces = [_mesh(model, index) for index in range(model.nmesh)]
+    def __init__(self, model: mujoco.MjModel, scene: Scene, cells: np.ndarray | None = None) -> None:
+        """With `cells`, each mesh is simplified on a grid of that size."""
+        surfaces = [_mesh(model, index, 0.0 if cells is None else cells[index]) for index in range(model.nmesh)]
         surfaces += [_field(model, index) for index in range(model.nhfield)]
         surfaces += [_skin(model, index) for index in range(model.nskin)]
         self._first_field, self._first_skin = model.nmesh, model.nmesh + model.nhfield
@@ -149,22 +154,32 @@ def _catalog(surfaces: list[_Surface]) -> NDArray[np.void]:
     return catalog
 
 
-def _mesh(model: mujoco.MjModel, index: int) -> _Surface:
+def _mesh(model: mujoco.MjModel, index: int, cell: float) -> _Surface:
     def part(name: str, kind: str) -> np.ndarray:
         first, count = getattr(model, f"mesh_{kind}adr")[index], getattr(model, f"mesh_{kind}num")[index]
         return getattr(model, f"mesh_{name}")[first:][:count]
 
     has_texcoords = model.mesh_texcoordadr[index] >= 0
+    vertices, faces, corners = part("vert", "vert"), part("face", "face"), part("facetexcoord", "face")
+    texcoords = part("texcoord", "texcoord") if has_texcoords else _NO_TEXCOORDS
+    if cell and len(faces) >= FEWEST_TRIANGLES:
+        few_vertices, few_faces, kept = _simplified(vertices, faces, cell)
+        if 0 < len(few_faces) < len(faces) / 2:
+            normals, is_closed = vertex_normals(few_vertices, few_faces), _is_closed(few_vertices, few_faces)
+            return _Surface(few_vertices, normals, texcoords, few_faces, few_faces, corners[kept], _SHARP, is_closed)
+    normals, crease = part("normal", "normal"), _SMOOTH if has_texcoords else _SHARP
     return _Surface(
-        part("vert", "vert"),
-        part("normal", "normal"),
-        part("texcoord", "texcoord") if has_texcoords else _NO_TEXCOORDS,
-        part("face", "face"),
-        part("facenormal", "face"),
-        part("facetexcoord", "face"),
-        _SMOOTH if has_texcoords else _SHARP,
-        _is_closed(part("vert", "vert"), part("face", "face")),
+        vertices, normals, texcoords, faces, part("facenormal", "face"), corners, crease, _is_closed(vertices, faces)
     )
+
+
+def _simplified(vertices: np.ndarray, faces: np.ndarray, cell: float) -> tuple[np.ndarray, ...]:
+    """Once for all the renderers of a process, which may be one for each environment and episode."""
+    key = hashlib.sha256(vertices.tobytes() + faces.tobytes()).digest(), cell
+    if key not in _SIMPLIFIED:
+        few_vertices, few_faces, kept = simplify(vertices, faces, cell)
+        _SIMPLIFIED[key] = few_vertices.astype(np.float32), few_faces, kept
+    return _SIMPLIFIED[key]
 
 
 def _field(model: mujoco.MjModel, index: int) -> _Surface:

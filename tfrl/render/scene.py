@@ -127,7 +127,7 @@ class SceneRenderer:
 
     def __init__(self, physics: Sequence[Any], height: int, width: int, camera_id: int, scenery: str) -> None:
         self._physics = list(physics)
-        self._arguments = (self._physics, height, width, camera_id, scenery)
+        self._arguments: tuple[Any, ...] = (self._physics, height, width, camera_id, scenery)
         self._height, self._width = height, width
         self._shows_background = scenery != "all"
         self._scene = Scene(self._physics[0].model.ptr, camera_id, scenery)

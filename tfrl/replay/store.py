@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tfrl.core.data import State
+from tfrl.core.observations import image_fields, joined
 from tfrl.ops.stacks import gather_stacks
 
 Columns = dict[str, np.ndarray]
@@ -72,7 +73,8 @@ class Store:
             return self["observation"][places]
         flat = places.reshape(-1, 1)
         frames = self.shifted(flat, -np.minimum(np.arange(self.frame_stack)[::-1], self.ages[flat]))
-        stacks = gather_stacks(self["observation"], frames)
+        kept = self["observation"]
+        stacks = _stacked_fields(kept[frames]) if kept.dtype.names else gather_stacks(kept, frames)
         return stacks.reshape(*places.shape, *stacks.shape[1:])
 
     def _write(self, places: np.ndarray, columns: Columns) -> None:
@@ -117,3 +119,12 @@ class Store:
             part = slice(start, start + 1024)
             self._write(places[part], {name: values[saved[part]] for name, values in columns.items()})
         return saved, places
+
+
+def _stacked_fields(moments: np.ndarray) -> np.ndarray:
+    """From [B, depth] structured observations: stacks of the images, and the newest of all else."""
+    parts = {name: moments[name][:, -1] for name in moments.dtype.names or ()}
+    for name in image_fields(moments):
+        frames = np.ascontiguousarray(moments[name]).reshape(-1, *moments.dtype[name].shape)
+        parts[name] = gather_stacks(frames, np.arange(moments.size).reshape(moments.shape))
+    return joined(parts, len(moments))

@@ -6,17 +6,20 @@ import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, cast
 
 import cv2
 import numpy as np
 from gymnasium import spaces
 
-from tfrl.core.data import Demonstrations, Trajectory
+from tfrl.core.data import Demonstrations, Outcomes, Trajectory
 from tfrl.core.errors import InputError
 from tfrl.core.images import ArrangedBox, ImageLayout, are_fractions_of_bytes, as_picture, looks_like_image
 from tfrl.core.spaces import Nested, outline, parts_of
 from tfrl.core.writing import replacing
 from tfrl.envs import pack_observation
+
+_ANY_NUMBER = spaces.Box(-np.inf, np.inf, ())
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class ExpertDataset:
 
 
 def read_demonstrations(
-    dataset: ExpertDataset, observation_space: spaces.Space, action_space: spaces.Space
+    dataset: ExpertDataset, observation_space: spaces.Space, action_space: spaces.Space, with_outcomes: bool = False
 ) -> Demonstrations:
     if not str(dataset.expert_path):
         raise InputError("expert_dataset must name the demonstrations; `tfrl record` writes some from a trained agent")
@@ -52,13 +55,28 @@ def read_demonstrations(
             _fit_observations(observations, observation_space),
             _fit("actions", actions, action_space),
             len(trajectories),
+            _outcomes(trajectories, observation_space) if with_outcomes else None,
         )
     except InputError as error:
         raise InputError(f"expert_dataset {path}: {error}") from None
 
 
+def _outcomes(trajectories: Sequence[Trajectory], space: spaces.Space) -> Outcomes:
+    trajectories = [each for each in trajectories if len(each.actions)]
+    if any(each.rewards is None or each.last_observation is None for each in trajectories):
+        raise InputError(
+            "a replay needs whole transitions, so the keys rewards, last_obs and terminated; `tfrl record` writes them"
+        )
+    is_last = np.concatenate([np.arange(len(each.actions))[::-1] == 0 for each in trajectories])
+    terminal = is_last.copy()
+    terminal[is_last] = [each.terminated for each in trajectories]
+    rewards = _fit("rewards", np.concatenate([np.asarray(each.rewards) for each in trajectories]), _ANY_NUMBER)
+    lasts = _fit_observations(np.stack([np.asarray(each.last_observation) for each in trajectories]), space, "last_obs")
+    return Outcomes(rewards, terminal, is_last, lasts)
+
+
 def write_demonstrations(path: Path, trajectories: Sequence[Trajectory]) -> None:
-    """Writes stable-baselines' layout, with images as arrays instead of file names."""
+    """Writes stable-baselines' layout, with images as arrays instead of file names, and how each episode ended."""
     rewards = [np.asarray(trajectory.rewards) for trajectory in trajectories]
     actions = np.concatenate([trajectory.actions for trajectory in trajectories])
     with replacing(path) as file:
@@ -69,6 +87,8 @@ def write_demonstrations(path: Path, trajectories: Sequence[Trajectory]) -> None
             rewards=np.concatenate(rewards),
             episode_returns=np.array([each.sum() for each in rewards]),
             episode_starts=np.concatenate([np.arange(len(each)) == 0 for each in rewards]),
+            last_obs=np.stack([np.asarray(trajectory.last_observation) for trajectory in trajectories]),
+            terminated=np.array([trajectory.terminated for trajectory in trajectories]),
         )
 
 
@@ -99,7 +119,13 @@ def _split_flat(arrays: Mapping[str, np.ndarray]) -> list[Trajectory]:
     """stable-baselines: all steps in a row, with flags where episodes start."""
     observations, actions, starts = _columns(arrays, "obs", "actions", "episode_starts")
     cuts = np.flatnonzero(starts.ravel()[1:]) + 1
-    return [Trajectory(*pair) for pair in zip(np.split(observations, cuts), np.split(actions, cuts), strict=True)]
+    columns: list[Any] = [np.split(observations, cuts), np.split(actions, cuts)]
+    if "last_obs" in arrays:
+        columns += [np.split(_columns(arrays, "rewards", "episode_starts")[0], cuts)]
+        columns += _columns(arrays, "last_obs", "terminated")
+        if len(columns[-1]) != len(columns[0]):
+            raise InputError(f"it has {len(columns[0])} episodes, but last_obs and terminated have {len(columns[-1])}")
+    return [Trajectory(*episode) for episode in zip(*columns, strict=True)]
 
 
 def _split_padded(arrays: Mapping[str, np.ndarray]) -> list[Trajectory]:
@@ -109,7 +135,7 @@ def _split_padded(arrays: Mapping[str, np.ndarray]) -> list[Trajectory]:
         if np.ndim(observations) == 0 or np.ndim(actions) == 0:
             raise InputError("obs and acs must have the shape (episodes, steps, ...)")
         episode = {"obs": np.array(list(observations)), "acs": np.array(list(actions))}
-        trajectories.append(Trajectory(*_columns(episode, "obs", "acs")))
+        trajectories.append(Trajectory(*cast(Any, _columns(episode, "obs", "acs"))))
     return trajectories
 
 
@@ -132,10 +158,11 @@ def _read_minari(path: Path, space: spaces.Space, limit: int | None) -> list[Tra
         recorded = dataset.observation_space
         if not _may_fit(recorded, space):
             raise InputError(f"its observations are {outline(recorded)}, but the env's are {outline(space)}")
-        return [
-            Trajectory(pack_observation(recorded, episode.observations)[:-1], np.asarray(episode.actions))
-            for episode in dataset.iterate_episodes(dataset.episode_indices[:limit])
-        ]
+        trajectories = []
+        for episode in dataset.iterate_episodes(dataset.episode_indices[:limit]):
+            seen, actions = pack_observation(recorded, episode.observations), np.asarray(episode.actions)
+            trajectories.append(Trajectory(seen[:-1], actions, episode.rewards, seen[-1], episode.terminations.any()))
+        return trajectories
     except InputError:
         raise
     except (OSError, ValueError, KeyError, AssertionError, ImportError) as error:

@@ -4,9 +4,7 @@ from collections.abc import Sequence
 from typing import cast
 
 import numpy as np
-from gymnasium import spaces
 
-from tfrl.core.spaces import action_indices
 from tfrl.nets.steps import Steps
 from tfrl.ops import losses
 from tfrl.policies.dbac import BottleneckPolicy
@@ -24,23 +22,17 @@ class InformationGain(Bonus):
         self._kl = Compiled(self._kl_graph, any_batch=True)
 
     def reward(self, steps: Steps) -> np.ndarray:
-        return self._kl(self.reader.arrays(steps.observations), self._as_chosen(steps.actions))
+        return self._kl(self.reader.arrays(steps.observations), self._policy.as_chosen(steps.actions))
 
     def features(self, observations: np.ndarray) -> np.ndarray:
         return self._features(self.reader.arrays(observations))
 
     def encode(self, inputs: Sequence[tf.Tensor]) -> tf.Tensor:
-        return self.context.policy().encode(inputs)
+        return self._policy.encode(inputs)
 
-    def _as_chosen(self, actions: np.ndarray) -> np.ndarray:
-        """The environment's actions as the replay holds them."""
-        space = self.action_space
-        if not isinstance(space, spaces.Box):
-            return action_indices(space, actions)
-        low, high = space.low.astype(np.float64), space.high.astype(np.float64)
-        shares = (actions - low) / np.where(high > low, high - low, 1)
-        return (2 * shares - 1).reshape(len(actions), -1).astype(np.float32)
+    @property
+    def _policy(self) -> BottleneckPolicy:
+        return cast(BottleneckPolicy, self.context.policy())
 
     def _kl_graph(self, inputs: Sequence[tf.Tensor], actions: tf.Tensor) -> tf.Tensor:
-        policy = cast(BottleneckPolicy, self.context.policy())
-        return losses.kl_from_standard_normal(*policy.compress(self.encode(inputs), actions))
+        return losses.kl_from_standard_normal(*self._policy.compress(self.encode(inputs), actions))

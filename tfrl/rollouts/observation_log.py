@@ -15,7 +15,7 @@ class ObservationLog:
         rows, shape = (2 * steps + 1) * envs, space.shape or ()
         self._rows = np.arange((steps + 1) * envs).reshape(steps + 1, envs)
         self._frames = None
-        if frame_stack > 1 and envs:
+        if frame_stack > 1 and envs and shape:
             from tfrl.ops.stacks import FrameTable  # loads numba, which other observations do not need
 
             self._frames = FrameTable.allocate(rows, shape, frame_stack)

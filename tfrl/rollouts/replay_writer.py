@@ -1,16 +1,17 @@
 """Acting, and writing down each step as the slots of a replay."""
 
 import collections
-from typing import cast
 
 import numpy as np
 
 from tfrl.config.resolve import Config
+from tfrl.config.settings.policy import PolicySettings
 from tfrl.config.settings.run import RewardSettings
 from tfrl.core.data import Step
+from tfrl.core.observations import map_images
 from tfrl.job.memory_estimate import keeps_small_frames
 from tfrl.job.progress import Stopwatch
-from tfrl.nets.observations import ObservationReader
+from tfrl.ops.patches import shrink
 from tfrl.policies.behaviour import BehaviourPolicy
 from tfrl.replay.store import Columns, Slots
 from tfrl.rollouts.intrinsic_rewards import IntrinsicRewards
@@ -28,7 +29,8 @@ class Recorder:
         self._rewards, self._keeps_values = config[RewardSettings], {"actors", "priorities"} <= config.tags
         self._explore = Compiled(policy.explore, xla=policy.prefers_xla)
         self._envs = np.array(runner.indices)
-        self._shrinks = keeps_small_frames(config, runner.envs.observation_space)
+        shrinks = keeps_small_frames(config) and getattr(policy.reader, "has_patches", False)
+        self._small_side = config[PolicySettings].encoder_size if shrinks else 0
         self._has_vectors = not all(source.is_image for source in policy.reader.inputs)
         self.recent: collections.deque[np.ndarray] = collections.deque(maxlen=_RECENT)
         self.vectors: list[np.ndarray] = []
@@ -57,7 +59,7 @@ class Recorder:
         self, observations: np.ndarray, carry: np.ndarray, draws: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, Columns]:
         """The actions to execute, the next carry, and what is known of the slots before the step."""
-        observations = self._as_kept(observations)
+        observations = self.as_kept(observations)
         actions, executed, next_carry, *values = self._explore(self._policy.reader.arrays(observations), carry, draws)
         columns = {"observation": self._newest_frames(observations), "action": actions}
         if self._policy.remembers:
@@ -78,17 +80,23 @@ class Recorder:
         ended, observations = sorted(step.last_observations), step.observation.copy()
         for env in ended:
             observations[env] = step.last_observations[env]
-        columns = columns | {"observation": self._newest_frames(self._as_kept(observations))}
+        columns = columns | {"observation": self._newest_frames(self.as_kept(observations))}
         if self._keeps_values:
             columns |= self._decide(observations, carry, draws)[2]
         return Slots(
             self._envs[ended], np.zeros(len(ended), bool), {name: each[ended] for name, each in columns.items()}
         )
 
-    def _as_kept(self, observations: np.ndarray) -> np.ndarray:
-        return cast(ObservationReader, self._policy.reader).shrunk(observations)[0] if self._shrinks else observations
+    def as_kept(self, observations: np.ndarray) -> np.ndarray:
+        if not self._small_side:
+            return observations
+        side = self._small_side
+        return map_images(
+            lambda images: shrink(np.ascontiguousarray(images), *(min(each, side) for each in images.shape[1:3])),
+            observations,
+        )
 
     def _newest_frames(self, observations: np.ndarray) -> np.ndarray:
         if self._frame_stack == 1:
             return observations
-        return observations[..., -(observations.shape[-1] // self._frame_stack) :]
+        return map_images(lambda stacks: stacks[..., -(stacks.shape[-1] // self._frame_stack) :], observations)

@@ -17,6 +17,10 @@ from tfrl.core.errors import InputError
 from tfrl.core.writing import replacing
 
 FORMAT_VERSION = 2
+_SETTINGS_SINCE_VERSION_1 = {
+    *("accept_changes", "action_delay", "cameras", "depth", "env_kwargs", "expert_share", "foreground", "label"),
+    *("foreground_steps", "image_width", "max_depth", "proprio", "randomize", "sensor_noise", "simplify_meshes"),
+}
 _DOCUMENT = "state.json"
 _ARRAY = "__array__"
 
@@ -57,6 +61,19 @@ def read_archive(path: Path, without: Collection[str] = (), only: Collection[str
         raise DamagedArchive(f"{path} is damaged, or was not saved by tfrl ({error})") from None
     if version > FORMAT_VERSION:
         raise InputError(f"{path} has format version {version}, and this tfrl reads up to {FORMAT_VERSION}: upgrade it")
+    return _from_version_1(state) if version == 1 else state
+
+
+def _from_version_1(state: State) -> State:
+    """What its plug-ins called by a name that tfrl has since taken becomes `own_<name>`."""
+
+    def renamed(name: str) -> str:
+        return f"own_{name}" if name in _SETTINGS_SINCE_VERSION_1 else name
+
+    if "settings" in state:
+        state["settings"] = {renamed(name): value for name, value in state["settings"].items()}
+    if "chosen" in state:
+        state["chosen"] = list(map(renamed, state["chosen"]))
     return state
 
 

@@ -66,8 +66,8 @@ class Checkpointer:
             self.summarize(None)
             self._write(has_episodes=True)
 
-    def keep_if_best(self, score: float) -> None:
-        if self._model.progress.improves_on_best(score) and self._directory:
+    def keep_if_best(self, score: float, success: float = 0.0) -> None:
+        if self._model.progress.improves_on_best(score, success) and self._directory:
             self._directory.checkpoints.save_best(self._model.snapshot())
 
     def summarize(self, stopped: str | None, digests: list[str] | None = None) -> None:
@@ -101,7 +101,7 @@ class Checkpointer:
         if strays:
             raise RunError(
                 f"the weights of rank {strays[0]} differ from rank 0's at step {self._model.progress.timesteps:,}; "
-                "do all hosts have the same kind of processor and the same packages?"
+                "do all hosts have the same packages, and does each plug-in keep the same state on every rank?"
             )
         return digests
 

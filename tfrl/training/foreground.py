@@ -81,10 +81,10 @@ class ForegroundTrainer:
 
     def _objection(self) -> str | None:
         """What speaks against it before any frame is seen."""
-        if max(self._foreground.shape) > LARGEST_AUTO_SIDE:
+        if max(self._foreground.panorama.camera_shape[:2]) > LARGEST_AUTO_SIDE:
             return f"auto takes frames of at most {LARGEST_AUTO_SIDE} pixels a side"
         reader = self._model.reader
-        has_learned = reader.is_frozen or (reader.inputs[0].standardized and reader.is_measured)
+        has_learned = reader.is_frozen or (any(each.standardized for each in reader.inputs) and reader.is_measured)
         if has_learned and not self._foreground.is_active:
             return "the networks have already learned from whole frames"
         return None
@@ -118,6 +118,7 @@ class ForegroundTrainer:
             return False
         foreground.colors, examples = lesson
         self._fitter.fit(examples, steps, step_size)
+        foreground.network.set_weights(self._world.broadcast(foreground.network.get_weights()))
         return True
 
     def _random_episodes(self) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -136,7 +137,8 @@ class ForegroundTrainer:
                 heartbeat.beat()
                 for env, episodes in enumerate(played):
                     episodes += [[]] if ended[env] else []
-                    frame = step.last_observations.get(env, step.observation[env])[..., -channels:]
+                    seen = step.last_observations.get(env, step.observation[env, ...])
+                    frame = self._foreground.panorama.of(seen)[..., -channels:]
                     episodes[-1].append((frame.copy(), step.reward[env]))
                 ended, frames = step.ended, frames + int(step.frames.sum())
         self._model.progress.frames += int(self._world.sum(frames))

@@ -212,6 +212,6 @@ class Trainer:
             episodes = evaluator.evaluate(count, self._world)
             scenes = scene_metrics(evaluator, count, self._world)
         score = float(np.mean([episode.total_reward for episode in episodes]))
-        self._checkpoints.keep_if_best(score)
         means = average([{"episode_length": each.length, **each.metrics} for each in episodes])
+        self._checkpoints.keep_if_best(score, means.get("success", 0.0))
         return prefixed("eval", {"episode_return": score, **means, **scenes})

@@ -84,13 +84,15 @@ class Visuals:
         reader = self._model.reader
         if not reader.has_images:
             return
-        arrays = reader.parts(outcome.recent(_FRAMES))
-        pairs = zip(arrays, reader.inputs, strict=True)
-        images, source = next((part, each) for part, each in pairs if isinstance(each, ImageInput))
+        recent = outcome.recent(_FRAMES)
+        pairs = zip(reader.parts(recent), reader.inputs, strict=True)
+        images, shape = next((part, each.raw_shape) for part, each in pairs if isinstance(each, ImageInput))
+        if foreground := self._model.foreground:
+            images, shape = foreground.panorama.of(recent), foreground.panorama.shape
         if images.dtype == np.uint8:
-            settings, depth = self._model.config[EnvSettings], source.raw_shape[-1]
+            settings, depth = self._model.config[EnvSettings], shape[-1]
             is_colour = depth % 3 == 0 and not (settings.grayscale and settings.obs == "pixels")
-            self._frames.extend(images.reshape(-1, *source.raw_shape)[..., [-3, -2, -1] if is_colour else [-1, -1, -1]])
+            self._frames.extend(images.reshape(-1, *shape)[..., [-3, -2, -1] if is_colour else [-1, -1, -1]])
 
     def _distributions(self, outcome: Outcome) -> dict[str, np.ndarray]:
         arrays = {f"batch/{name}": values for name, values in outcome.distributions.items()}

@@ -37,7 +37,6 @@ _REFUSED: dict[str, tuple[tuple[Any, ...], str]] = {
     "n_lstm_layers": ((1,), "widen the one LSTM with lstm_size"),
     "env_wrapper": ((None, "AtariWrapper"), _OWN_ENV),
     "vec_env_wrapper": ((None,), _OWN_ENV),
-    "env_kwargs": ((None,), _OWN_ENV),
     "callback": ((None,), "pass a callback to learn"),
     "create_eval_env": ((False,), "give eval_freq"),
     "custom_objects": ((None,), "give the settings that change as keywords"),

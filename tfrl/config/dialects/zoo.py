@@ -7,7 +7,7 @@ from typing import Any
 from tfrl.config.settings.environment import CUSTOM
 from tfrl.core.errors import InputError, suggest
 
-STRUCTURED = ("normalize", "env_wrapper", "vec_env_wrapper", "env_kwargs", "monitor_kwargs", "callback")
+STRUCTURED = ("normalize", "env_wrapper", "vec_env_wrapper", "monitor_kwargs", "callback")
 """The zoo's own keys that may hold mappings."""
 
 _SHARED_ENTRIES = ("atari", "default")

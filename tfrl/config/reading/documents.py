@@ -12,6 +12,7 @@ from typing import Any
 
 import yaml
 
+from tfrl.config.keywords import typed
 from tfrl.core.errors import InputError
 
 MAX_FILE_BYTES = 16 * 2**20  # room for a list of 100,000 background files
@@ -70,7 +71,20 @@ def _parse(text: str) -> Document:
     values = expansion.of(root)
     if not isinstance(values, dict):
         raise InputError("expected one `name: value` on each line")
-    return Document(values, lines, max(len(text), expansion.characters))
+    return Document(_with_typed_keywords(values), lines, max(len(text), expansion.characters))
+
+
+def _with_typed_keywords(value: Any) -> Any:
+    """`env_kwargs` have no declared types, so wherever they stand, their numbers are read here."""
+    if isinstance(value, list):
+        return [_with_typed_keywords(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    values = {name: _with_typed_keywords(item) for name, item in value.items()}
+    if isinstance(given := values.get("env_kwargs"), dict | list):
+        texts = [json.dumps(typed(each)) for each in (given if isinstance(given, list) else [given])]
+        values["env_kwargs"] = texts if isinstance(given, list) else texts[0]
+    return values
 
 
 class _Loader(yaml.SafeLoader):

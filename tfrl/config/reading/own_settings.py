@@ -25,7 +25,9 @@ def own_settings(values: Mapping[str, Any]) -> dict[str, dict[str, Setting]]:
             if declared == SETTINGS.get(name):
                 continue
             if name in _TAKEN or keyword.iskeyword(name):
-                raise InputError(f"{reference} declares the setting {name}, but that name is taken by tfrl; rename it")
+                raise InputError(
+                    f"{reference} declares the setting {name}, but that name is taken by tfrl; rename it to own_{name}"
+                )
             field = section.__dataclass_fields__[name]
             owner, its_field = owners.setdefault(name, (reference, field))
             if its_field is not field:

@@ -154,9 +154,6 @@ class GAILSettings(Section):
     title = "GAIL"
     only = "gail"
 
-    expert_dataset: str = setting("", "demonstrations: an .npz file, or a local Minari data set's folder or id")
-    allow_pickle: bool = setting(False, "read a ragged .npz, which can run code: only for files that you trust")
-    traj_limitation: int = setting(-1, "use only the first so many episodes; -1 for all", minimum=-1)
     gail_learner: str = setting("trpo", "the algorithm that follows the learned reward", choices=("trpo", "ppo"))
     gail_reward: str = setting(
         "positive",
@@ -168,7 +165,3 @@ class GAILSettings(Section):
     d_stepsize: float = setting(3e-4, "the discriminator's Adam step size", above=0)
     hidden_size_adversary: int = setting(100, "width of the discriminator's two layers", minimum=1)
     adversary_entcoeff: float = setting(1e-3, "weight of the discriminator's entropy bonus", minimum=0)
-
-    def __post_init__(self) -> None:
-        if self.traj_limitation == 0:
-            raise InputError("traj_limitation must be at least 1, or -1 for all episodes")

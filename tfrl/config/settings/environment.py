@@ -1,10 +1,12 @@
 """Settings of the environment: which task, what the agent sees, and what distracts it."""
 
+import json
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from tfrl.config.fields import Section, own_values, setting
+from tfrl.config.keywords import Keywords
 from tfrl.core.errors import InputError, suggest
 
 CUSTOM = "custom"
@@ -16,6 +18,12 @@ SCENES = (
 )
 """The published test scenes, which `envs/scenes.py` defines."""
 
+RANDOMIZED = ("lights", "textures", "dynamics")
+ROBOT_SCENES = (*(f"random_{kind}" for kind in RANDOMIZED), "delayed")
+"""Test scenes that each make one change to the run's own."""
+
+ALL_SCENES = (*SCENES, *ROBOT_SCENES)
+
 _LEVELS = ("none", "easy", "medium", "hard")
 _SCENE = "dmc pixels|mujoco"  # the second is a Gymnasium task that tfrl draws
 _SCREEN = "atari pixels|gym pixels"
@@ -26,9 +34,13 @@ class EnvSettings(Section):
     title = "Environment"
 
     env: str = setting(
-        "dmc/cartpole-swingup", "dmc/<domain>-<task>, any Gymnasium id, or your own MjcfTask as file.py:Task"
+        "dmc/cartpole-swingup",
+        "dmc/<domain>-<task>, metaworld/<task>, any Gymnasium id, or your own MjcfTask as file.py:Task",
     )
     env_kind: str | None = setting(None, "atari or dmc; the id tells, so this only checks it")
+    env_kwargs: Keywords = setting(  # noqa: RUF009
+        "", "keywords for a Gymnasium id's constructor, such as {g: 3.7}", only="gym|atari"
+    )
     env_workers: int = setting(0, "processes per rank that step its environments (0: the rank itself)", minimum=0)
     obs: str = setting("state", "what the agent observes", choices=("pixels", "state"))
     obs_indices: tuple[int, ...] = setting(
@@ -48,10 +60,25 @@ class EnvSettings(Section):
         None, "agent steps after which an episode is cut (default: the task's limit)", minimum=1
     )
 
+    action_delay: int = setting(
+        0, "agent steps by which actions take effect late", only="dmc|gym", minimum=0, maximum=100
+    )
+    randomize: tuple[str, ...] = setting(
+        (), f"what each episode redraws of the model: {', '.join(RANDOMIZED)}", only="dmc|mujoco"
+    )
+
     image_size: int | None = setting(84, "height and width of a frame", only="pixels", minimum=8, maximum=1024)
+    image_width: int | None = setting(None, "its width, if that differs", only="pixels", minimum=8, maximum=1024)
     frame_stack: int = setting(4, "frames in an observation", only="pixels", minimum=1, maximum=64)
     grayscale: bool = setting(False, "grey frames instead of colour", only="pixels")
     camera_id: int = setting(0, "which of the model's cameras", only=_SCENE, minimum=0)
+    cameras: tuple[str, ...] = setting((), "cameras by name, instead; each is a key of the observation", only=_SCENE)
+    proprio: bool = setting(False, "also observe the positions and speeds of actuated joints", only=_SCENE)
+    depth: bool = setting(False, "also observe each camera's depths", only=_SCENE)
+    max_depth: float | None = setting(
+        None, "metres that a depth of 255 stands for (default: 3 times the model's extent)", only=_SCENE, above=0
+    )
+    simplify_meshes: bool = setting(True, "the ray caster leaves out detail that is finer than a pixel", only=_SCENE)
     renderer: str = setting(
         "auto", "the ray caster (fast), OpenGL (gl), or fast where it can", only=_SCENE, choices=("auto", "fast", "gl")
     )
@@ -90,14 +117,16 @@ class EnvSettings(Section):
     sensor_noise: float = setting(
         0.0, "sd of Gaussian noise on each pixel, of 255", only=_SCENE, minimum=0, maximum=255
     )
-    eval_scenes: tuple[str, ...] = setting((), f"scenes that evaluation also logs: {', '.join(SCENES)}", only=_SCENE)
+    eval_scenes: tuple[str, ...] = setting(
+        (), f"scenes that evaluation also logs: {', '.join(ALL_SCENES)}", only=_SCENE
+    )
     distractor_version: int = setting(
-        2,
-        "1 keeps the distractors and pictures of runs that lack this setting",
+        3,
+        "1 and 2 keep the distractors and pictures of runs that have them",
         only="dmc pixels|gym pixels",
         minimum=1,
         is_listed=False,
-        maximum=2,
+        maximum=3,
     )
     privileged: tuple[str, ...] = setting(
         (),
@@ -126,8 +155,11 @@ class EnvSettings(Section):
 
     def __post_init__(self) -> None:
         for scene in self.eval_scenes:
-            if scene not in SCENES:
-                raise InputError(f"eval_scenes takes {', '.join(SCENES)}, not {scene!r}{suggest(scene, SCENES)}")
+            if scene not in ALL_SCENES:
+                raise InputError(
+                    f"eval_scenes takes {', '.join(ALL_SCENES)}, not {scene!r}{suggest(scene, ALL_SCENES)}"
+                )
+        self._check_robot()
         if not self.uses_pool:
             has_video_scene = any(scene.startswith(("video", "distracting")) for scene in self.eval_scenes)
             for name in ("resource_files", "eval_resource_files", "color_video"):
@@ -142,6 +174,37 @@ class EnvSettings(Section):
         if self.recolor != "none" and self.distraction_levels[1] != "none":
             raise InputError("recolor and a distraction would both set the colours; set color_distraction to none")
 
+    def _check_robot(self) -> None:
+        for kind in self.randomize:
+            if kind not in RANDOMIZED:
+                raise InputError(f"randomize takes {', '.join(RANDOMIZED)}, not {kind!r}{suggest(kind, RANDOMIZED)}")
+            if kind != "dynamics" and self.obs != "pixels":
+                raise InputError(f"randomize {kind} would be ignored, since the agent observes a state")
+        if self.cameras and self.camera_id:
+            raise InputError("give cameras or camera_id, not both")
+        if len(set(self.cameras)) < len(self.cameras):
+            raise InputError(f"cameras must differ from each other, not {', '.join(self.cameras)}")
+        if self.max_depth and not self.depth:
+            raise InputError("max_depth would be ignored without depth")
+        if self.image_width and not self.image_size:
+            raise InputError("image_width needs an image_size, which is then the height")
+        if self.has_sensors and (self.pixelNoise or self.randomBoxNoise):
+            raise InputError("pixelNoise and randomBoxNoise need a single picture; with sensors, use sensor_noise")
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        return dict(json.loads(self.env_kwargs or "{}"))
+
+    @property
+    def has_sensors(self) -> bool:
+        """Whether they make an observation a Dict."""
+        return bool(self.cameras or self.proprio or self.depth)
+
+    @property
+    def frame_shape(self) -> tuple[int, int]:
+        """The height and the width, which are 0 where frames keep their own size."""
+        return self.image_size or 0, self.image_width or self.image_size or 0
+
     @property
     def distraction_levels(self) -> tuple[str, str]:
         """The camera's and the colours'."""
@@ -151,13 +214,13 @@ class EnvSettings(Section):
     @property
     def changes_colors(self) -> bool:
         """Whether each simulation needs a model of its own to be painted."""
-        return self.recolor != "none" or self.distraction_levels[1] != "none"
+        return self.recolor != "none" or self.distraction_levels[1] != "none" or "textures" in self.randomize
 
     @property
     def is_distracted(self) -> bool:
         """Whether one state can look different from one episode to the next."""
         varies = self.img_source != "none" or self.changes_colors or self.distraction_levels[0] != "none"
-        return self.obs == "pixels" and (varies or self.sensor_noise > 0)
+        return self.obs == "pixels" and (varies or self.sensor_noise > 0 or "lights" in self.randomize)
 
     @property
     def uses_pool(self) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from tfrl.config.fields import Section, setting
 from tfrl.config.settings.algorithms import GradientSettings
 from tfrl.config.settings.curiosity import MixtureSettings
+from tfrl.core.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,27 @@ class ReplaySettings(Section):
     )
     her: bool = setting(False, "hindsight experience replay", only="dqn|control|dbac")
     her_goals: int = setting(4, "samples with a later state as their goal, for each true one", only="her", minimum=1)
+
+
+@dataclass(frozen=True)
+class ExpertSettings(Section):
+    title = "Demonstrations"
+    only = "gail|dqn|control|dbac"
+
+    expert_dataset: str = setting("", "demonstrations: an .npz file, or a local Minari data set's folder or id")
+    allow_pickle: bool = setting(
+        False, "read a ragged .npz, which can run code: only for files that you trust", only="gail|demonstrations"
+    )
+    traj_limitation: int = setting(
+        -1, "use only the first so many episodes; -1 for all", only="gail|demonstrations", minimum=-1
+    )
+    expert_share: float = setting(
+        0.25, "the share of each batch that they fill", only="demonstrations replay", above=0, maximum=1
+    )
+
+    def __post_init__(self) -> None:
+        if self.traj_limitation == 0:
+            raise InputError("traj_limitation must be at least 1, or -1 for all episodes")
 
 
 @dataclass(frozen=True)

@@ -71,7 +71,7 @@ def _frames_kept(settings: EnvSettings, size: int) -> int:
 
 
 def require_pool_fits(settings: EnvSettings) -> None:
-    if settings.uses_pool and settings.total_frames > (most := _frames_kept(settings, settings.image_size or 1)):
+    if settings.uses_pool and settings.total_frames > (most := _frames_kept(settings, max(*settings.frame_shape, 1))):
         raise InputError(f"total_frames must be at most {most} at this image size (1 GiB), not {settings.total_frames}")
 
 

@@ -23,8 +23,8 @@ class Background:
 
 def make_background(settings: EnvSettings, evaluation: bool) -> Background | None:
     """None stands for the stock sky and floor."""
-    size = settings.image_size
-    if settings.img_source == "none" or size is None:
+    size = max(settings.frame_shape)
+    if settings.img_source == "none" or not size:
         return None
     if settings.img_source == "color":
         return Background(functools.partial(_one_color, size), "a random colour")

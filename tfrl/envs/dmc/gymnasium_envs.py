@@ -9,6 +9,7 @@ from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 
 from tfrl.config.settings.environment import EnvSettings
+from tfrl.core.observations import as_gymnasium
 from tfrl.envs.dmc.batch import DmcBatch
 from tfrl.envs.gym.pipeline import FRAMES
 from tfrl.envs.gym.vector import RESETS_BY_MASK
@@ -40,12 +41,13 @@ class DmcEnv(gymnasium.Env):
         super().reset(seed=seed)
         if seed is not None:
             self.batch.reseed(0, seed)
-        return self.batch.reset()[0], {}
+        return as_gymnasium(self.batch.reset()[0]), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         step = self.batch.advance(np.asarray(action)[None], [0])
         ending = bool(step.terminated[0]), bool(step.truncated[0])
-        return step.observation[0], float(step.reward[0]), *ending, {FRAMES: int(step.frames[0])}
+        info = self.batch.simulations[0].info() | {FRAMES: int(step.frames[0])}
+        return as_gymnasium(step.observation[0]), float(step.reward[0]), *ending, info
 
     def render(self) -> Any:
         return self.batch.picture(0, _PICTURE_SIZE) if self.render_mode else None
@@ -86,7 +88,7 @@ class DmcVectorEnv(gymnasium.vector.VectorEnv):
         if seed is not None:
             self._reseed(seed, chosen)
         self._due[chosen] = False
-        return self.batch.restart(chosen), {}
+        return as_gymnasium(self.batch.restart(chosen)), {}
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
         if self._autoreset_mode == AutoresetMode.SAME_STEP:
@@ -96,13 +98,14 @@ class DmcVectorEnv(gymnasium.vector.VectorEnv):
         observations = self.batch.restart(np.flatnonzero(self._due).tolist()) if self._due.any() else step.observation
         infos: dict[str, Any] = {}
         for index in np.flatnonzero(~self._due).tolist():
-            info: dict[str, Any] = {FRAMES: int(step.frames[index])}
+            own = step.episode_metrics.get(index) or self.batch.simulations[index].info()
+            info: dict[str, Any] = own | {FRAMES: int(step.frames[index])}
             if index in step.last_observations:
-                info = {"final_obs": step.last_observations[index], "final_info": info}
+                info = {"final_obs": as_gymnasium(step.last_observations[index]), "final_info": info}
             infos = self._add_info(infos, info, index)
         if self._autoreset_mode == AutoresetMode.NEXT_STEP:
             self._due = step.ended
-        return observations, step.reward, step.terminated, step.truncated, infos
+        return as_gymnasium(observations), step.reward, step.terminated, step.truncated, infos
 
     def render(self) -> Any:
         if not self.render_mode:

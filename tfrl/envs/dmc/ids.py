@@ -11,11 +11,12 @@ FIXED_MODELS = frozenset(
 )
 """Domains whose resets leave the model alone. Their simulations can share one."""
 
+JACO = "dmc/manipulation-"  # these tasks are stepped by dm_control, as Gymnasium's are by their own code
 _PREFIXES = ("dmc/", "dm_control/")
 
 
 def is_dmc(env_id: str) -> bool:
-    return env_id.startswith(_PREFIXES)
+    return env_id.startswith(_PREFIXES) and not env_id.startswith(JACO)
 
 
 def is_simulated(env_id: str) -> bool:

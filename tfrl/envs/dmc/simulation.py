@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from tfrl.core.attributes import Attributes
-from tfrl.core.data import State
+from tfrl.core.data import Metrics, State
 from tfrl.core.errors import InputError, RunError
 from tfrl.envs.dmc.ids import FIXED_MODELS, own_task
 from tfrl.envs.dmc.sharing import copies_sharing_assets
-from tfrl.envs.dmc.task import MjcfTask, load_task
+from tfrl.envs.dmc.task import MjcfTask, checked_info, load_task
 from tfrl.render import load_suite
 
 suite = load_suite()  # chooses the GL back end, so it has to precede MuJoCo's import
@@ -63,7 +63,7 @@ class Simulation:
         low, high = np.where(model.actuator_ctrllimited[:, None], model.actuator_ctrlrange, [-1, 1]).T
         self._control_center, self._control_reach = (high + low) / 2, (high - low) / 2
 
-    def controls(self, actions: np.ndarray) -> np.ndarray:
+    def controls(self, actions: np.ndarray | np.floating) -> np.ndarray:
         """Stretches actions in [-1, 1] over the actuators' ranges."""
         return self._control_center + self._control_reach * actions
 
@@ -92,6 +92,10 @@ class Simulation:
             raise RunError(f"the task's reward is {reward}")
         ending = self._task.get_termination(self.physics) if self.control_steps < self.step_limit else None
         return reward, *((False, False) if ending is None else _read_ending(np.asarray(ending)))
+
+    def info(self) -> Metrics:
+        """What the user's task says of the present state."""
+        return checked_info(self._task.get_info(self.physics)) if self.is_own else {}
 
     def observe(self) -> np.ndarray:
         """The task's state observation, its parts joined in dm_control's order."""

@@ -3,6 +3,7 @@
 import copy
 import inspect
 import math
+import re
 import traceback
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -21,6 +22,7 @@ from dm_control.suite import base  # noqa: E402
 
 MOST_GEOMS = 10_000
 MOST_MODEL_BYTES = 2**30  # compiled, with its meshes and textures
+_OWN_KEYS = ("episode_return", "episode_length", "sd", "returns", "lengths", "backgrounds")  # of an evaluation
 
 
 class MjcfTask(base.Task):
@@ -57,6 +59,21 @@ class MjcfTask(base.Task):
     def get_termination(self, physics: Any) -> bool | float | None:
         """True ends the episode, and so does dm_control's discount of 0.0. Its discount of 1.0 cuts it short."""
         return None
+
+    def get_info(self, physics: Any) -> Mapping[str, Any]:
+        """Numbers or truth values, such as "success". Those of an episode's last step are logged."""
+        return {}
+
+
+def checked_info(info: Any) -> dict[str, float]:
+    if not isinstance(info, Mapping):
+        raise InputError(f"get_info must return a dict, not {type(info).__name__}")
+    for key, value in info.items():
+        if not isinstance(key, str) or not re.fullmatch(r"[\w.-]+", key) or key in _OWN_KEYS:
+            raise InputError(f"get_info's keys must be single words other than {', '.join(_OWN_KEYS)}, not {key!r}")
+        if not _is_numeric(value) or np.size(value) != 1 or not np.isfinite(value):
+            raise InputError(f"get_info's {key} must be one finite number or truth value, not {value!r:.40}")
+    return {key: float(np.asarray(value).item()) for key, value in info.items()}
 
 
 def load_task(kind: type[MjcfTask], name: str, seed: int, settings: Any = None) -> control.Environment:
@@ -126,6 +143,7 @@ def _rehearse(name: str, task: MjcfTask, physics: Any) -> None:
     if not _is_numeric(reward) or np.ndim(reward) or not np.isfinite(reward):
         raise InputError(f"{name}: get_reward must return one finite number, not {' '.join(repr(reward).split())}")
     _asked(name, "get_termination", task.get_termination, physics)
+    checked_info(_asked(name, "get_info", task.get_info, physics))
 
 
 def _is_numeric(value: Any) -> bool:

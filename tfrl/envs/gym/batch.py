@@ -35,7 +35,7 @@ class GymBatch:
         self.observation_space, self.action_space = envs[0].observation_space, envs[0].action_space
         check_spaces(self.observation_space, self.action_space)
         extras = [name for name in ("stickyAtari", "pixelNoise", "randomBoxNoise") if getattr(settings, name)]
-        seen = describe_observation(settings, self.observation_space.shape)
+        seen = describe_observation(settings, self.observation_space)
         self.description = f"{name_of(envs[0])}: {', '.join([seen, *extras])}"
         self.files: list[str] = []
         self.exact = True

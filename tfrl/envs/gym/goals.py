@@ -1,6 +1,7 @@
 """Goal environments, which can say what a step would have earned under another goal."""
 
 import contextlib
+import dataclasses
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from tfrl.config.settings.environment import EnvSettings
 from tfrl.core.errors import InputError
 from tfrl.envs.gym.making import from_id, from_source
+from tfrl.envs.gym.mujoco_ids import is_filmed
 
 GoalReward = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """The rewards, [B], for [B, ...] achieved and desired goals."""
@@ -21,6 +23,8 @@ def goal_reward(settings: EnvSettings, source: Any) -> GoalReward:
         raise InputError("her cannot ask a VectorEnv for rewards; pass a function that makes one env instead")
     if settings.frame_skip > 1:
         raise InputError("her needs frame_skip 1, since only the goal achieved in the last frame is known")
+    if is_filmed(settings):  # its rewards need no pictures
+        settings = dataclasses.replace(settings, obs="state", randomize=())
     env = from_id(settings, False) if source is None else from_source(source, settings, 1, borrow=False)[0]
     if not env.has_wrapper_attr("compute_reward"):
         raise InputError("her needs an env with compute_reward(achieved_goal, desired_goal, info); or set her to 0")

@@ -12,7 +12,7 @@ from gymnasium.envs.registration import EnvSpec
 from tfrl.config.settings.environment import EnvSettings
 from tfrl.core.errors import InputError
 from tfrl.envs.gym.atari import AtariEnv
-from tfrl.envs.gym.ids import find_spec, is_atari, make_registered, register_robotics
+from tfrl.envs.gym.ids import is_atari, make_registered, register_robotics, spec_of
 from tfrl.envs.gym.legacy import modernize
 from tfrl.envs.gym.pipeline import STICKINESS, Pipeline
 from tfrl.envs.layouts import is_screen
@@ -26,7 +26,7 @@ def is_factory(source: Any) -> bool:
 
 
 def from_id(settings: EnvSettings, pictures: bool) -> Pipeline:
-    spec = find_spec(settings.env)
+    spec = spec_of(settings)
     if is_atari(spec):
         return AtariEnv(spec, settings)
     # The pipeline's limit replaces the registered one, which may be shorter.
@@ -40,6 +40,8 @@ def from_id(settings: EnvSettings, pictures: bool) -> Pipeline:
 
 def from_source(source: Any, settings: EnvSettings, count: int, borrow: bool) -> list[Pipeline]:
     """With `borrow`, the first of the environments is a given instance itself. The rest are copies of it."""
+    if settings.env_kwargs:
+        raise InputError("env_kwargs would be ignored, since the env is made by your own code; pass them there")
     if is_factory(source):
         made = [made_by(source) for _ in range(count)]
         if not isinstance(source, _Copier):
@@ -95,6 +97,8 @@ def _partly_seen(env: gymnasium.Env, indices: list[int]) -> gymnasium.Env:
 
 def _drawing(spec: EnvSpec, arguments: dict[str, Any]) -> gymnasium.Env:
     """The environment in its picture mode, if it has modes."""
+    if str(spec.entry_point).startswith("tfrl."):
+        raise InputError(f"tfrl draws {spec.id} only when the agent observes pixels")
     try:
         return make_registered(spec, render_mode="rgb_array", **arguments)
     except TypeError as error:

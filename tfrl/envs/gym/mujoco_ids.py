@@ -6,13 +6,17 @@ import sys
 from gymnasium.envs.registration import load_env_creator
 
 from tfrl.config.settings.environment import CUSTOM, EnvSettings
-from tfrl.envs.gym.ids import find_spec, make_registered
+from tfrl.envs.gym.ids import find_spec, is_arm, make_registered
 from tfrl.envs.layouts import is_screen
 
 
 def is_filmed(settings: EnvSettings) -> bool:
-    """Runs with `distractor_version` 1 learned from Gymnasium's own pictures, and keep them."""
-    return settings.obs == "pixels" and settings.distractor_version > 1 and is_plain_mujoco(settings.env)
+    return settings.obs == "pixels" and can_be_filmed(settings.env, settings.distractor_version)
+
+
+def can_be_filmed(env_id: str, distractor_version: int) -> bool:
+    """Runs of earlier versions learned from Gymnasium's own pictures, and keep them."""
+    return distractor_version > 2 if is_arm(env_id) else distractor_version > 1 and is_plain_mujoco(env_id)
 
 
 def is_plain_mujoco(env_id: str) -> bool:

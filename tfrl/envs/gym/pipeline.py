@@ -11,7 +11,9 @@ from tfrl.config.settings.environment import EnvSettings
 from tfrl.core.data import State
 from tfrl.core.errors import InputError
 from tfrl.core.images import ArrangedBox, are_fractions_of_bytes, as_picture
+from tfrl.core.observations import as_gymnasium
 from tfrl.core.randomness import stream
+from tfrl.envs.delay import ActionDelay
 from tfrl.envs.frames import push_frame, resize, start_stack, to_grey
 from tfrl.envs.gym.legacy import five_values, two_values
 from tfrl.envs.gym.noise import box_noise, pixel_noise
@@ -25,7 +27,7 @@ STICKINESS = 0.25
 
 
 class Pipeline(gymnasium.Wrapper):
-    """Sticky actions, frame skip and a step limit; then for pixels noise, grey, resize and stack, in that order.
+    """Delay, sticky actions, frame skip and a step limit; then for pixels noise, grey, resize and stack, in order.
 
     With `flickers`, a frame is the maximum of the last two, because Atari games draw some objects on alternate frames.
     """
@@ -39,7 +41,7 @@ class Pipeline(gymnasium.Wrapper):
         self._layout = layout_of(shape, settings.image_layout) if self._observes_images else None
         self._random = np.random.default_rng()
         self._held_action: Any = None
-        self._steps = 0
+        self._steps, self._delay = 0, ActionDelay(settings.action_delay)
         self._observation: Any = None
         if self._pixels:
             self.observation_space = self._image_space()
@@ -55,6 +57,7 @@ class Pipeline(gymnasium.Wrapper):
         result = self.env.reset(seed=seed, **{"options": options} if options else {})
         self._observation, info = two_values(result, self.env.observation_space)
         self._held_action, self._steps = None, 0
+        self._delay.restart()
         if self._pixels:
             frame = self._process(self._screen(self._observation))
             self._observation = start_stack(frame, self._settings.frame_stack)
@@ -62,6 +65,7 @@ class Pipeline(gymnasium.Wrapper):
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         skip, total, earlier = self._settings.frame_skip, 0.0, None
+        action = self._delay.exchange(action)
         for taken in range(1, skip + 1):
             sticks = self._stickiness and self._held_action is not None and self._random.random() < self._stickiness
             self._held_action = self._held_action if sticks else action
@@ -88,7 +92,7 @@ class Pipeline(gymnasium.Wrapper):
 
     def observation(self) -> Any:
         """The latest observation. A stack is copied, so that a caller's changes cannot reach the next one."""
-        return self._observation.copy() if self._pixels else self._observation
+        return as_gymnasium(self._observation.copy()) if self._pixels else self._observation
 
     def state(self) -> State:
         """What the pipeline itself remembers, for an environment of arrays."""
@@ -104,7 +108,7 @@ class Pipeline(gymnasium.Wrapper):
         self._held_action = None if state["held_action"] is None else np.asarray(state["held_action"])[()]
         self._steps, self._observation = int(state["steps"]), np.array(state["observation"])
 
-    def _image_space(self) -> gymnasium.spaces.Box:
+    def _image_space(self) -> gymnasium.Space:
         if self._observes_images:
             screen = self._screen(np.zeros(self.env.observation_space.shape or (), np.uint8))
         elif self.env.render_mode != "rgb_array" and len(self.env.observation_space.shape or ()) > 2:
@@ -144,4 +148,4 @@ class Pipeline(gymnasium.Wrapper):
             frame = box_noise(frame, self._random)
         if settings.grayscale:
             frame = to_grey(frame)
-        return resize(frame, settings.image_size, settings.image_size) if settings.image_size else frame
+        return resize(frame, *settings.frame_shape) if settings.image_size else frame

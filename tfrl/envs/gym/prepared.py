@@ -16,7 +16,7 @@ from tfrl.envs.tags import inspect_source, natural_observation
 FRAME_SKIP = "tfrl_frame_skip"
 """The key in the `metadata` of what `make_env` and `make_vec_env` return."""
 
-_PREPROCESSING = ("frame_skip", "frame_stack", "image_size", "grayscale")
+_PREPROCESSING = ("frame_skip", "frame_stack", "image_size", "image_width", "grayscale")
 
 
 def without_second_preprocessing(layers: Sequence[SettingsSource], source: Any) -> Sequence[SettingsSource]:

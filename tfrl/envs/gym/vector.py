@@ -42,7 +42,7 @@ class VectorBatch:
         self.num_envs = envs.num_envs
         self.observation_space, self.action_space = envs.single_observation_space, envs.single_action_space
         check_spaces(self.observation_space, self.action_space)
-        self.description = f"{envs}: {describe_observation(settings, self.observation_space.shape)}"
+        self.description = f"{envs}: {describe_observation(settings, self.observation_space)}"
         self.files: list[str] = []
         self.exact = True
         self._envs, self._seeds = envs, seeds

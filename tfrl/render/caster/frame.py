@@ -32,7 +32,7 @@ from tfrl.render.caster.triangles import meet
 from tfrl.render.caster.visibility import aim, claim, cover, measure_clearness, place_tile, touches, trace
 from tfrl.runtime.kernels import entry_point, expand, kernel
 
-_WHITE = np.float32(255)
+_WHITE, _INFINITY = np.float32(255), np.float32(np.inf)
 
 
 @entry_point
@@ -123,27 +123,29 @@ def _draw_sky(staged: Staged, sky: int, scratch: Scratch, canvas: np.ndarray) ->
 
 
 @entry_point
-def draw_masks(scenes: Scenes, staged: Staged, scratch: Scratch, canvases: np.ndarray) -> None:
+def draw_depths(scenes: Scenes, staged: Staged, scratch: Scratch, sees_transparent: bool, canvases: np.ndarray) -> None:
     for slot in range(len(canvases)):
         set_stage(scenes, slot, staged)
         sort_triangles(staged.meshes, staged, DIRECT + 1, 1)
-        _draw_mask(staged, scratch, canvases[slot])
+        _draw_depth(staged, scratch, sees_transparent, canvases[slot])
 
 
 @expand
-def _draw_mask(staged: Staged, scratch: Scratch, canvas: np.ndarray) -> None:
-    """Sets the canvas to 1 where the ray through a pixel's centre hits a shape, however transparent, and else to 0."""
+def _draw_depth(staged: Staged, scratch: Scratch, sees_transparent: bool, canvas: np.ndarray) -> None:
+    """Sets the canvas to the depth at which the ray through a pixel's centre hits a shape, and else to infinity."""
     stage, tile, centres = staged.stage[0], scratch.tile[0], scratch.rays[0]
     for top in range(0, stage.height, TILE_SIDE):
         for left in range(0, stage.width, TILE_SIDE):
             place_tile(stage, top, left, tile)
             aim(stage, staged.views[DIRECT], tile, HALF, HALF, centres)
             for index in range(stage.shape_count):
-                if touches(staged.shapes[index], DIRECT, tile):
+                shape = staged.shapes[index]
+                if (sees_transparent or shape.is_opaque) and touches(shape, DIRECT, tile):
                     meet(staged, index, DIRECT, centres)
                     claim(index, centres)
             for lane in range(LANES):
-                canvas[top + lane // TILE_SIDE, left + lane % TILE_SIDE] = centres.owner[lane] != NOTHING
+                depth = centres.far[lane] if centres.owner[lane] != NOTHING else _INFINITY
+                canvas[top + lane // TILE_SIDE, left + lane % TILE_SIDE] = depth
 
 
 @expand

@@ -24,6 +24,7 @@ from tfrl.replay.store import Slots
 from tfrl.rollouts.exploration import draw_perturbations, scheduled_randomness
 from tfrl.rollouts.intrinsic_rewards import IntrinsicRewards
 from tfrl.rollouts.replay_writer import Recorder
+from tfrl.training.rounds.expert import ExpertReplay
 from tfrl.training.rounds.replays import make_replay
 from tfrl.training.rounds.round import Outcome, Round, prefixed
 from tfrl.world import Roles, share
@@ -54,6 +55,10 @@ class OffPolicyRound(Round):
         self._policy, self._learner = cast(BehaviourPolicy, model.policy), cast(ReplayLearner, model.learner)
         self._recorder = Recorder(self._runner, self._policy, job.config, model.frame_stack)
         self.empty_replay()
+        self._expert = None
+        if job.expert:
+            reading = job.config.algorithm.call("replay", job, self._learner.horizon)
+            self._expert = ExpertReplay(job, model, reading, self._recorder.as_kept)
         self._learning_starts = job.config[ReplaySettings].learning_starts if "replay" in job.config.tags else 0
 
     def run(self, iteration: int, fraction_done: float, stopwatch: Stopwatch) -> Outcome:
@@ -125,10 +130,13 @@ class OffPolicyRound(Round):
         with self._learner.sharded() if after - before >= _FEWEST_SHARDED_STEPS else contextlib.nullcontext():
             for _ in range(before, after):
                 now.stopwatch.switch("replay")
-                sample = self.replay.sample(batch_size, now.random, now.fraction_done)
+                if self._expert and batch_size:
+                    sample = self._expert.mixed(self.replay, batch_size, now.random, now.fraction_done)
+                else:
+                    sample = self.replay.sample(batch_size, now.random, now.fraction_done)
                 now.stopwatch.switch("update")
                 metrics, errors = self._learner.update(sample.steps, sample.weights, now.random, now.fraction_done)
-                self.replay.update_priorities(sample.places, errors)
+                self.replay.update_priorities(sample.places, errors[: len(sample.places)])
                 now.updates.append(metrics)
         now.stopwatch.switch(None)
 

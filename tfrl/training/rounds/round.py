@@ -50,6 +50,7 @@ class Round:
             self._model.reader.measure(self._runner.random_rollout(steps, self._seed), self._world, images=True)
             if (auxiliary := self._model.policy.auxiliary) and auxiliary.maker.augmenter:
                 auxiliary.maker.augmenter.prepare_whitening()
+                self._model.reader.load_state(self._world.broadcast(self._model.reader.state()))  # one rank's rounding
         self._start_episodes()
 
     def iterate(self, iteration: int, fraction_done: float, stopwatch: Stopwatch) -> Outcome:
