@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
+from tests import jobs
+from tests.parts import small
 from tfrl.config.catalog import SettingsSource
 from tfrl.config.resolve import resolve
 from tfrl.core.errors import InputError
@@ -82,3 +84,9 @@ def test_the_learners_host_must_hold_the_whole_replay(monkeypatch):
     require_memory(needs, types.SimpleNamespace(places=places, size=4, rank=1))
     with pytest.raises(InputError, match=r"28\.1 GB for 1 rank .* learner's replay"):
         require_memory(needs, types.SimpleNamespace(places=places, size=4, rank=0))
+
+
+def test_a_models_meshes_count_once_for_each_process():
+    job = small("PPO", f"{jobs.ROOT}/examples/task.py:Push", obs="state")._trainer._job
+    uses = memory_per_rank(job.config, job.layout, 100, job.envs)
+    assert uses["meshes and textures"] == 2 * job.envs.simulations[0].physics.model.nbuffer

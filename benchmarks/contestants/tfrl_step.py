@@ -1,4 +1,4 @@
-"""Steps tfrl's environments in the stock scene under random actions, on every rank. A lap is an episode, with its reset."""
+"""Steps tfrl's stock scene under random actions, on every rank. A lap is an episode, with its reset."""
 
 import argparse
 

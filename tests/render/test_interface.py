@@ -10,6 +10,7 @@ import pytest
 from benchmarks.render_fidelity import load_task, random_states
 from tests.render.scenes import FLAT_LIGHT, OVERHEAD_CAMERA, build, draw, mujoco, renderer_for
 from tfrl.core.errors import InputError
+from tfrl.render import make_renderer
 
 # A level floor on the left, a black ball over it, a red ghost on the right, and the sky around them.
 WORLD = (

@@ -3,6 +3,7 @@
 import functools
 import json
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -25,7 +26,7 @@ PARTS = {
 def agent_of(name, folder):
     if name == "gail":
         env = functools.partial(Matching, actions="box")
-        write_expert(path := f"{folder}/expert-{connect().rank}.npz", env())
+        write_expert(path := Path(folder, f"expert-{connect().rank}.npz"), env())
         return small("GAIL", env, expert_dataset=path)
     return RECIPES[name].agent() if name in RECIPES else small("PPO", "dmc/cartpole-swingup", **PIXELS, **PARTS[name])
 

@@ -41,6 +41,11 @@ class EnvBatch(Protocol):
     def close(self) -> None: ...
 
 
+def model_bytes(batch: object) -> tuple[int, int]:
+    """What MuJoCo models and their renderers take for each process, and for each environment, if the batch knows."""
+    return getattr(batch, "model_bytes", (0, 0))
+
+
 class EpisodeSeeds:
     """One environment's sequence of seeds. All that is random in an episode follows from that episode's seed."""
 

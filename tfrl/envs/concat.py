@@ -7,6 +7,7 @@ import numpy as np
 
 from tfrl.core.data import State, Step
 from tfrl.envs import EnvBatch
+from tfrl.envs.batch import model_bytes
 
 
 class ConcatBatch:
@@ -18,6 +19,7 @@ class ConcatBatch:
         self.num_envs = ends[-1]
         self.observation_space, self.action_space = batches[0].observation_space, batches[0].action_space
         self.description, self.files = batches[0].description, batches[0].files
+        self.model_bytes = model_bytes(batches[0])
         self.exact = True
 
     def reset(self) -> np.ndarray:

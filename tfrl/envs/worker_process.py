@@ -15,7 +15,7 @@ from typing import Any
 
 from tfrl.core.endings import surviving_lost_output
 from tfrl.core.errors import InputError
-from tfrl.envs.batch import EnvBatch
+from tfrl.envs.batch import EnvBatch, model_bytes
 
 _PR_SET_PDEATHSIG = 1
 
@@ -53,7 +53,7 @@ class _Server:
         if self.batch is None:
             recipe, indices = arguments
             self.batch = batch = pickle.loads(recipe)(indices)
-            return batch.observation_space, batch.action_space, batch.description, batch.files
+            return batch.observation_space, batch.action_space, batch.description, batch.files, model_bytes(batch)
         result = getattr(self.batch, method)(*arguments)
         return (result, self.batch.exact) if method == "load_state" else result
 

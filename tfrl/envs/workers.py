@@ -55,7 +55,7 @@ class WorkerBatch:
         self._logged: set[str] = set()
         self._workers = [_Worker(list(indices[rows]), self._log_once) for rows in self._rows]
         built = self._call_all("build", [(recipe, worker.indices) for worker in self._workers])
-        self.observation_space, self.action_space, description, self.files = built[0]
+        self.observation_space, self.action_space, description, self.files, self.model_bytes = built[0]
         self.description = f"{description}, {len(self._workers)} workers"
 
     def reset(self) -> np.ndarray:

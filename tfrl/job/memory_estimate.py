@@ -20,6 +20,7 @@ from tfrl.config.settings.policy import PolicySettings
 from tfrl.config.settings.run import RolloutSettings
 from tfrl.core.errors import InputError
 from tfrl.core.spaces import HasSpaces, is_image, leaves
+from tfrl.envs.batch import model_bytes
 from tfrl.job.layout import Layout
 from tfrl.world import SoloWorld, World
 from tfrl.world.machine import control_group_files, neighbours
@@ -67,6 +68,9 @@ def memory_per_rank(
         "networks": _networks(values, _vector_size(config, envs) if envs else 0),
         "minibatch": samples * (3 * observation_bytes + 40 * values.get("n_step", 1)),
     }
+    shared, each = model_bytes(envs)
+    if shared or each:
+        uses["meshes and textures"] = shared * max(1, config[EnvSettings].env_workers) + each * count
     if "replay" in config.tags:  # slots take memory only once they are written
         run = max(values["num_timesteps"], layout.total_envs * layout.steps * layout.segments)
         slots = min(max(values["buffer_size"], 2 * layout.steps * layout.total_envs), run)
@@ -167,6 +171,7 @@ def require_memory(uses: dict[str, float], world: World) -> None:
 _REMEDIES = {
     "libraries": "start fewer ranks there",
     "environments": "lower num_envs, env_workers or total_frames",
+    "meshes and textures": "lower num_envs or env_workers, or shrink the model's",
     "rollout": "lower num_envs, the steps per iteration, image_size or frame_stack",
     "replay": "lower buffer_size or image_size",
     LEARNERS_REPLAY: "lower buffer_size or image_size",

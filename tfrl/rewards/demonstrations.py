@@ -79,6 +79,10 @@ def write_demonstrations(path: Path, trajectories: Sequence[Trajectory]) -> None
     """Writes stable-baselines' layout, with images as arrays instead of file names, and how each episode ended."""
     rewards = [np.asarray(trajectory.rewards) for trajectory in trajectories]
     actions = np.concatenate([trajectory.actions for trajectory in trajectories])
+    endings: dict[str, Any] = {}
+    if all(trajectory.last_observation is not None for trajectory in trajectories):
+        endings["last_obs"] = np.stack([np.asarray(trajectory.last_observation) for trajectory in trajectories])
+        endings["terminated"] = np.array([trajectory.terminated for trajectory in trajectories])
     with replacing(path) as file:
         np.savez_compressed(
             file,
@@ -87,8 +91,7 @@ def write_demonstrations(path: Path, trajectories: Sequence[Trajectory]) -> None
             rewards=np.concatenate(rewards),
             episode_returns=np.array([each.sum() for each in rewards]),
             episode_starts=np.concatenate([np.arange(len(each)) == 0 for each in rewards]),
-            last_obs=np.stack([np.asarray(trajectory.last_observation) for trajectory in trajectories]),
-            terminated=np.array([trajectory.terminated for trajectory in trajectories]),
+            **endings,
         )
 
 

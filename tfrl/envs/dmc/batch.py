@@ -76,6 +76,7 @@ class DmcBatch:
             self.description += f", {self.view.describe()}"
         self.files = self.view.background.files if self.view.background else []
         self.exact = True
+        self.model_bytes = 2 * int(first.physics.model.nbuffer), 0  # the first model, and what the others share
 
         # Callers own the arrays that they get, and may write to them; this one is never handed out.
         self._observations = np.zeros((self.num_envs, *(space.shape or ())), observation_dtype(space))

@@ -134,6 +134,8 @@ class FilmedBatch(GymBatch):
         self._filmed = filmed_envs(settings, len(seeds), evaluation)
         super().__init__(settings, self._filmed, seeds)
         self.description += f", {self._filmed[0].describe()}"
+        task: Any = self._filmed[0].unwrapped
+        self.model_bytes = 0, 4 * int(task.model.nbuffer)  # its library loads one for each, which has its own renderer
         background = self._filmed[0].view.background
         self.files = background.files if background else []
 
