@@ -29,7 +29,7 @@ def test_pictures_show_the_body_move_and_leave_the_task_alone(name):
         assert reward == plain.step(action)[1] + plain.step(action)[1]
     assert np.array_equal(env.unwrapped.data.qpos, plain.unwrapped.data.qpos)
     assert (observation.shape, observation.dtype) == ((84, 84, 4), np.uint8)
-    assert 0.003 < env.view.mask([0], 84).mean() < 0.5
+    assert 0.003 < env.view.mask([0]).mean() < 0.5
     assert not np.array_equal(observation[..., -1], first[..., -1])
 
 

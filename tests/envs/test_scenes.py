@@ -37,8 +37,9 @@ def test_every_scene_has_the_same_physics_and_pictures_of_its_own():
 def test_a_scene_does_not_depend_on_the_runs_distractors(name):
     busy = {"distraction": "hard", "color_distraction": "none", "distraction_dynamic": True, "recolor": "hard"}
     busy |= {"color_video": False, "keep_floor": True, "num_clips": 1, "distractor_version": 1, "eval_scenes": "clean"}
-    assert scene_settings(settings_of(**busy), name) == scene_settings(settings_of(img_source="noise"), name)
-    assert busy.keys() <= set(DECIDED_BY_SCENES)
+    other = settings_of(img_source="noise", distractor_version=2)
+    assert scene_settings(settings_of(**busy), name) == scene_settings(other, name)
+    assert busy.keys() - {"distractor_version"} <= set(DECIDED_BY_SCENES)
 
 
 @pytest.mark.parametrize(

@@ -14,11 +14,11 @@ from tests.toys import Matching, write_expert
 from tfrl.world import connect
 
 OLD_PROCESSOR = ["OPENBLAS_CORETYPE=Nehalem", "ONEDNN_MAX_CPU_ISA=SSE41", "XLA_FLAGS=--xla_cpu_max_isa=SSE4_2"]
-PIXELS = {"image_size": 16, "frame_stack": 2, "img_source": "color"}
+PIXELS = {"image_size": 16, "frame_stack": 2, "img_source": "noise"}
 PARTS = {
     **{name: {"curiosity": name} for name in ("rdb", "db", "cdb", "icm", "rnd", "disagreement", "e3b", "re3")},
     "control features": {"rdb_features": "control"},
-    "foreground": {"foreground": "learned", "foreground_steps": 8, "curiosity": "none"},
+    "foreground": {"foreground": "learned", "foreground_steps": 8, "image_size": 48, "curiosity": "none"},
     "consistency": {"aux_losses": ["consistency"], "curiosity": "none"},
 }
 
@@ -28,7 +28,7 @@ def agent_of(name, folder):
         env = functools.partial(Matching, actions="box")
         write_expert(path := Path(folder, f"expert-{connect().rank}.npz"), env())
         return small("GAIL", env, expert_dataset=path)
-    return RECIPES[name].agent() if name in RECIPES else small("PPO", "dmc/cartpole-swingup", **PIXELS, **PARTS[name])
+    return RECIPES[name].agent() if name in RECIPES else small("PPO", "dmc/cartpole-swingup", **PIXELS | PARTS[name])
 
 
 @pytest.mark.xla
