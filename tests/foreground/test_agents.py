@@ -6,6 +6,7 @@ import functools
 import gymnasium
 import numpy as np
 import pytest
+from gymnasium import spaces
 
 import tfrl
 from benchmarks.jobs import read_results, read_table
@@ -19,6 +20,7 @@ from tfrl.envs import write_animation
 from tfrl.envs.gym.pipeline import Pipeline
 from tfrl.foreground import kernels
 from tfrl.foreground.network import Foreground
+from tfrl.foreground.panorama import Panorama
 from tfrl.inference.explanation import explain_episode
 from tfrl.inference.probe import measure_foreground
 from tfrl.rundir.checkpoints import read_agent
@@ -199,8 +201,8 @@ def test_only_control_suite_pixels_have_it_by_default(tmp_path):
     plain = tfrl.PPO(env=ENV, num_envs=1, **FRAMES)
     assert plain.settings["foreground"] == "none"
     assert plain.foreground(unseen()[0][0]).tolist() == np.ones((SIDE, SIDE, 2)).tolist()
-    with pytest.raises(InputError, match="one uint8 image"):
-        small("PPO", lambda: Matching("dict"), foreground="learned")
+    with pytest.raises(InputError, match="a Dict with some of one shape"):
+        Panorama(spaces.Dict({str(side): spaces.Box(0, 255, (side, side, 3), np.uint8) for side in (8, 12)}))
     with pytest.raises(InputError, match="gail needs foreground none"):
         expert = write_expert(tmp_path / "expert.npz", Matching("image"))
         small("GAIL", lambda: Matching("image"), foreground="auto", expert_dataset=expert)

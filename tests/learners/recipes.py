@@ -46,7 +46,7 @@ RECIPES = {
     "r2d2": Recipe("R2D2", Matching, 2048, REPLAY | Q | {"lstm_size": 16, "burn_in": 2, "sequence_length": 3}),
     "ddpg": Recipe("DDPG", BOX, 4096, REPLAY | {"action_noise": "ou"}),
     "sac": Recipe("SAC", BOX, 4096, REPLAY | {"initial_temperature": 0.05}),
-    "dbac": Recipe("DBAC", BOX, 2048, REPLAY | {"feature_size": 16}),
+    "dbac": Recipe("DBAC", BOX, 3072, REPLAY | {"feature_size": 16, "hidden_sizes": [32, 32]}),
 }
 
 

@@ -46,7 +46,7 @@ def test_it_learns_saves_loads_and_resumes(name, tmp_path):
     assert read_results(broken) == read_results(straight)
 
 
-QUICK = ["a3c", "apex", "dbac"]
+QUICK = ["a3c", "apex", "ddpg"]
 OTHERS = [name for name in RECIPES if name not in QUICK]
 
 
