@@ -58,7 +58,7 @@ def write_lifts(path: Path, task: str, episodes: int, **settings: Any) -> float:
         observation, steps, is_over, closing = env.reset()[0], [], False, 0
         while not is_over:
             action, closing = _scripted(env.unwrapped.physics, closing)
-            action = np.clip(action + random.normal(0, 0.15, 6), -1, 1).astype(np.float32)
+            action = np.clip(action + random.normal(0, 0.04, 6), -1, 1).astype(np.float32)
             seen = pack_observation(env.observation_space, observation)
             observation, reward, _, is_over, info = env.step(action)
             steps.append((seen, action, reward))
@@ -77,7 +77,7 @@ def _scripted(physics: Any, closing: int) -> tuple[np.ndarray, int]:
     aim = cube + 0.004 * axes[:, 0] + [0, 0, 0.003]
     closing += bool(closing or np.linalg.norm(aim - tip) < 0.006)
     if closing:
-        aim = np.array([0.2, 0, 0.09]) if closing > 5 else tip
+        aim = np.array([0.2, 0, 0.09]) if closing > 5 else aim
     else:
         aim[2] += min(0.04, 2 * np.linalg.norm((aim - tip)[:2]))
     moves, turns = np.zeros((2, 3, model.nv))
@@ -86,4 +86,6 @@ def _scripted(physics: Any, closing: int) -> tuple[np.ndarray, int]:
     tilt = np.cross(axes[:, 2], [0, 0, 1]) - [0, 0, (heading + np.pi / 4) % (np.pi / 2) - np.pi / 4]
     jacobian, error = np.vstack([moves, 0.05 * turns])[:, :5], np.concatenate([aim - tip, 0.05 * tilt])
     change = 8 * np.linalg.solve(jacobian.T @ jacobian + 1e-4 * np.eye(5), jacobian.T @ error)
-    return np.append(change / max(1, np.abs(change).max()), -1 if closing else 0), closing
+    return np.append(
+        change / max(1, np.abs(change).max()), -1 if closing else np.clip(3 * (0.7 - data.qpos[5]), -1, 1)
+    ), closing
