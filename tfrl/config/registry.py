@@ -193,7 +193,7 @@ _RECORDS = (
         num_envs=16,
         aliases={"n_steps": "n_step"},
         class_name="DBAC",
-        summary="The Dynamic Bottleneck actor-critic, which needs the fewest frames.",
+        summary="The Dynamic Bottleneck actor-critic.",
     ),
 )
 ALGORITHMS = {each.name: replace(each, tags=(each.name, *each.tags)) for each in _RECORDS}

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from tfrl.core.randomness import stream
+from tfrl.envs.dmc.recoloring import has_own_color
 from tfrl.envs.dmc.simulation import mujoco
 
 DYNAMICS_FACTOR = 1.25  # the most by which a mass, a gain, a friction or a damping is multiplied or divided
@@ -56,7 +57,7 @@ class Randomizer:
 def _draw_textures(model: Any, random: np.random.Generator) -> None:
     """Tints every surface, rescales each texture, and lets materials swap textures of one kind."""
     model.mat_rgba[:, :3] = np.minimum(model.mat_rgba[:, :3] * _factors(random, TINT_FACTOR, (model.nmat, 3)), 1)
-    has_color = (model.geom_matid < 0) | (model.geom_rgba != (0.5, 0.5, 0.5, 1)).any(axis=1)
+    has_color = has_own_color(model)
     tinted = np.minimum(model.geom_rgba[:, :3] * _factors(random, TINT_FACTOR, (model.ngeom, 3)), 1)
     model.geom_rgba[has_color, :3] = tinted[has_color]
     model.mat_texrepeat *= _factors(random, REPEAT_FACTOR, (model.nmat, 1))
