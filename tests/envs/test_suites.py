@@ -126,3 +126,15 @@ def test_env_kwargs_come_from_a_file_and_return_with_the_run(tmp_path):
 def test_wrong_env_kwargs_are_named(given, message):
     with pytest.raises(tfrl.InputError, match=message):
         tfrl.make_env("Pendulum-v1", env_kwargs=given)
+
+
+def test_a_mujoco_task_whose_state_is_a_dict_has_no_goals_to_keep(monkeypatch):
+    from gymnasium.envs.mujoco.inverted_pendulum_v5 import InvertedPendulumEnv
+
+    class Keyed(InvertedPendulumEnv):
+        def __init__(self):
+            super().__init__()
+            self.observation_space = gymnasium.spaces.Dict(state=self.observation_space)
+
+    monkeypatch.setitem(gymnasium.registry, "Keyed-v0", gymnasium.envs.registration.EnvSpec("Keyed-v0", Keyed))
+    assert tfrl.make_env("Keyed-v0", obs="pixels", image_size=16).reset(seed=0)[0].shape == (16, 16, 4)

@@ -19,7 +19,7 @@ from tfrl.envs.dmc.simulation import mujoco
 from tfrl.envs.dmc.view import View
 from tfrl.envs.frames import resize, start_stack
 from tfrl.envs.gym.batch import GymBatch
-from tfrl.envs.gym.ids import make_registered, spec_of
+from tfrl.envs.gym.ids import is_arm, make_registered, spec_of
 from tfrl.envs.gym.pipeline import STICKINESS, Pipeline
 
 _MOVABLE = ("body_pos", "body_quat", "geom_pos", "geom_quat", "geom_size", "site_pos")  # parts that tasks may redraw
@@ -47,7 +47,7 @@ class FilmedEnv(Pipeline):
 
         task: Any = env.unwrapped
         self._twin = Physics.from_model(wrapper.MjModel(task.model if task.model.ncam else _with_camera(task)))
-        self._has_goals = isinstance(env.observation_space, gymnasium.spaces.Dict)
+        self._has_goals = is_arm(settings.env) and isinstance(env.observation_space, gymnasium.spaces.Dict)
         if self._has_goals:  # hindsight changes the goal, and could not change a picture of it
             task.model.site(_GOAL_SITE).rgba[3] = 0
         mujoco.set_mjcb_time(None)  # the profiler that a Physics turns on
