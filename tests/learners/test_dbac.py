@@ -87,6 +87,9 @@ def naive_terms(learner, batch):
     def direction(features):
         return (features - later.mean(axis=0)) / np.linalg.norm(features - later.mean(axis=0))
 
+    def state(features, reward):
+        return np.append(features, 3 * np.arcsinh(reward())) if policy.settings.critic_reads_reward else features
+
     every_kl, rows = np.concatenate(kls), []
     for row in range(ROWS):
         if is_continuous:
@@ -94,11 +97,12 @@ def naive_terms(learner, batch):
             best = np.clip(np.tanh(run(policy.actor, later[row])) + noise, -1, 1)
         else:
             best = np.argmax([value(policy.critic, later[row], action) for action in range(3)])
+        end = state(later[row], lambda row=row: window.rewards[row, len(kls[row]) - 1])
         bonus = sum((kl - every_kl.mean()) / np.sqrt(every_kl.var() + 1e-6) for kl in kls[row])
         target = settings.ext_coeff * batch.returns[row].numpy() + 0.75 * settings.int_coeff * bonus
-        target += batch.discounts[row].numpy() * value(learner.target_critic, later[row], best)
+        target += batch.discounts[row].numpy() * value(learner.target_critic, end, best)
         wanted = special.softmax(-0.5 * ((np.arcsinh(target) - centres) / 0.15) ** 2)
-        taken = policy.critic, now[row], batch.actions[row].numpy()
+        taken = policy.critic, state(now[row], lambda row=row: window.previous_rewards[row]), batch.actions[row].numpy()
         similarities = [direction(ends[row]) @ direction(key) / 0.1 for key in later]
         rows.append(
             {
@@ -113,10 +117,14 @@ def naive_terms(learner, batch):
     return {name: np.array([row[name] for row in rows]) for name in rows[0]}
 
 
-@pytest.mark.parametrize("env", [BOX, Matching], ids=["continuous", "discrete"])
-def test_the_loss_equals_a_naive_one(env):
+@pytest.mark.parametrize(
+    ("env", "settings"),
+    [(BOX, {}), (Matching, {}), pytest.param(BOX, {"critic_reads_reward": True}, marks=pytest.mark.slow)],
+    ids=["continuous", "discrete", "critic_reads_reward"],
+)
+def test_the_loss_equals_a_naive_one(env, settings):
     weights = {"dbac_kl_weight": 0.03, "dbac_l2_weight": 0.5, "dbac_nce_weight": 0.2, "dbac_reward_weight": 2.0}
-    learner, batch = trained(env, ext_coeff=0.7, int_coeff=0.4, **weights)
+    learner, batch = trained(env, ext_coeff=0.7, int_coeff=0.4, **weights, **settings)
     found, expected = learner.loss(batch), naive_terms(learner, batch)
     for name, values in expected.items():
         np.testing.assert_allclose(found[name], values, rtol=2e-3, atol=2e-3, err_msg=name)
@@ -164,6 +172,34 @@ def test_the_agents_bonus_is_the_kl_that_training_uses(actions):
 def test_the_replay_holds_the_tasks_own_rewards():
     agent = small("DBAC", Counting, curiosity="db", int_coeff=5, n_step=1).learn(128)
     assert set(replay_of(agent).drain(None).steps.returns) == {1.0}
+
+
+class Counted(gymnasium.Env):
+    """Every observation is alike. A step's reward is its number in the episode."""
+
+    observation_space = action_space = gymnasium.spaces.Box(-1, 1, (1,))
+
+    def reset(self, *, seed=None, options=None):
+        self.steps = 0
+        return np.zeros(1, "f4"), {}
+
+    def step(self, action):
+        self.steps += 1
+        return np.zeros(1, "f4"), float(self.steps), self.steps == 5, False, {}
+
+
+@pytest.mark.slow
+def test_a_critic_that_reads_rewards_tells_apart_states_that_look_alike():
+    settings = {"critic_reads_reward": True, "curiosity": "none", "n_step": 2, "gamma": 1, "buffer_size": 101}
+    agent = small("DBAC", Counted, batch_size=32, hidden_sizes=[32, 32], lr=0.01, replay_ratio=1, **settings)
+    agent.learn(1024)
+    policy, steps = agent._model.policy, replay_of(agent).drain(None).steps
+    previous = steps.window.previous_rewards
+    np.testing.assert_array_equal(previous, steps.window.rewards[:, 0] - 1)  # in rings that have wrapped
+    features = policy.encode(policy.reader.arrays(steps.observations))
+    values = histograms.mean(policy.critic([policy.with_reward(features, previous), tf.constant(steps.actions)]))
+    np.testing.assert_allclose(values, 15 - previous * (previous + 1) / 2, rtol=0.1)
+    assert 5 < agent.value(steps.observations[0]) < 15
 
 
 def test_returns_that_the_critic_cannot_hold_stop_the_run():

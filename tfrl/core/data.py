@@ -156,6 +156,7 @@ class Window(NamedTuple):
     rewards: Any  # [B, H]
     terminal: Any  # [B, H], 1 where the step ended the episode for good
     valid: Any  # [B, H], 1 where the episode has the step, and 0 past its end
+    previous_rewards: Any = ()  # [B], where asked for: those of the steps before, and 0 at an episode's start
 
 
 @dataclass(frozen=True)

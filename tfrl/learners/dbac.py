@@ -42,10 +42,12 @@ class DBAC(ReplayLearner):
         returns = batch.returns
         if self.settings.curiosity == "db":
             returns = self.settings.ext_coeff * returns + batch.noise.bonus_weight * self.bonus(kls, batch.window.valid)
-        terms = bottleneck | self.critic_terms(batch._replace(returns=returns), features, later)
+        states, later_states = self.critic_states(batch.window, features, later)
+        later_actions = self.policy.target_actions(later, batch.noise.actions)
+        terms = bottleneck | self.critic_terms(batch._replace(returns=returns), states, later_states, later_actions)
         loss = terms.pop("bottleneck_loss") + terms["critic_loss"]
         if isinstance(self.policy, ContinuousBottleneckPolicy):
-            loss += self.actor_loss(tf.stop_gradient(features))
+            loss += self.actor_loss(tf.stop_gradient(features), tf.stop_gradient(states))
         return {"loss": batch.weights * loss, **terms}
 
     def bottleneck_terms(self, batch: Replayed, features: tf.Tensor, later: tf.Tensor) -> tuple[Terms, tf.Tensor]:
@@ -82,11 +84,19 @@ class DBAC(ReplayLearner):
         mean, variance = tf.nn.weighted_moments(kls, [0, 1], valid)
         return tf.reduce_sum(valid * (kls - mean), axis=1) * tf.math.rsqrt(variance + 1e-6)
 
-    def critic_terms(self, batch: Replayed, features: tf.Tensor, later: tf.Tensor) -> Terms:
+    def critic_states(self, window: Window, features: tf.Tensor, later: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """What the critic reads now and `n_step` later. A reward can tell it what no picture shows, such as a speed."""
+        if not self.policy.settings.critic_reads_reward:
+            return features, later
+        steps = tf.cast(tf.reduce_sum(window.valid[:, : self.settings.n_step], axis=1), tf.int32)
+        last_rewards = tf.gather(window.rewards, steps - 1, batch_dims=1)
+        return self.policy.with_reward(features, window.previous_rewards), self.policy.with_reward(later, last_rewards)
+
+    def critic_terms(self, batch: Replayed, states: tf.Tensor, later: tf.Tensor, later_actions: tf.Tensor) -> Terms:
         policy = self.policy
-        next_logits = policy.logits(self.target_critic, later, policy.target_actions(later, batch.noise.actions))
+        next_logits = policy.logits(self.target_critic, later, later_actions)
         targets = tf.stop_gradient(batch.returns + batch.discounts * histograms.mean(next_logits))
-        logits = policy.logits(policy.critic, features, batch.actions)
+        logits = policy.logits(policy.critic, states, batch.actions)
         values = histograms.mean(logits)
         return {
             "critic_loss": histograms.cross_entropy(logits, targets),
@@ -95,11 +105,11 @@ class DBAC(ReplayLearner):
             "out_of_range": tf.cast(tf.abs(targets) > histograms.LARGEST_VALUE, tf.float32),
         }
 
-    def actor_loss(self, features: tf.Tensor) -> tf.Tensor:
+    def actor_loss(self, features: tf.Tensor, states: tf.Tensor) -> tf.Tensor:
         """Its gradient climbs the critic. The slopes are scaled to a mean square of 1, whatever the rewards' size."""
         outputs = self.policy.actor(features)
         actions = tf.tanh(outputs)
-        _, slopes = values_and_slopes(lambda each: histograms.mean(self.policy.critic([features, each])), actions)
+        _, slopes = values_and_slopes(lambda each: histograms.mean(self.policy.critic([states, each])), actions)
         slopes /= tf.sqrt(tf.reduce_mean(tf.square(slopes))) + 1e-8
         gains = slopes * (actions - tf.stop_gradient(actions))
         return tf.reduce_sum(SATURATION_PENALTY * tf.square(outputs) - gains, axis=1)

@@ -23,6 +23,7 @@ LATENT_SIZE = 32
 NOISE_RANGE = 0.15, 0.8  # of the sd of a continuous action's noise
 EPSILON_RANGE = 0.01, 0.3  # of the chance that a discrete action is random
 TARGET_NOISE, TARGET_NOISE_LIMIT = 0.2, 0.3  # as in DrQ-v2
+REWARD_GAIN = 3.0  # so that the critic notices one reward among many features
 _LEAST_STD = 1e-3
 
 
@@ -70,6 +71,10 @@ class BottleneckPolicy(BehaviourPolicy):
     def as_vectors(self, actions: tf.Tensor) -> tf.Tensor:
         return actions
 
+    def with_reward(self, features: tf.Tensor, rewards: tf.Tensor) -> tf.Tensor:
+        """What a critic that reads rewards takes for a state. `rewards`, [B], are those that came with the features."""
+        return tf.concat([features, REWARD_GAIN * tf.asinh(rewards)[:, None]], axis=1)
+
     def compress(self, features: tf.Tensor, actions: tf.Tensor) -> Tensors:
         """The mean and the sd of q(z|s, a), each [B, LATENT_SIZE]."""
         mean, spread = tf.split(self.posterior([features, self.as_vectors(actions)]), 2, axis=1)
@@ -115,7 +120,7 @@ class ContinuousBottleneckPolicy(BottleneckPolicy):
         self.networks["actor"] = Networks(actor=self.actor)
 
     def make_critic(self) -> keras.Model:
-        return self._critic([self.feature_size, self.action_size], 1)
+        return self._critic([self.feature_size + self.settings.critic_reads_reward, self.action_size], 1)
 
     def logits(self, critic: keras.Model, features: tf.Tensor, actions: tf.Tensor) -> tf.Tensor:
         return critic([features, actions])

@@ -63,10 +63,11 @@ class WindowTransform(NStepTransform):
 
     horizon: int
     with_observations: bool = True
+    with_previous_rewards: bool = False
 
     @property
     def extent(self) -> Extent:
-        return Extent(0, max(self.n, self.horizon))
+        return Extent(int(self.with_previous_rewards), max(self.n, self.horizon))
 
     def read(self, store: Store, places: np.ndarray, random: np.random.Generator) -> Transitions:
         offsets, ahead = np.arange(self.horizon + 1), store.ahead(places)[:, None]
@@ -77,6 +78,9 @@ class WindowTransform(NStepTransform):
         window = Window(
             seen, store["action"][steps], valid * store["reward"][steps], valid * store["terminal"][steps], valid
         )
+        if self.with_previous_rewards:
+            previous = (store.ages[places] > 0) * store["reward"][store.shifted(places, -1)]
+            window = window._replace(previous_rewards=previous)
         return dataclasses.replace(self.transitions(store, places), window=window)
 
 

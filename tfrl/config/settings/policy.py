@@ -32,6 +32,9 @@ class PolicySettings(Section):
     feature_size: int = setting(512, "width of the layer after the convolutions", only="images|curious|dbac", minimum=1)
     layernorm: bool = setting(False, "normalise the policy's image features", only="images")
     hidden_sizes: tuple[int, ...] = setting((64, 64), "widths of the dense layers", minimum=1)
+    critic_reads_reward: bool = setting(
+        False, "the critic also gets the previous step's reward; the actor never does", only="dbac continuous"
+    )
     value_hidden_sizes: tuple[int, ...] | None = setting(
         None, "the same for a separate critic, if it differs", only="policy_gradient|control|dbac", minimum=1
     )

@@ -46,10 +46,13 @@ def transitions(job: Job, horizon: int) -> NStepTransform:
 
 def unrolled_transitions(job: Job, horizon: int) -> NStepTransform:
     """With the actions and rewards between a transition's two observations, and only for a `horizon` with more."""
+    reads_reward = job.config[PolicySettings].critic_reads_reward
+    if job.goal_reward and reads_reward:
+        raise InputError("her cannot relabel the rewards that critic_reads_reward shows; set one of them to 0")
     if job.goal_reward:
         return transitions(job, horizon)
     n, discount = target_settings(job.config).n_step, job.config[RewardSettings].gamma
-    return WindowTransform(n, discount, horizon or n, with_observations=horizon > 0)
+    return WindowTransform(n, discount, horizon or n, with_observations=horizon > 0, with_previous_rewards=reads_reward)
 
 
 def sequences(job: Job, _: int) -> NStepTransform:
