@@ -3,13 +3,12 @@ config: robust
 resource_files: clips/train
 eval_resource_files: clips/test
 logdir: runs/hard-cases
-num_timesteps: 150_000
-eval_freq: 150_000
+eval_freq: 1_000_000  # at the end only
 eval_episodes: 100
 seeds: 1
 grid:
   case:
-    - {env: dmc/reacher-easy, distraction: medium}
-    - {env: dmc/reacher-easy, sensor_noise: 8}
-    - {env: "reach.py:Reach"}
+    - {env: dmc/reacher-easy, distraction: medium, num_timesteps: 400_000}
+    - {env: dmc/reacher-easy, sensor_noise: 8, num_timesteps: 150_000}
+    - {env: "reach.py:Reach", num_timesteps: 150_000}
   foreground: [auto, none]

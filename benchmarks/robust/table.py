@@ -16,6 +16,7 @@ from tfrl.config.plugins import short_form
 SCORES = Path(__file__).with_name("scores.csv")
 KEY = ("study", "env", "variant", "scene", "seed")
 FIGURES = ("score", "score_at_1m_frames", "frames", "minutes")
+NO_VARIANT = ("env", "eval_freq", "num_timesteps", "seed")  # these settings in a folder's name make no variant
 MILLION = range(950_000, 1_050_000)  # frames, since evaluations fall between iterations
 
 
@@ -26,7 +27,7 @@ def rows_of(run: Path, study: str) -> list[dict[str, object]]:
         *earlier, last = csv.DictReader(file)
     if int(last["timesteps"]) < settings["num_timesteps"]:
         return []
-    variant = ",".join(part for part in run.name.split(",") if not part.startswith(("env=", "eval_freq=", "seed=")))
+    variant = ",".join(part for part in run.name.split(",") if part.partition("=")[0] not in NO_VARIANT)
     rows = []
     for column in (name for name in last if name.startswith("eval/") and name.endswith("episode_return")):
         early = [round(float(row[column])) for row in earlier if row[column] and int(row["frames"]) in MILLION]
