@@ -87,8 +87,10 @@ def naive_terms(learner, batch):
     def direction(features):
         return (features - later.mean(axis=0)) / np.linalg.norm(features - later.mean(axis=0))
 
-    def state(features, reward):
-        return np.append(features, 3 * np.arcsinh(reward())) if policy.settings.critic_reads_reward else features
+    def state(features, reward, is_hidden=False):
+        if not policy.settings.critic_reads_reward:
+            return features
+        return np.append(features, [0, 0] if is_hidden else [3 * np.arcsinh(reward()), 1])
 
     every_kl, rows = np.concatenate(kls), []
     for row in range(ROWS):
@@ -102,7 +104,8 @@ def naive_terms(learner, batch):
         target = settings.ext_coeff * batch.returns[row].numpy() + 0.75 * settings.int_coeff * bonus
         target += batch.discounts[row].numpy() * value(learner.target_critic, end, best)
         wanted = special.softmax(-0.5 * ((np.arcsinh(target) - centres) / 0.15) ** 2)
-        taken = policy.critic, state(now[row], lambda row=row: window.previous_rewards[row]), batch.actions[row].numpy()
+        start = state(now[row], lambda row=row: window.previous_rewards[row], is_hidden=row % 2)
+        taken = policy.critic, start, batch.actions[row].numpy()
         similarities = [direction(ends[row]) @ direction(key) / 0.1 for key in later]
         rows.append(
             {
@@ -197,9 +200,9 @@ def test_a_critic_that_reads_rewards_tells_apart_states_that_look_alike():
     previous = steps.window.previous_rewards
     np.testing.assert_array_equal(previous, steps.window.rewards[:, 0] - 1)  # in rings that have wrapped
     features = policy.encode(policy.reader.arrays(steps.observations))
-    values = histograms.mean(policy.critic([policy.with_reward(features, previous), tf.constant(steps.actions)]))
+    values = histograms.mean(policy.critic([policy.critic_state(features, previous), tf.constant(steps.actions)]))
     np.testing.assert_allclose(values, 15 - previous * (previous + 1) / 2, rtol=0.1)
-    assert 5 < agent.value(steps.observations[0]) < 15
+    assert agent.value(steps.observations[0]) == pytest.approx(10.5, abs=1.5)  # with no reward, about their mean
 
 
 def test_returns_that_the_critic_cannot_hold_stop_the_run():

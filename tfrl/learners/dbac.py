@@ -47,7 +47,7 @@ class DBAC(ReplayLearner):
         terms = bottleneck | self.critic_terms(batch._replace(returns=returns), states, later_states, later_actions)
         loss = terms.pop("bottleneck_loss") + terms["critic_loss"]
         if isinstance(self.policy, ContinuousBottleneckPolicy):
-            loss += self.actor_loss(tf.stop_gradient(features), tf.stop_gradient(states))
+            loss += self.actor_loss(tf.stop_gradient(features), batch.window.previous_rewards)
         return {"loss": batch.weights * loss, **terms}
 
     def bottleneck_terms(self, batch: Replayed, features: tf.Tensor, later: tf.Tensor) -> tuple[Terms, tf.Tensor]:
@@ -85,12 +85,15 @@ class DBAC(ReplayLearner):
         return tf.reduce_sum(valid * (kls - mean), axis=1) * tf.math.rsqrt(variance + 1e-6)
 
     def critic_states(self, window: Window, features: tf.Tensor, later: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """What the critic reads now and `n_step` later. A reward can tell it what no picture shows, such as a speed."""
-        if not self.policy.settings.critic_reads_reward:
-            return features, later
+        """What the critic reads now and `n_step` later.
+
+        Every other sample has its reward hidden. Otherwise the critic leans on it, and teaches the encoder less.
+        """
         steps = tf.cast(tf.reduce_sum(window.valid[:, : self.settings.n_step], axis=1), tf.int32)
         last_rewards = tf.gather(window.rewards, steps - 1, batch_dims=1)
-        return self.policy.with_reward(features, window.previous_rewards), self.policy.with_reward(later, last_rewards)
+        shown = tf.cast(tf.range(tf.shape(features)[0]) % 2 == 0, tf.float32)
+        states = self.policy.critic_state(features, window.previous_rewards, shown)
+        return states, self.policy.critic_state(later, last_rewards)
 
     def critic_terms(self, batch: Replayed, states: tf.Tensor, later: tf.Tensor, later_actions: tf.Tensor) -> Terms:
         policy = self.policy
@@ -105,9 +108,9 @@ class DBAC(ReplayLearner):
             "out_of_range": tf.cast(tf.abs(targets) > histograms.LARGEST_VALUE, tf.float32),
         }
 
-    def actor_loss(self, features: tf.Tensor, states: tf.Tensor) -> tf.Tensor:
+    def actor_loss(self, features: tf.Tensor, previous_rewards: tf.Tensor) -> tf.Tensor:
         """Its gradient climbs the critic. The slopes are scaled to a mean square of 1, whatever the rewards' size."""
-        outputs = self.policy.actor(features)
+        outputs, states = self.policy.actor(features), self.policy.critic_state(features, previous_rewards)
         actions = tf.tanh(outputs)
         _, slopes = values_and_slopes(lambda each: histograms.mean(self.policy.critic([states, each])), actions)
         slopes /= tf.sqrt(tf.reduce_mean(tf.square(slopes))) + 1e-8

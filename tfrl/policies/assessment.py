@@ -57,10 +57,8 @@ def _(policy: ControlPolicy, observations: Sequence[tf.Tensor], carry: tf.Tensor
 def _(policy: ContinuousBottleneckPolicy, observations: Sequence[tf.Tensor], carry: tf.Tensor) -> Assessment:
     features = policy.encode(observations)
     actions = tf.tanh(policy.actor(features))
-    if policy.settings.critic_reads_reward:  # an observation comes with none, so the predicted one stands in
-        rewards, _ = policy.predict(policy.compress(features, actions)[0])
-        features = policy.with_reward(features, tf.sinh(rewards))
-    return Assessment(actions, histograms.mean(policy.critic([features, actions])))
+    states = policy.critic_state(features, tf.zeros_like(features[:, 0]), shown=0.0)  # an observation has no reward
+    return Assessment(actions, histograms.mean(policy.critic([states, actions])))
 
 
 @assess.register

@@ -71,9 +71,15 @@ class BottleneckPolicy(BehaviourPolicy):
     def as_vectors(self, actions: tf.Tensor) -> tf.Tensor:
         return actions
 
-    def with_reward(self, features: tf.Tensor, rewards: tf.Tensor) -> tf.Tensor:
-        """What a critic that reads rewards takes for a state. `rewards`, [B], are those that came with the features."""
-        return tf.concat([features, REWARD_GAIN * tf.asinh(rewards)[:, None]], axis=1)
+    def critic_state(self, features: tf.Tensor, rewards: tf.Tensor, shown: tf.Tensor | float = 1.0) -> tf.Tensor:
+        """What the critic takes for a state. `rewards`, [B], came with the features, and are hidden where `shown` is 0.
+
+        A reward can tell the critic what no picture shows, such as a speed.
+        """
+        if not self.settings.critic_reads_reward:
+            return features
+        shown *= tf.ones_like(rewards)
+        return tf.concat([features, tf.stack([shown * REWARD_GAIN * tf.asinh(rewards), shown], axis=1)], axis=1)
 
     def compress(self, features: tf.Tensor, actions: tf.Tensor) -> Tensors:
         """The mean and the sd of q(z|s, a), each [B, LATENT_SIZE]."""
@@ -120,7 +126,7 @@ class ContinuousBottleneckPolicy(BottleneckPolicy):
         self.networks["actor"] = Networks(actor=self.actor)
 
     def make_critic(self) -> keras.Model:
-        return self._critic([self.feature_size + self.settings.critic_reads_reward, self.action_size], 1)
+        return self._critic([self.feature_size + 2 * self.settings.critic_reads_reward, self.action_size], 1)
 
     def logits(self, critic: keras.Model, features: tf.Tensor, actions: tf.Tensor) -> tf.Tensor:
         return critic([features, actions])
