@@ -15,6 +15,7 @@ SHORT = {"nsteps_per_seg": 4, "nsegs_per_env": 8, "lr": 5e-3}
 OFF = {"steps_per_iteration": 256, "lr": 3e-3}
 REPLAY = OFF | {"learning_starts": 256, "buffer_size": 600, "batch_size": 32, "replay_ratio": 0.25, "nsteps_per_seg": 2}
 Q = {"target_period": 10, "n_step": 2}
+BOTTLENECK = REPLAY | {"feature_size": 16, "hidden_sizes": [32, 32]}
 GOOD_RETURN = 8.5  # of 10
 
 
@@ -46,7 +47,8 @@ RECIPES = {
     "r2d2": Recipe("R2D2", Matching, 2048, REPLAY | Q | {"lstm_size": 16, "burn_in": 2, "sequence_length": 3}),
     "ddpg": Recipe("DDPG", BOX, 4096, REPLAY | {"action_noise": "ou"}),
     "sac": Recipe("SAC", BOX, 4096, REPLAY | {"initial_temperature": 0.05}),
-    "dbac": Recipe("DBAC", BOX, 3072, REPLAY | {"feature_size": 16, "hidden_sizes": [32, 32]}),
+    "dbac": Recipe("DBAC", BOX, 3072, BOTTLENECK),
+    "dbac_reward": Recipe("DBAC", BOX, 3072, BOTTLENECK | {"critic_reads_reward": True}),
 }
 
 

@@ -8,7 +8,7 @@ from tests.learners.recipes import RECIPES, score
 from tests.matrices import tiered
 from tests.toys import Corridor
 
-CONTINUOUS_ONLY = ["option_ppo", "ddpg", "sac"]
+CONTINUOUS_ONLY = ["option_ppo", "ddpg", "sac", "dbac_reward"]
 CASES = [(name, "box") for name in RECIPES] + [(name, "discrete") for name in RECIPES if name not in CONTINUOUS_ONLY]
 QUICK = [("ppo", "discrete"), ("dqn", "discrete")]
 SLOW = [("trpo", "discrete"), ("ddpg", "box"), ("sac", "box"), ("dbac", "discrete")]

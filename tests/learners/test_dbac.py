@@ -12,7 +12,7 @@ from scipy import special
 import tfrl
 from tests.learners.recipes import GOOD_RETURN, RECIPES, score
 from tests.parts import gaussian_kl, replay_of, small
-from tests.toys import Counting, Matching
+from tests.toys import Counting, Matching, Reaching
 from tfrl.nets.normalization import RootMeanSquareNorm
 from tfrl.ops import histograms
 from tfrl.optim.flat import FlatVariables
@@ -203,6 +203,11 @@ def test_a_critic_that_reads_rewards_tells_apart_states_that_look_alike():
     values = histograms.mean(policy.critic([policy.critic_state(features, previous), tf.constant(steps.actions)]))
     np.testing.assert_allclose(values, 15 - previous * (previous + 1) / 2, rtol=0.1)
     assert agent.value(steps.observations[0]) == pytest.approx(10.5, abs=1.5)  # with no reward, about their mean
+
+
+def test_hindsight_is_refused_with_a_critic_that_reads_rewards():
+    with pytest.raises(tfrl.InputError, match="her cannot relabel the rewards that critic_reads_reward shows"):
+        small("DBAC", Reaching, critic_reads_reward=True).learn(128)
 
 
 def test_returns_that_the_critic_cannot_hold_stop_the_run():
