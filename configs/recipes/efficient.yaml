@@ -12,15 +12,20 @@ batch_size: 64
 lr: 0.002
 tau: 0.02
 
-# A million frames, with those that first teach the foreground, and 92,000 updates; 61,000 at a frame skip of 8.
+# Strong noise that is drawn anew at each step finds fast rhythms, which weak or held noise passes over.
+noise_std_min: 0.3
+noise_std_max: 1.2
+noise_hold: 1
+
+# A million frames, with those that first teach the foreground.
 frame_skip: 4
 num_timesteps: 246_000
 replay_ratio: 0.375
 
 by_env:
-  dmc/cartpole-*: &slow {frame_skip: 8, num_timesteps: 121_000, replay_ratio: 0.5}
+  dmc/cartpole-*: &slow {frame_skip: 8, num_timesteps: 121_000}
   dmc/acrobot-*: *slow
   dmc/pendulum-*: *slow
   dmc/reacher-*: *slow
   dmc/ball_in_cup-*: *slow
-  dmc/finger-spin: {frame_skip: 2, num_timesteps: 496_000, replay_ratio: 0.1875}
+  dmc/finger-spin: {frame_skip: 2, num_timesteps: 496_000, replay_ratio: 0.125}
