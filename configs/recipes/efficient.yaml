@@ -12,7 +12,7 @@ batch_size: 64
 lr: 0.002
 tau: 0.02
 
-# Strong noise that is drawn anew at each step finds fast rhythms, which weak or held noise passes over.
+# With weaker noise that is held for several steps, finger-spin tends to stop at about half of its reward.
 noise_std_min: 0.3
 noise_std_max: 1.2
 noise_hold: 1
