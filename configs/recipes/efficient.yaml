@@ -12,20 +12,15 @@ batch_size: 64
 lr: 0.002
 tau: 0.02
 
-# With weaker noise that is held for several steps, finger-spin tends to stop at about half of its reward.
-noise_std_min: 0.3
-noise_std_max: 1.2
-noise_hold: 1
-
-# A million frames, with those that first teach the foreground.
+# A million frames, with those that first teach the foreground, and 92,000 updates; 61,000 at a frame skip of 8.
 frame_skip: 4
 num_timesteps: 246_000
 replay_ratio: 0.375
 
 by_env:
-  dmc/cartpole-*: &slow {frame_skip: 8, num_timesteps: 121_000}
+  dmc/cartpole-*: &slow {frame_skip: 8, num_timesteps: 121_000, replay_ratio: 0.5}
   dmc/acrobot-*: *slow
   dmc/pendulum-*: *slow
   dmc/reacher-*: *slow
   dmc/ball_in_cup-*: *slow
-  dmc/finger-spin: {frame_skip: 2, num_timesteps: 496_000, replay_ratio: 0.125}
+  dmc/finger-spin: {frame_skip: 2, num_timesteps: 496_000, replay_ratio: 0.1875}

@@ -205,20 +205,6 @@ def test_a_critic_that_reads_rewards_tells_apart_states_that_look_alike():
     assert agent.value(steps.observations[0]) == pytest.approx(10.5, abs=1.5)  # with no reward, about their mean
 
 
-@pytest.mark.parametrize(("hold", "repeats"), [(1, 0), (8, 0.55)])  # runs that are cut to 8 steps average 2.22
-def test_each_environment_explores_with_noise_of_its_own_size(hold, repeats):
-    agent = small("DBAC", BOX, num_envs=8, noise_std_min=0.5, noise_std_max=2, noise_hold=hold).learn(128)
-    noise = agent._trainer._round._draw_noise(0, np.zeros((4000, 8)))[:, :, 0, 0]
-    stds = noise.std(axis=0)
-    assert 0.45 < stds.min() < 1 < stds.max() < 2.2
-    assert np.mean(noise[1:] == noise[:-1]) == pytest.approx(repeats, abs=0.02)
-
-
-def test_a_range_of_noise_that_is_upside_down_is_refused():
-    with pytest.raises(tfrl.InputError, match=r"noise_std_min, 0\.9, is above noise_std_max, 0\.8"):
-        small("DBAC", BOX, noise_std_min=0.9)
-
-
 def test_hindsight_is_refused_with_a_critic_that_reads_rewards():
     with pytest.raises(tfrl.InputError, match="her cannot relabel the rewards that critic_reads_reward shows"):
         small("DBAC", Reaching, critic_reads_reward=True).learn(128)

@@ -54,10 +54,9 @@ def deterministic_policy(config: Config, reader: Reader, actions: spaces.Box, _:
 
 
 def bottleneck_policy(config: Config, reader: Reader, actions: spaces.Space, _: int, torso: Torso) -> Policy:
-    settings, exploration = config[PolicySettings], config[ExplorationSettings]
     if isinstance(actions, spaces.Box):
-        return ContinuousBottleneckPolicy(reader, actions, settings, torso, exploration)
-    return DiscreteBottleneckPolicy(reader, actions, settings, torso, exploration)
+        return ContinuousBottleneckPolicy(reader, actions, config[PolicySettings], torso)
+    return DiscreteBottleneckPolicy(reader, actions, config[PolicySettings], torso)
 
 
 def squashed_gaussian_policy(config: Config, reader: Reader, actions: spaces.Box, _: int, torso: Torso) -> Policy:

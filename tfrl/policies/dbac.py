@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 from gymnasium import spaces
 
-from tfrl.config.settings.off_policy import ExplorationSettings
 from tfrl.config.settings.policy import PolicySettings
 from tfrl.core.spaces import action_table
 from tfrl.nets.normalization import RootMeanSquareNorm
@@ -21,6 +20,7 @@ from tfrl.policies.policy import Tensors
 from tfrl.runtime.backend import keras, tf
 
 LATENT_SIZE = 32
+NOISE_RANGE = 0.15, 0.8  # of the sd of a continuous action's noise
 EPSILON_RANGE = 0.01, 0.3  # of the chance that a discrete action is random
 TARGET_NOISE, TARGET_NOISE_LIMIT = 0.2, 0.3  # as in DrQ-v2
 REWARD_GAIN = 3.0  # so that the critic notices one reward among many features
@@ -34,13 +34,11 @@ class BottleneckPolicy(BehaviourPolicy):
     wild episodes, and no schedule has to fit the task.
     """
 
+    longest_hold = 8
     action_size: int  # of an action as networks read it
 
-    def __init__(
-        self, reader: Reader, settings: PolicySettings, custom_torso: Transform | None, exploration: ExplorationSettings
-    ) -> None:
+    def __init__(self, reader: Reader, settings: PolicySettings, custom_torso: Transform | None) -> None:
         super().__init__(reader, settings, custom_torso)
-        self.longest_hold = exploration.noise_hold
         encoder, hidden = self._encoder_network(), settings.hidden_sizes[:1]
         self.feature_size = width = encoder.output_shape[-1]
         self.critic = self.make_critic()
@@ -120,16 +118,10 @@ class ContinuousBottleneckPolicy(BottleneckPolicy):
     """tanh of an actor's output, plus noise."""
 
     def __init__(
-        self,
-        reader: Reader,
-        action_space: spaces.Box,
-        settings: PolicySettings,
-        custom_torso: Transform | None,
-        exploration: ExplorationSettings,
+        self, reader: Reader, action_space: spaces.Box, settings: PolicySettings, custom_torso: Transform | None
     ) -> None:
         self._space, self.action_size = action_space, math.prod(action_space.shape)
-        self._std_range = exploration.noise_std_min, exploration.noise_std_max
-        super().__init__(reader, settings, custom_torso, exploration)
+        super().__init__(reader, settings, custom_torso)
         self.actor = self._network([self.feature_size], settings.hidden_sizes, dense(self.action_size, gain=SMALL_GAIN))
         self.networks["actor"] = Networks(actor=self.actor)
 
@@ -147,7 +139,7 @@ class ContinuousBottleneckPolicy(BottleneckPolicy):
         return unstretched(self._space, actions)
 
     def perturbation(self, generator: np.random.Generator, randomness: np.ndarray) -> np.ndarray:
-        return perturbed_entries(generator, randomness, self.action_size, std=_log_uniform(generator, self._std_range))
+        return perturbed_entries(generator, randomness, self.action_size, std=_log_uniform(generator, NOISE_RANGE))
 
     def explore(self, observations: Sequence[tf.Tensor], carry: tf.Tensor, noise: tf.Tensor | None) -> Tensors:
         actions = tf.tanh(self.actor(self.encode(observations)))
@@ -160,16 +152,11 @@ class DiscreteBottleneckPolicy(BottleneckPolicy):
     """The critic values every action, so the best needs no actor to find it."""
 
     def __init__(
-        self,
-        reader: Reader,
-        action_space: spaces.Space,
-        settings: PolicySettings,
-        custom_torso: Transform | None,
-        exploration: ExplorationSettings,
+        self, reader: Reader, action_space: spaces.Space, settings: PolicySettings, custom_torso: Transform | None
     ) -> None:
         self._table = action_table(action_space)
         self.action_size = len(self._table)
-        super().__init__(reader, settings, custom_torso, exploration)
+        super().__init__(reader, settings, custom_torso)
 
     def make_critic(self) -> keras.Model:
         return self._critic([self.feature_size], self.action_size)

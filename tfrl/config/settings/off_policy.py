@@ -112,7 +112,7 @@ class ExpertSettings(Section):
 @dataclass(frozen=True)
 class ExplorationSettings(Section):
     title = "Off-policy exploration"
-    only = "q|ddpg|dbac"
+    only = "q|ddpg"
 
     exploration: str = setting(
         "epsilon", "random actions at rate ε, or a softmax", only="dqn|async_q", choices=("epsilon", "boltzmann")
@@ -133,14 +133,3 @@ class ExplorationSettings(Section):
     )
     noise_std: float = setting(0.2, "sd of each draw, where actions span −1 to 1", only="ddpg", minimum=0)
     random_actions: float = setting(0.0, "chance of a uniformly random action", only="ddpg", minimum=0, maximum=1)
-    noise_std_min: float = setting(
-        0.15, "each environment draws its noise's sd log-uniformly, from this", only="dbac continuous", above=0
-    )
-    noise_std_max: float = setting(0.8, "up to this, where actions span −1 to 1", only="dbac continuous", above=0)
-    noise_hold: int = setting(
-        8, "most steps for which a draw of noise is held; runs of n come with odds 1/n²", only="dbac", minimum=1
-    )
-
-    def __post_init__(self) -> None:
-        if self.noise_std_min > self.noise_std_max:
-            raise InputError(f"noise_std_min, {self.noise_std_min}, is above noise_std_max, {self.noise_std_max}")
