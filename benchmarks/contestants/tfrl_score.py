@@ -8,7 +8,9 @@ from cartpoles import Referee
 import tfrl
 
 SEEN = {"image_size": 64, "frame_stack": 3}
-RECIPE = {"config": "efficient", "num_timesteps": 64_000, "foreground_steps": 800}
+SHORT = {"config": "efficient", "num_timesteps": 64_000, "foreground_steps": 800}
+# The preset spends time to save frames. These are DBAC's own defaults, with half as many updates.
+RECIPE = SHORT | {"batch_size": 128, "replay_ratio": 0.25, "lr": 3e-3, "tau": 0.04, "critic_reads_reward": False}
 
 
 def main() -> None:

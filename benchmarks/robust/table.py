@@ -24,13 +24,14 @@ def rows_of(run: Path, study: str) -> list[dict[str, object]]:
     """One for each scene in which the run was evaluated, or none if it has not finished."""
     settings = yaml.safe_load((run / "config.yaml").read_text())
     with (run / "progress.csv").open() as file:
-        *earlier, last = csv.DictReader(file)
+        log = list(csv.DictReader(file))
+    last, near = log[-1], sorted(log, key=lambda row: abs(int(row["frames"]) - 1_000_000))
     if int(last["timesteps"]) < settings["num_timesteps"]:
         return []
     variant = ",".join(part for part in run.name.split(",") if part.partition("=")[0] not in NO_VARIANT)
     rows = []
     for column in (name for name in last if name.startswith("eval/") and name.endswith("episode_return")):
-        early = [round(float(row[column])) for row in earlier if row[column] and int(row["frames"]) in MILLION]
+        early = [round(float(row[column])) for row in near if row[column] and int(row["frames"]) in MILLION]
         key = study, short_form(settings["env"]), variant, "".join(column.split("/")[1:-1]), str(settings["seed"])
         minutes = round(float(last["wall_time"]) / 60, 1)
         figures = round(float(last[column])), early[0] if early else "", last["frames"], minutes
