@@ -74,7 +74,7 @@ def test_the_studies_of_the_recipes_are_valid(tmp_path, monkeypatch):
     for shade, split in enumerate(("train", "test")):
         write_animation(f"clips/{split}/a.mp4", [np.full((16, 16, 3), 99 * shade, np.uint8)] * 20, 10)
     studies = sorted(ROOT.glob("benchmarks/*/*.yaml"))
-    assert [len(read_study(path).cells) for path in studies] == [8, 3, 6, 14, 18, 2, 6, 6, 18, 18, 6]
+    assert [len(read_study(path).cells) for path in studies] == [8, 6, 14, 18, 2, 6, 6, 18, 18, 6]
 
 
 @pytest.mark.slow
